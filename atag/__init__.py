@@ -1,0 +1,1 @@
+"""Attributed abnormality graphs from radiology reports, and models that write from them."""

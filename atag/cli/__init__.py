@@ -1,0 +1,1 @@
+"""The two programs. Commands import what they call when they run, so that help is quick."""

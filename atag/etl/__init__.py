@@ -1,0 +1,1 @@
+"""Datasets to the catalogue, the catalogue to graphs and snapshots."""

@@ -1,0 +1,1 @@
+"""Text to findings: sections, terms, status, attribute links and CheXpert labels."""

@@ -1,0 +1,28 @@
+"""What extraction finds in a report."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from atag.kg.ontology.concept import AttributeType
+
+Status = Literal["present", "absent", "uncertain"]
+
+
+class Modifier(Struct, frozen=True):
+    """An attribute said of a finding."""
+
+    name: str
+    concept: str
+    type: AttributeType
+
+
+class Finding(Struct, frozen=True):
+    """One mention of an abnormality. `text[start:end]` holds its words."""
+
+    abnormality: str
+    concept: str
+    status: Status
+    attributes: tuple[Modifier, ...]
+    start: int
+    end: int

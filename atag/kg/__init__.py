@@ -1,0 +1,1 @@
+"""The graph: its ontology, its two stores, curation and exports."""

@@ -1,0 +1,1 @@
+"""RadLex and the chest lexicon."""

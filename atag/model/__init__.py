@@ -1,0 +1,1 @@
+"""Backbones, the graph encoder, the decoder, search and training."""

@@ -1,0 +1,105 @@
+"""The snapshot: one graph, its lexicon and the labelled studies, as an immutable folder.
+
+It is all that training sees. It holds report text, so it is patient data.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+
+from atag.errors import AtagError
+from atag.files import read_versioned, sha256, staged
+from atag.kg.graph import Graph
+from atag.kg.ontology.lexicon import Lexicon
+
+FORMAT = 1
+
+STUDY_COLUMNS = pl.Schema(
+    {
+        "dataset": pl.String,
+        "id": pl.String,
+        "patient": pl.String,
+        "split": pl.String,  # train, validation or test
+        "findings": pl.String,
+        "impression": pl.String,
+        "labelled": pl.Boolean,  # if not, its row of labels means unknown, not normal
+        "normal": pl.Boolean,  # no abnormality at all, in the graph or outside it
+        # Paths are relative to the dataset's image root. A view is frontal, lateral or null.
+        "images": pl.List(pl.Struct({"path": pl.String, "view": pl.String})),
+    }
+)
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    format: int
+    content_hash: str
+    files: dict[str, str]
+    """Each file's SHA-256."""
+    image_roots: dict[str, str]
+    """Where each dataset's images lay. Not hashed, since images may move."""
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    graph: Graph
+    lexicon: Lexicon
+    studies: pl.DataFrame
+    abnormalities: NDArray[np.bool_]
+    """Studies by `graph.names`."""
+    attributes: NDArray[np.bool_]
+    """Studies by `graph.pairs`."""
+    image_roots: dict[str, str]
+
+    @property
+    def content_hash(self) -> str:
+        """The same for the same data, whichever store or Parquet writer it came through."""
+        digest = hashlib.sha256(msgspec.json.encode(self.graph) + self.lexicon.to_json())
+        for rows in self.studies.iter_slices():
+            digest.update(msgspec.json.encode(rows.rows()))
+        digest.update(np.packbits(self.abnormalities).tobytes())
+        digest.update(np.packbits(self.attributes).tobytes())
+        return digest.hexdigest()
+
+    def save(self, folder: Path) -> None:
+        with staged(folder) as draft:
+            draft.mkdir(mode=0o700)
+            (draft / "graph.json").write_bytes(msgspec.json.encode(self.graph))
+            (draft / "lexicon.json").write_bytes(self.lexicon.to_json())
+            self.studies.write_parquet(draft / "studies.parquet")
+            labels = {"abnormalities": self.abnormalities, "attributes": self.attributes}
+            packed = {name: np.packbits(matrix, axis=1) for name, matrix in labels.items()}
+            save_file(packed, draft / "labels.safetensors")
+            files = {path.name: sha256(path) for path in sorted(draft.iterdir())}
+            manifest = Manifest(FORMAT, self.content_hash, files, self.image_roots)
+            (draft / "snapshot.json").write_bytes(msgspec.json.encode(manifest))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Snapshot":
+        manifest = read_manifest(folder)
+        for name, expected in manifest.files.items():
+            if not (folder / name).is_file() or sha256(folder / name) != expected:
+                raise AtagError(f"{folder / name} is missing or changed. Export the snapshot anew.")
+        graph = msgspec.json.decode((folder / "graph.json").read_bytes(), type=Graph)
+        packed = load_file(folder / "labels.safetensors")
+
+        def labels(name: str, columns: int) -> NDArray[np.bool_]:
+            return np.unpackbits(packed[name], axis=1, count=columns).view(np.bool_)
+
+        return cls(
+            graph=graph,
+            lexicon=Lexicon.from_json((folder / "lexicon.json").read_bytes()),
+            studies=pl.read_parquet(folder / "studies.parquet", glob=False),
+            abnormalities=labels("abnormalities", len(graph.names)),
+            attributes=labels("attributes", len(graph.pairs)),
+            image_roots=manifest.image_roots,
+        )
+
+
+def read_manifest(folder: Path) -> Manifest:
+    return read_versioned(folder / "snapshot.json", Manifest, kind="snapshot", newest=FORMAT)
