@@ -24,6 +24,8 @@ class Attribute(Struct, frozen=True):
     concept: str
     type: AttributeType
     count: int
+    includes: tuple[str, ...] = ()
+    """The names of other attributes that count as this one."""
 
 
 class Abnormality(Struct, frozen=True):
@@ -34,12 +36,18 @@ class Abnormality(Struct, frozen=True):
     count: int
     attributes: tuple[Attribute, ...] = ()
     edges: tuple[Edge, ...] = ()
+    includes: tuple[str, ...] = ()
+    """The names of other abnormalities that count as this one."""
+    uncertain: int = 0
+    """How many further studies only suspect it."""
 
 
 class Graph(Struct, frozen=True):
     name: str
     abnormalities: tuple[Abnormality, ...]
     edges: tuple[Edge, ...] = ()
+    all_splits: bool = False
+    """Whether validation and test studies shaped it, which makes it unfit for training."""
 
     @property
     def names(self) -> list[str]:
