@@ -1,0 +1,1 @@
+COPY <Type> FROM $rows (from = '<Source>', to = '<Target>')

@@ -1,0 +1,1 @@
+MATCH (row:<Label>) RETURN row.*

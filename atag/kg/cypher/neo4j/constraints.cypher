@@ -1,0 +1,3 @@
+SHOW CONSTRAINTS YIELD labelsOrTypes, properties
+WHERE properties = ['atag_key']
+RETURN labelsOrTypes[0] AS label

@@ -1,0 +1,3 @@
+UNWIND $rows AS row
+MERGE (node:<Label> {atag_key: row.atag_key})
+SET node += row

@@ -1,0 +1,1 @@
+MATCH (stamp:Stamp {atag_key: $key}) RETURN stamp.value AS value

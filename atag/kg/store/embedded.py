@@ -1,0 +1,130 @@
+"""The embedded store: one LadybugDB file, which is only ever opened read-only.
+
+Writes gather in memory, and then a new file takes the old one's place. That is atomic, and
+quicker than LadybugDB's deletes and row-by-row inserts.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import ladybug
+
+from atag.console import say
+from atag.errors import AtagError
+from atag.files import staged
+from atag.kg.cypher import statements
+from atag.kg.evidence import StudyEvidence
+from atag.kg.store.base import GraphStore
+from atag.kg.store.read_only import REFUSAL
+from atag.kg.store.rows import FORMAT, Part, Row
+
+# LadybugDB reserves 8 TiB of address space by default, which `ulimit -v` forbids.
+_MAX_FILE_BYTES = 2**30
+
+
+@contextmanager
+def open_embedded(folder: Path, workspace_id: str) -> Iterator[GraphStore]:
+    """A file of another format, LadybugDB version or workspace is passed over, and so rebuilt."""
+    path = folder / f"{workspace_id}-format-{FORMAT}-ladybug-{ladybug.version}.lbdb"
+    store = EmbeddedStore(path, workspace_id)
+    try:
+        yield store
+        store.flush()
+    finally:
+        store.close()
+
+
+class EmbeddedStore(GraphStore):
+    def __init__(self, path: Path, workspace_id: str) -> None:
+        super().__init__(workspace_id)
+        self._path = path
+        self._unwritten: list[Part] = []
+        self._resources = ExitStack()
+        self._reader: ladybug.Connection | None = None
+
+    def write_evidence(self, dataset: str, revision: str, studies: Iterable[StudyEvidence]) -> None:
+        raise AtagError(
+            "Studies are loaded into Neo4j only: run `atag-kg serve --with-studies`, or set "
+            "NEO4J_URI. Without a server, use `atag-kg explain` and `atag-kg cohort`."
+        )
+
+    def drop_stale_evidence(self, revisions: Mapping[str, str]) -> None:
+        """This store never holds any."""
+
+    def flush(self) -> None:
+        if not self._unwritten:
+            return
+        from atag.kg.store.embedded_copy import copy_with
+
+        try:
+            with staged(self._path, overwrite=True) as draft, _connect(draft) as writer:
+                _create_schema(writer)
+                copy_with(self._unwritten, self._open(), writer)
+                writer.execute("CHECKPOINT")
+                self.close()
+        except RuntimeError as error:
+            raise AtagError(f"The graph could not be written to {self._path}: {error}") from error
+        self._unwritten.clear()
+        for outdated in set(self._path.parent.glob("*.lbdb")) - {self._path}:
+            outdated.unlink()
+
+    def close(self) -> None:
+        self._resources.close()
+        self._reader = None
+
+    def _replace(self, part: Part) -> None:
+        self._unwritten.append(part)
+
+    def _read(self, cypher: str, parameters: Row) -> list[Row]:
+        self.flush()
+        try:
+            result = cast(ladybug.QueryResult, self._open().execute(cypher, parameters))
+            return [_plain(row) for row in result.rows_as_dict()]
+        except RuntimeError as error:
+            reason = REFUSAL if "read-only" in str(error) else f"The query failed. {error}"
+            raise AtagError(reason) from error
+
+    def _open(self) -> ladybug.Connection:
+        if self._reader is None:
+            try:
+                self._reader = self._resources.enter_context(self._connect_reader())
+            except RuntimeError as error:
+                say(f"The embedded graph is unreadable, and will be rebuilt. {error}")
+                self._path.unlink()
+                self._reader = self._resources.enter_context(self._connect_reader())
+        return self._reader
+
+    def _connect_reader(self) -> Any:
+        if not self._path.exists():
+            with staged(self._path) as draft, _connect(draft) as writer:
+                _create_schema(writer)
+        return _connect(self._path, read_only=True)
+
+
+@contextmanager
+def _connect(path: Path, *, read_only: bool = False) -> Iterator[ladybug.Connection]:
+    with (
+        ladybug.Database(path, read_only=read_only, max_db_size=_MAX_FILE_BYTES) as database,
+        ladybug.Connection(database) as connection,
+    ):
+        yield connection
+
+
+def _create_schema(connection: ladybug.Connection) -> None:
+    for table in ("BEGIN TRANSACTION", *statements("ladybug/schema"), "COMMIT"):
+        connection.execute(table)
+
+
+def _plain(value: Any) -> Any:
+    """Nodes and relationships as their properties, and a path as its relationships, as on Neo4j."""
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "_RELS" in value:
+        return _plain(value["_RELS"])
+    if "_LABEL" in value:
+        return {k: v for k, v in value.items() if not k.startswith("_") and v is not None}
+    return {key: _plain(item) for key, item in value.items()}
