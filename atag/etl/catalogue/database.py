@@ -1,0 +1,164 @@
+"""Opening the catalogue: SQLite in the workspace, or PostgreSQL at `ATAG_CATALOGUE_URL`."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+from filelock import FileLock, Timeout
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from atag.console import say
+from atag.errors import AtagError
+from atag.etl.catalogue.schema import FORMAT, FORMAT_TABLE, metadata
+from atag.extras import require
+from atag.workspace import Workspace
+
+_ADVISORY_LOCK = int.from_bytes(b"ATAG")
+
+
+@contextmanager
+def writer_lock(workspace: Workspace) -> Iterator[None]:
+    """Wait to be the only one that changes the workspace. Its holder may take it again."""
+    lock = FileLock(workspace.folder().resolve() / "writer.lock", is_singleton=True)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Waiting for another command that is changing {workspace.home}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def open_catalogue(
+    workspace: Workspace | None = None, *, write: bool = False
+) -> Iterator[sa.Connection]:
+    """One transaction on the catalogue, committed if the block ends well.
+
+    A reader sees one state throughout and waits for nobody. Writers take turns.
+    """
+    workspace = workspace or Workspace()
+    with _connect(workspace) as connection:
+        if _format(connection) < FORMAT:
+            with _writing(connection, workspace):
+                _migrate(connection)
+        with _writing(connection, workspace) if write else _reading(connection):
+            yield connection
+
+
+def scrub(workspace: Workspace) -> None:
+    """Rewrite the catalogue's files, so that deleted rows leave no trace in them."""
+    with writer_lock(workspace), _connect(workspace) as connection:
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("VACUUM")
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise AtagError(
+                    "Another command is reading the catalogue, so deleted rows are still in its "
+                    "file. Run this again when that has finished."
+                )
+        else:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(metadata.tables)}")
+
+
+@contextmanager
+def _reading(connection: sa.Connection) -> Iterator[None]:
+    with connection.begin():
+        sqlite = connection.dialect.name == "sqlite"
+        connection.exec_driver_sql(
+            "BEGIN" if sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        )
+        yield
+
+
+@contextmanager
+def _writing(connection: sa.Connection, workspace: Workspace) -> Iterator[None]:
+    with writer_lock(workspace), connection.begin():
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:  # other workspaces may use the same server
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+        yield
+
+
+@contextmanager
+def _connect(workspace: Workspace) -> Iterator[sa.Connection]:
+    if address := os.environ.get("ATAG_CATALOGUE_URL"):
+        engine = _postgresql(address)
+        place = "at ATAG_CATALOGUE_URL"
+    else:
+        path = workspace.folder() / "catalogue.sqlite"
+        engine = _sqlite(path)
+        place = str(path)
+    driver_error = engine.dialect.loaded_dbapi.Error
+    try:
+        with engine.connect() as connection:
+            yield connection
+    except (DBAPIError, driver_error) as error:
+        # After its first line, a driver's message can quote a row.
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        raise AtagError(
+            f"The catalogue {place} failed: {cause}. It is as it was before this step. "
+            "Check its disk or server, and run the command again."
+        ) from None
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    def connect() -> sqlite3.Connection:
+        if not path.exists():
+            path.touch(mode=0o600)
+        connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA cache_size = -65536")  # KiB
+        return connection
+
+    return sa.create_engine(
+        "sqlite://", creator=connect, poolclass=sa.NullPool, hide_parameters=True
+    )
+
+
+def _postgresql(address: str) -> sa.Engine:
+    try:
+        url = sa.make_url(address)
+    except (ArgumentError, ValueError):
+        url = None
+    # An @ that is not escaped would put the end of the password into the host, and so into errors.
+    if not url or url.get_backend_name() not in ("postgresql", "postgres") or "@" in str(url.host):
+        raise AtagError(
+            "ATAG_CATALOGUE_URL must look like postgresql://user:password@host/database, with %40 "
+            "for an @ in the password. Unset it to use SQLite."
+        )
+    require("psycopg", extra="postgresql")
+    return sa.create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
+        poolclass=sa.NullPool,
+        hide_parameters=True,
+    )
+
+
+def _format(connection: sa.Connection) -> int:
+    with connection.begin():
+        if not sa.inspect(connection).has_table(FORMAT_TABLE):
+            return 0
+        found = connection.exec_driver_sql(f"SELECT version_num FROM {FORMAT_TABLE}").scalar()
+    if not str(found).isdigit() or int(str(found)) > FORMAT:
+        raise AtagError(
+            f"The catalogue is of format {found}, and this ATAG reads up to format {FORMAT}. "
+            "Upgrade ATAG."
+        )
+    return int(str(found))
+
+
+def _migrate(connection: sa.Connection) -> None:
+    from alembic import command, config
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", "atag.etl.catalogue:migrations")
+    command.upgrade(settings, "head")

@@ -1,0 +1,1 @@
+"""Reports and their images, from each layout that they come in."""

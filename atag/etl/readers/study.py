@@ -1,0 +1,75 @@
+"""What a reader yields."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from atag.errors import AtagError
+
+REPORT_LIMIT = 1_000_000
+"""Characters in one report."""
+
+Split = Literal["train", "validation", "test"]
+View = Literal["frontal", "lateral"]
+
+_SPLITS: dict[str, Split] = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "validate", "valid", "val", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+_VIEWS: dict[str, View] = {
+    **dict.fromkeys(["frontal", "pa", "ap", "ap axial", "postero-anterior"], "frontal"),
+    **dict.fromkeys(["antero-posterior"], "frontal"),
+    **dict.fromkeys(["lateral", "lat", "ll", "rl", "left lateral", "xtable lateral"], "lateral"),
+}
+
+
+class Image(Struct, frozen=True):
+    path: str
+    view: View | None = None
+
+
+class Study(Struct, frozen=True):
+    id: str
+    text: str
+    patient: str = ""
+    split: Split | None = None
+    images: tuple[Image, ...] = ()
+    codes: tuple[str, ...] = ()
+    """Its annotations. None at all means that nobody coded it, not that it is normal."""
+    sections: tuple[str, str] | None = None
+    """Findings and Impression, where the source keeps them apart."""
+
+    @staticmethod
+    def text_of(findings: str, impression: str) -> str:
+        sections = {"FINDINGS": findings, "IMPRESSION": impression}
+        return "\n\n".join(f"{name}: {text}" for name, text in sections.items() if text)
+
+
+class Omission(Struct, frozen=True):
+    """A report or an image that was left out."""
+
+    id: str
+    reason: str
+    detail: str = ""
+    kind: Literal["report", "image"] = "report"
+    failed: bool = False
+    """Whether the input is at fault, as opposed to merely empty or not wanted."""
+
+
+Reading = Study | Omission
+
+
+def too_long(report_id: str) -> Omission:
+    return Omission(report_id, f"over the limit of {REPORT_LIMIT:,} characters", failed=True)
+
+
+def parse_split(cell: str, where: str) -> Split | None:
+    if cell and cell.lower() not in _SPLITS:
+        shown = f" {cell!r}" if cell.isalnum() and len(cell) < 20 else ""
+        raise AtagError(f"{where}: the split{shown} is not train, validation or test. Correct it.")
+    return _SPLITS.get(cell.lower())
+
+
+def parse_view(cell: str) -> View | None:
+    return _VIEWS.get(cell.lower())
