@@ -1,0 +1,63 @@
+"""The lexicon: which phrases name which abnormalities and attributes."""
+
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from atag.errors import AtagError
+from atag.kg.ontology.concept import Ontology
+from atag.kg.ontology.lexicon_chest import chest_vocabulary
+from atag.kg.ontology.lexicon_radlex import add_radlex
+from atag.kg.ontology.lexicon_user import add_user_terms
+from atag.kg.ontology.vocabulary import Vocabulary
+
+FORMAT = 1
+
+
+class Lexicon(Vocabulary):
+    """The chest lexicon, perhaps with RadLex's names and the user's own.
+
+    Treat it as read-only: `widened` and `with_file` return new lexicons.
+    """
+
+    format: int = FORMAT
+
+    @classmethod
+    @cache
+    def builtin(cls) -> Self:
+        return cls(*msgspec.structs.astuple(chest_vocabulary()))
+
+    @classmethod
+    def from_json(cls, content: bytes) -> Self:
+        try:
+            lexicon = msgspec.json.decode(content, type=cls)
+        except msgspec.DecodeError as error:
+            raise AtagError(f"The stored lexicon is damaged ({error}). Build it again.") from error
+        if lexicon.format > FORMAT:
+            raise AtagError(
+                f"The stored lexicon has format {lexicon.format}, and this ATAG reads up to "
+                f"format {FORMAT}. Upgrade ATAG."
+            )
+        return lexicon
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self, order="deterministic")
+
+    def widened(self, ontology: Ontology) -> Self:
+        """With the names of RadLex that are safe in running text. Existing terms win."""
+        lexicon = self._copy()
+        add_radlex(lexicon, ontology)
+        return lexicon
+
+    def with_file(self, path: Path) -> Self:
+        """With a user's table of `term,concept,kind`, which wins over existing terms."""
+        lexicon = self._copy()
+        add_user_terms(lexicon, Path(path))
+        return lexicon
+
+    def _copy(self) -> Self:
+        return type(self)(
+            dict(self.concepts), dict(self.abnormalities), dict(self.attributes), dict(self.terms)
+        )
