@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from atag.extract.finding import Finding, Modifier
+from atag.extract.linking import informative
 from atag.extract.rulebook import rules
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import normal_phrase, singulars
@@ -42,13 +43,12 @@ def annotated_findings(codes: Sequence[str], lexicon: Lexicon) -> list[Finding]:
         concepts = _concepts(_names(heading, qualifiers), lexicon)
         if abnormality := next((c for c in concepts if c in lexicon.abnormalities), None):
             name = lexicon.concepts[abnormality].name
-            modifiers = (
+            modifiers = [
                 Modifier(lexicon.concepts[concept].name, concept, lexicon.attributes[concept])
                 for concept in dict.fromkeys(concepts)
                 if concept in lexicon.attributes
-            )
-            site = lexicon.site(abnormality)
-            attributes = tuple(m for m in modifiers if m.name != site and not name.startswith(m.name))
+            ]
+            attributes = informative(modifiers, name, lexicon.site(abnormality))
             findings.append(
                 Finding(name, abnormality, "present", attributes, start, start + len(code))
             )

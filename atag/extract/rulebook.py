@@ -10,3 +10,14 @@ from typing import Any
 def rules(name: str) -> dict[str, Any]:
     path = Path(__file__).with_name("rules") / f"{name}.toml"
     return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def names(listing: str) -> list[str]:
+    """The names in a comma-separated list of a data file."""
+    return [" ".join(name.split()) for name in listing.split(",") if name.strip()]
+
+
+@cache
+def listed(group: str) -> frozenset[str]:
+    """The abnormalities or attributes in one of the groups of `findings.toml`."""
+    return frozenset(names(rules("findings")[group]))

@@ -28,7 +28,9 @@ class _Screen:
         self._protected: set[str] = set()
         for term, ids in vocabulary.terms.items():
             self._known.update((term, *plurals(term)))
-            if any(i in vocabulary.abnormalities or vocabulary.attributes[i] == "side" for i in ids):
+            if any(
+                i in vocabulary.abnormalities or vocabulary.attributes[i] == "side" for i in ids
+            ):
                 self._protected.update((term, *plurals(term)))
 
     def admits(self, term: str, *, attribute: bool) -> bool:

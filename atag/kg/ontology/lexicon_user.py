@@ -18,7 +18,10 @@ class _UserTerms:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._members = {"abnormality": vocabulary.abnormalities, "attribute": vocabulary.attributes}
+        self._members = {
+            "abnormality": vocabulary.abnormalities,
+            "attribute": vocabulary.attributes,
+        }
         self._named = {normal_phrase(name): i for name, i in vocabulary.ids_by_name().items()}
 
     def concept_of(self, term: str, concept: str, kind: str, attribute_type: str) -> str:
@@ -27,7 +30,9 @@ class _UserTerms:
         if found in self._members[kind]:
             return found
         if any(found in members for members in self._members.values()):
-            raise ValueError(f"{concept or term!r} is not an {kind}. Change the kind or the concept")
+            raise ValueError(
+                f"{concept or term!r} is not an {kind}. Change the kind or the concept"
+            )
         if attribute_type not in get_args(AttributeType):
             raise ValueError(f"the type must be one of {', '.join(get_args(AttributeType))}")
 

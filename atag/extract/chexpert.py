@@ -1,0 +1,54 @@
+"""The 14 CheXpert labels of a report, derived from its findings."""
+
+from collections.abc import Iterable
+
+from atag.extract.finding import Finding
+from atag.extract.rulebook import names, rules
+from atag.kg.ontology.lexicon import Lexicon
+from atag.kg.ontology.vocabulary import lineage
+
+_RULES = rules("chexpert")
+
+LABELS: tuple[str, ...] = tuple(_RULES["labels"])
+"""In the order of the CheXpert labeler's columns."""
+
+Labels = dict[str, int | None]
+"""Each label to 1 (present), 0 (absent), -1 (uncertain) or None (not mentioned)."""
+
+_VALUES = {"present": 1, "uncertain": -1, "absent": 0}
+_PRECEDENCE = {None: 0, 0: 1, -1: 2, 1: 3}
+_LABEL_OF = {name: label for label, listing in _RULES["labels"].items() for name in names(listing)}
+_LABEL_OF |= dict.fromkeys(names(_RULES["unlabelled"]), "")
+_INCIDENTAL = frozenset(names(_RULES["incidental"]))
+
+
+def _label(finding: Finding, lexicon: Lexicon) -> str:
+    if moves := _RULES["with_attribute"].get(finding.abnormality):
+        for attribute in finding.attributes:
+            if attribute.name in moves:
+                return str(moves[attribute.name])
+    if finding.abnormality in _LABEL_OF:
+        return _LABEL_OF[finding.abnormality]
+    ancestors = (
+        lexicon.concepts[above].name for above in lineage(finding.concept, lexicon.concepts)
+    )
+    return next((_LABEL_OF[name] for name in ancestors if name in _LABEL_OF), "")
+
+
+def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None) -> Labels:
+    """Present wins over uncertain, and uncertain over absent.
+
+    No Finding is 1 when nothing but devices is present or uncertain. For a report that may be
+    empty, which is no evidence of health, use `Extractor.labels`.
+    """
+    lexicon = lexicon or Lexicon.builtin()
+    labels: Labels = dict.fromkeys(LABELS)
+    healthy = True
+    for finding in findings:
+        value = _VALUES[finding.status]
+        if (label := _label(finding, lexicon)) and _PRECEDENCE[value] > _PRECEDENCE[labels[label]]:
+            labels[label] = value
+        if value and finding.abnormality not in _INCIDENTAL:
+            healthy = healthy and lexicon.site(finding.concept) == "device"
+    labels["No Finding"] = 1 if healthy else None
+    return labels

@@ -1,0 +1,71 @@
+"""Attributes that neighbouring findings share, and the attributes that each ends up with."""
+
+from itertools import pairwise
+
+from atag.extract.finding import Modifier
+from atag.extract.mention import Mention
+from atag.extract.phrases import Phrase
+from atag.extract.rulebook import listed
+
+_CHEST = ("lung", "pleura", None)
+_ORGANS = frozenset({"lung", "pleura", "heart", "bone"})  # too broad to count as a location
+
+
+def _location(modifiers: list[Modifier]) -> list[Modifier]:
+    return [m for m in modifiers if m.type in ("side", "place") and m.name not in _ORGANS]
+
+
+def _lend(location: list[Modifier], lender: Mention, borrower: Phrase) -> None:
+    head = borrower.head
+    if not head or head.name in listed("unsided") or borrower.of_type("side"):
+        return
+    if (head.site == "device") != (lender.site == "device"):
+        return
+    same_region = head.site == lender.site or (head.site in _CHEST and lender.site in _CHEST)
+    takes_place = same_region and head.site not in ("pleura", "device")
+    takes_place = takes_place and not _location(borrower.attributes)
+    borrower.after += [m for m in location if m.type == "side" or takes_place]
+
+
+def _explains(phrase: Phrase, previous: Mention) -> bool:
+    hedged = phrase.lead == "uncertain" and phrase.link in ("comma", "none", "colon", "break")
+    return phrase.link == "infers" or (hedged and previous.name in listed("appearances"))
+
+
+def share_attributes(phrases: list[Phrase]) -> None:
+    """Pass on sides and places, as in "left basal atelectasis or scarring"."""
+    pairs = list(pairwise(phrase for phrase in phrases if phrase.head))
+    for first, second in reversed(pairs):
+        assert second.head
+        if second.link in ("or", "versus", "and") and not first.has_verb and not second.lead:
+            bare = second.link != "and" or not (second.before or second.comma)
+            if bare and not _location(first.attributes):
+                _lend(_location(second.after), second.head, first)
+            if "verbs" in second.roles and not first.of_type("change"):
+                first.after += [m for m in second.after if m.type == "change"]
+    for first, second in pairs:
+        assert first.head
+        listed_together = second.link == "and" or (
+            second.link == "comma" and first.lead == "uncertain"
+        )
+        bare = (
+            not second.before and not second.lead and second.roles.isdisjoint(("a", "the", "verb"))
+        )
+        if (
+            second.link in ("or", "versus")
+            or "adjacent" in second.roles
+            or _explains(second, first.head)
+            or (listed_together and bare and (first.lead or "located" not in first.roles))
+        ):
+            _lend(_location(first.attributes), first.head, second)
+
+
+def attributes_of(phrase: Phrase) -> list[Modifier]:
+    """A phrase's attributes, each once. Its first side is its side: others belong to landmarks."""
+    sides = [m for m in phrase.before if m.type == "side"][-1:] or phrase.of_type("side")[:1]
+    return [m for m in dict.fromkeys(phrase.attributes) if m.type != "side" or m in sides]
+
+
+def informative(modifiers: list[Modifier], name: str, site: str | None) -> tuple[Modifier, ...]:
+    """Without the attributes that only repeat the abnormality, such as a pneumonia's "lung"."""
+    return tuple(m for m in modifiers if m.name != site and not name.startswith(m.name))

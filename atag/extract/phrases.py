@@ -1,0 +1,210 @@
+"""Symbols to phrases: each holds at most one finding, with the words said directly of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from atag.extract.finding import Modifier, Status
+from atag.extract.mention import Mention
+from atag.extract.symbols import UNKNOWN, Symbol
+
+Claim = Status | Literal["hypothetical"]
+
+_LINKS = (
+    "none",
+    "comma",
+    "colon",
+    "with",
+    "and",
+    "or",
+    "versus",
+    "there",
+    "break",
+)  # weakest first
+_LEADS: dict[str, Claim] = {
+    "no": "absent",
+    "not": "absent",
+    "loss": "absent",
+    "maybe": "uncertain",
+    "possible": "uncertain",
+    "exclude": "uncertain",
+    "suggests": "uncertain",
+    "if": "hypothetical",
+}
+_VERDICTS: dict[str, Claim] = {
+    "gone": "absent",
+    "unseen": "absent",
+    "excluded": "absent",
+    "doubted": "uncertain",
+    "unread": "hypothetical",
+}
+
+
+@dataclass(slots=True, eq=False)
+class Phrase:
+    link: str = "break"
+    """What joins it to the phrase before: one of `_LINKS`, or `infers`, `inside` or `twin`."""
+    comma: bool = False
+    head: Mention | None = None
+    before: list[Modifier] = field(default_factory=list)
+    after: list[Modifier] = field(default_factory=list)
+    cue: str = ""
+    """The role of the word that gave the `lead`."""
+    lead: Claim | None = None
+    """What a cue before the finding claims."""
+    verdict: Claim | None = None
+    """What a cue after the finding claims."""
+    status: Claim = "present"
+    roles: set[str] = field(default_factory=set)
+    """The roles of its other words: `verb`, `the`, `tip`, `in` and so on."""
+    subject: bool = False
+    """Whether it starts with a noun that is no finding."""
+    last: Symbol = UNKNOWN
+
+    @property
+    def attributes(self) -> list[Modifier]:
+        return self.before + self.after
+
+    @property
+    def has_verb(self) -> bool:
+        return "verb" in self.roles or "verbs" in self.roles
+
+    def of_type(self, *types: str) -> list[Modifier]:
+        return [modifier for modifier in self.attributes if modifier.type in types]
+
+
+class _Chunker:
+    """Reads symbols from left to right. After a finding, attributes wait until it is known whether
+    they end that phrase ("effusion, small") or, in text without commas, begin the next."""
+
+    def __init__(self) -> None:
+        self.phrases = [Phrase()]
+        self._waiting = Phrase("none")
+        self._slot = ""  # what the last preposition or verb is still waiting for
+        self._located: list[Modifier] = []
+
+    def read(self, symbol: Symbol) -> None:
+        role = symbol.role
+        if symbol.modifier:
+            self._attribute(symbol, symbol.modifier)
+        elif isinstance(symbol, Mention):
+            self._finding(symbol)
+        elif role in _LINKS:
+            return self._link(role)
+        elif role in _LEADS or role == "means":
+            self._lead(role)
+        elif role in _VERDICTS:
+            self._verdict(role)
+        else:
+            self._word(symbol)
+        self.phrases[-1].last = symbol
+        self.phrases[-1].roles.add("said")
+        return None
+
+    def settle(self) -> None:
+        """Give the current phrase whatever was waiting."""
+        phrase, waiting = self.phrases[-1], self._waiting
+        phrase.after += self._located + waiting.before
+        self._located, self._slot = [], ""
+        if waiting.before or waiting.roles:
+            self._waiting = Phrase("none")
+
+    def _begin(self, link: str) -> Phrase:
+        """Start a phrase with whatever was waiting."""
+        phrase, self._waiting = self._waiting, Phrase("none")
+        phrase.link = link
+        self.settle()
+        self.phrases.append(phrase)
+        return phrase
+
+    def _link(self, role: str) -> None:
+        phrase = self.phrases[-1]
+        if phrase.roles:
+            self.settle()
+            phrase = self._begin(role)
+        elif phrase.link != "colon" or role != "there":
+            phrase.link = max(phrase.link, role, key=_LINKS.index)
+        phrase.comma |= role == "comma"
+
+    def _attribute(self, symbol: Symbol, modifier: Modifier) -> None:
+        phrase = self.phrases[-1]
+        if not phrase.head:
+            phrase.before.append(modifier)
+            phrase.subject |= symbol.noun and modifier.type == "place" and "in" not in phrase.roles
+        elif self._slot == "verb":
+            phrase.after.append(modifier)
+            self._slot = ""
+        elif self._slot and (
+            modifier.type == "place" or (modifier.type == "side" and not self._located)
+        ):
+            self._located.append(modifier)
+        else:
+            if self._located:
+                self.settle()
+            self._waiting.before.append(modifier)
+
+    def _finding(self, mention: Mention) -> None:
+        phrase = self.phrases[-1]
+        if phrase.head:
+            inside = self._slot in ("near", "of") or (self._slot == "in" and not self._located)
+            if inside:
+                self._waiting.before[:0], self._located = self._located, []
+            phrase = self._begin("inside" if inside else "none")
+        elif phrase.cue == "no" and "object" in phrase.roles:
+            if "the" in phrase.roles or mention.site == "device":  # "no kinking of the catheter"
+                phrase.lead, phrase.cue = "present", ""
+        phrase.head = mention
+        phrase.before += mention.implied
+
+    def _lead(self, role: str) -> None:
+        phrase, infers = self.phrases[-1], role in ("suggests", "means")
+        if phrase.head:
+            self.settle()
+            phrase = self._begin("none")
+        if infers and phrase.link in ("none", "comma"):
+            phrase.link = "infers"
+        if role != "means" and not (phrase.lead in ("absent", "hypothetical") and infers):
+            if phrase.lead != "hypothetical":
+                phrase.lead, phrase.cue = _LEADS[role], role
+            phrase.roles -= {"word", "object", "the", "verb", "verbs"}
+
+    def _verdict(self, role: str) -> None:
+        phrase = self.phrases[-1]
+        self.settle()
+        if role == "unseen" and "tip" in phrase.roles:
+            return
+        if phrase.head and not phrase.verdict:
+            phrase.verdict = _VERDICTS[role]
+        else:
+            phrase = self._begin("none") if phrase.head else phrase
+            phrase.lead, phrase.cue = _VERDICTS[role], role
+
+    def _word(self, symbol: Symbol) -> None:
+        phrase, role = self.phrases[-1], symbol.role
+        if not phrase.head:
+            if role in ("in", "of", "near") and phrase.last.role == "word":
+                phrase.roles.add("object")
+            if role == "word":
+                phrase.subject |= not phrase.roles - {"said", "the"} and not phrase.lead
+                role = "word" if phrase.roles.isdisjoint(("in", "seen", "near")) else "said"
+            phrase.roles.add(role)
+        elif role in ("a", "the", "measure", "adjacent"):
+            if self._located and role != "measure":
+                self.settle()
+            self._waiting.roles.add(role)
+        elif role in ("verb", "verbs", "shows") and self._waiting.of_type("place"):
+            self._begin("none").roles.add(role)  # "no effusion lungs are hyperinflated"
+        elif role != "word":
+            self.settle()
+            self._slot = role if role in ("in", "near", "of") else ""
+            if role in ("verb", "verbs"):
+                self._slot = "verb"
+            phrase.roles.add("located" if role == "in" else role)
+
+
+def chunk(symbols: Iterable[Symbol]) -> list[Phrase]:
+    chunker = _Chunker()
+    for symbol in symbols:
+        chunker.read(symbol)
+    chunker.settle()
+    return [phrase for phrase in chunker.phrases if phrase.roles]

@@ -1,0 +1,58 @@
+"""Where the statements of a section begin and end."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from atag.extract.rulebook import names, rules
+
+_RULES = rules("sections")["statements"]
+_UNFINISHED = frozenset(names(_RULES["unfinished"]))
+_CONTINUING = frozenset(names(_RULES["continuing"]))
+_AFTER_ABBREVIATION = "|".join(rf"(?<=\b{re.escape(a)}\.)" for a in names(_RULES["abbreviations"]))
+
+_STATEMENT = re.compile(
+    rf"""(?:
+        [^.:\n!•]++
+      | :\s*+(?:[-*•]\s)?                                # a label and its answer stay together
+      | \.(?: (?<=[\d\s]\.)(?=\d) | (?<=\b[ei]\.)(?=[ge]\b) | {_AFTER_ABBREVIATION} )
+      | \n(?![^\S\n]*+(?:\n|[-*]\s|\(?\d\d?\)\s))        # no blank line, and no bullet
+    )++""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LINE = re.compile(r"\S[^\n]*")
+_LABEL = re.compile(r"[^\W\d][\w /&,()-]{0,40}:")
+
+
+def _is_sentence_case(line: str) -> bool:
+    first, *others = line.split()
+    return first[0].isupper() and not line.isupper() and not any(map(str.istitle, others))
+
+
+def _lines_apart(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Part the lines of a list. In a sentence that ends with a full stop they are only wrapped."""
+    lines = list(_LINE.finditer(text, start, end))
+    punctuated = text.startswith(".", end) and not all(_is_sentence_case(line[0]) for line in lines)
+    labelled = False
+    for above, line in pairwise(lines):
+        labelled = labelled or ":" in above[0]
+        last_word, first_word = above[0].split()[-1].lower(), line[0].split()[0].lower()
+        if _LABEL.match(line[0]):
+            apart = labelled or not punctuated
+        else:
+            wrapped = (
+                last_word in _UNFINISHED or last_word[-1] in ",:/-" or first_word in _CONTINUING
+            )
+            apart = not punctuated and line[0][0].isupper() and not wrapped
+        if apart:
+            yield start, above.end()
+            start, labelled = line.start(), False
+    yield start, end
+
+
+def statements(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    for match in _STATEMENT.finditer(text, start, end):
+        if "\n" in match[0].strip():
+            yield from _lines_apart(text, *match.span())
+        else:
+            yield match.span()
