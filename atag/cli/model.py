@@ -1,3 +1,99 @@
+"""`atag train`, `generate` and `demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
+
+from atag.console import say
+from atag.errors import AtagError
 
 app = typer.Typer()
+
+
+@app.command()
+def train(
+    graph: Annotated[
+        str | None, Option(help="A dataset's name, shared, zhang, or an exported graph file.")
+    ] = None,
+    dataset: Annotated[
+        list[str] | None, Option(help="Whose studies to learn from. May be repeated.")
+    ] = None,
+    snapshot: Annotated[
+        Path | None, Option(help="Train on this snapshot instead, with no database.")
+    ] = None,
+    out: Annotated[Path, Option(help="The run folder to make.")] = Path("run"),
+    preset: Annotated[str, Option(help="The model and its schedule.")] = "trans-atag",
+    config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
+    setting: Annotated[
+        list[str] | None, Option("--set", help="A setting, as encoder.width=256. May be repeated.")
+    ] = None,
+    images: Annotated[Path | None, Option(help="The images' folder, if it has moved.")] = None,
+) -> None:
+    """Train a model. Repeat the command to go on with an interrupted run."""
+    from atag import training
+    from atag.model.config import configure
+
+    run = training.train(
+        graph,
+        datasets=dataset or (),
+        snapshot=snapshot,
+        out=out,
+        config=configure(preset, config, setting or ()),
+        images=images,
+    )
+    say(f"The run is in {run}. Next: atag evaluate, or atag generate.")
+
+
+@app.command()
+def generate(
+    run: Annotated[Path, Argument(help="A run folder.")],
+    images: Annotated[
+        list[Path] | None, Argument(help="One study's images, in any order: PNG, JPEG or DICOM.")
+    ] = None,
+    studies: Annotated[
+        Path | None, Option(help="A table of many studies: id, frontal, lateral.")
+    ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="JSON Lines, with probabilities. Always so for --studies.")
+    ] = False,
+) -> None:
+    """Write draft reports for chest X-rays."""
+    if bool(images) == bool(studies):
+        raise AtagError("Give either one study's images, or else --studies TABLE.")
+
+    import msgspec
+
+    from atag.model.generate import NOTICE, Draft, Failure, ReportWriter
+    from atag.model.study_files import read_studies
+
+    def show(draft: Draft) -> None:
+        print(msgspec.json.encode(draft).decode() if as_json or studies else draft.report)
+
+    failed = False
+    if studies:
+        table = read_studies(studies)
+        for result in ReportWriter(run).write_all(table):
+            if isinstance(result, Failure):
+                failed = True
+                say(f"Study {result.id} failed: {result.reason}")
+            else:
+                show(result)
+    else:
+        show(ReportWriter(run).write(*images or ()))
+    say(NOTICE)
+    if failed:
+        raise typer.Exit(3)
+
+
+@app.command()
+def demo(
+    out: Annotated[
+        Path | None, Option(help="A new folder to work in. [default: atag-demo/N]")
+    ] = None,
+) -> None:
+    """Run the whole pipeline on synthetic studies, offline, in about three minutes."""
+    from atag.demo.tour import tour
+
+    tour(out)

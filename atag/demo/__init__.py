@@ -1,0 +1,1 @@
+"""The whole pipeline on synthetic studies, whose findings are known."""

@@ -1,0 +1,121 @@
+"""The Transformer decoder: equations 17 and 18 of the ATAG paper.
+
+Shapes: B studies, K candidate texts for each, T tokens, D width.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from atag.model.config import DecoderConfig
+from atag.model.encoder import Embedding
+from atag.model.hierarchical_attention import HierarchicalAttention, Memory
+from atag.model.layout import Layout
+
+
+@dataclass(slots=True)
+class LayerState:
+    """What a layer keeps between steps: the graph, and the keys and values of earlier tokens."""
+
+    memory: Memory
+    past: Tensor | None = None  # [B × K, 2, heads, T, head width]
+
+    def reorder(self, texts: Tensor, studies: Tensor | None = None) -> None:
+        """Go on from these texts and, if some have ended, for these studies only."""
+        if self.past is not None:
+            self.past = self.past.index_select(0, texts)
+        if studies is not None:
+            self.memory = self.memory.select(studies)
+
+
+class Decoder(nn.Module):
+    def __init__(self, layout: Layout, graph_width: int, words: int, config: DecoderConfig) -> None:
+        super().__init__()
+        self.abnormalities = NodeReader(1 + layout.abnormality_count, graph_width, config.dropout)
+        self.attributes = NodeReader(len(layout.owner), graph_width, config.dropout)
+        self.words = nn.Parameter(torch.randn(words, config.width) / config.width**0.5)
+        self.positions = nn.Parameter(0.02 * torch.randn(config.max_tokens, config.width))
+        self.layers = nn.ModuleList(
+            DecoderLayer(layout, graph_width, config) for _ in range(config.layers)
+        )
+        self.norm = nn.LayerNorm(config.width)
+        self.word_bias = nn.Parameter(torch.zeros(words))
+
+    def start(self, embedding: Embedding) -> list[LayerState]:
+        abnormalities = self.abnormalities(embedding.abnormalities, embedding.abnormality_logits)
+        attributes = self.attributes(embedding.attributes, embedding.attribute_logits)
+        return [
+            LayerState(layer.graph_attention.remember(abnormalities, attributes))
+            for layer in self.layers
+            if isinstance(layer, DecoderLayer)
+        ]
+
+    def forward(self, tokens: Tensor, states: list[LayerState]) -> Tensor:
+        """[B × K, T] to the logits of each next token. After the first call, T must be 1."""
+        done = 0 if states[0].past is None else states[0].past.shape[-2]
+        hidden = functional.embedding(tokens, self.words)
+        hidden = hidden + self.positions[done : done + tokens.shape[1]]
+        for layer, state in zip(self.layers, states, strict=True):
+            hidden = layer(hidden, state)
+        return functional.linear(self.norm(hidden), self.words, self.word_bias)
+
+
+class NodeReader(nn.Module):
+    """Tells the decoder which node an embedding is, and how likely the classifier finds it."""
+
+    def __init__(self, nodes: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(dropout)
+        self.identity = nn.Parameter(torch.randn(nodes, width))
+        self.evidence = nn.Parameter(torch.randn(width))
+
+    def forward(self, nodes: Tensor, logits: Tensor) -> Tensor:
+        belief = logits.sigmoid()[..., None]
+        return torch.addcmul(self.norm(nodes) + self.identity, belief, 2 * self.evidence)
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, layout: Layout, graph_width: int, config: DecoderConfig) -> None:
+        super().__init__()
+        width = config.width
+        self.self_attention = CausalAttention(width, config.heads)
+        self.graph_attention = HierarchicalAttention(
+            layout, graph_width, width, config.attention_width
+        )
+        # Multi-head attention to a single vector, the context, is a linear map of it.
+        self.context = nn.Linear(2 * graph_width, width)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, hidden: Tensor, state: LayerState) -> Tensor:
+        hidden = hidden + self.dropout(self.self_attention(self.norms[0](hidden), state))  # 17
+        # A study's K texts share its graph, so they ask it together.
+        queries = self.norms[1](hidden).view(len(state.memory.attributes), -1, hidden.shape[-1])
+        context = self.context(self.graph_attention(queries, state.memory))  # 18
+        hidden = hidden + self.dropout(context.view_as(hidden))
+        update: Tensor = self.dropout(self.feed_forward(self.norms[2](hidden)))
+        return hidden + update
+
+
+class CausalAttention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = nn.Linear(width, 3 * width)
+        self.merge = nn.Linear(width, width)
+
+    def forward(self, hidden: Tensor, state: LayerState) -> Tensor:
+        parts = self.project(hidden).unflatten(-1, (3, self.heads, -1)).permute(0, 2, 3, 1, 4)
+        queries, new = parts[:, 0], parts[:, 1:]
+        first = state.past is None
+        state.past = new if state.past is None else torch.cat([state.past, new], dim=-2)
+        keys, values = state.past.unbind(1)
+        mixed = functional.scaled_dot_product_attention(queries, keys, values, is_causal=first)
+        merged: Tensor = self.merge(mixed.transpose(1, 2).flatten(2))
+        return merged

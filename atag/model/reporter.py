@@ -1,0 +1,71 @@
+"""The whole model: features in, probabilities and reports out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from atag.kg.graph import Graph
+from atag.model.backbone import Backbone
+from atag.model.calibration import Calibration
+from atag.model.config import Config
+from atag.model.decoder import Decoder
+from atag.model.device import accelerator
+from atag.model.encoder import Embedding, GraphEncoder
+from atag.model.layout import Layout
+from atag.model.search import beam_search
+from atag.model.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """What the model makes of some studies."""
+
+    reports: list[str]
+    abnormalities: NDArray[np.float32]
+    """Probabilities, by `graph.names`."""
+    attributes: NDArray[np.float32]
+    """By `graph.pairs`: the probability that the abnormality is there and has the attribute."""
+
+
+class Reporter(nn.Module):
+    def __init__(
+        self, config: Config, graph: Graph, vocabulary: Vocabulary, backbone: Backbone
+    ) -> None:
+        super().__init__()
+        self.config, self.graph, self.vocabulary = config, graph, vocabulary
+        self.backbone = backbone
+        self.layout = Layout(graph)
+        self.encoder = GraphEncoder(self.layout, backbone.shape, config.encoder)
+        self.decoder = Decoder(self.layout, config.encoder.width, len(vocabulary), config.decoder)
+        self.abnormality_calibration = Calibration(len(graph.names))
+        self.attribute_calibration = Calibration(len(graph.pairs))
+        self.to(accelerator().device).eval()
+
+    def encode(self, features: Tensor) -> Embedding:
+        embedding: Embedding = self.encoder(features.to(self.layout.owner.device))
+        return embedding
+
+    def label_logits(self, embedding: Embedding) -> tuple[Tensor, Tensor]:
+        """The logits of `graph.names` and `graph.pairs`, without the global nodes'."""
+        return (
+            embedding.abnormality_logits[:, 1:].float(),
+            embedding.attribute_logits[:, self.layout.pair_nodes].float(),
+        )
+
+    @torch.no_grad()
+    def read(self, features: Tensor) -> Readings:
+        with accelerator().autocast():
+            embedding = self.encode(features)
+            texts = beam_search(self.decoder, embedding, self.config.search)
+        abnormality_logits, attribute_logits = self.label_logits(embedding)
+        abnormalities = self.abnormality_calibration(abnormality_logits)
+        attributes = self.attribute_calibration(attribute_logits)
+        attributes = attributes.minimum(abnormalities[:, self.layout.pair_owner])
+        return Readings(
+            [self.vocabulary.decode(text) for text in texts],
+            abnormalities.cpu().numpy(),
+            attributes.cpu().numpy(),
+        )
