@@ -99,7 +99,7 @@ class GraphStore(ABC):
 
     def _stamp(self, name: str) -> str:
         found = self._read(statement("stamp"), {"key": prefix(self.workspace_id, name)})
-        return found[0]["value"] if found else ""
+        return "".join(row["value"] or "" for row in found)
 
     def _select(self, query: str, *path: str) -> list[Row]:
         parameters = {"workspace": self.workspace_id, "part": prefix(self.workspace_id, *path)}
