@@ -4,7 +4,9 @@ It is all that training sees. It holds report text, so it is patient data.
 """
 
 import hashlib
+import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -19,6 +21,7 @@ from atag.kg.graph import Graph
 from atag.kg.ontology.lexicon import Lexicon
 
 FORMAT = 1
+_FILES = ("graph.json", "labels.safetensors", "lexicon.json", "studies.parquet")
 
 STUDY_COLUMNS = pl.Schema(
     {
@@ -45,7 +48,7 @@ class Manifest(msgspec.Struct, frozen=True):
     """Where each dataset's images lay. Not hashed, since images may move."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Snapshot:
     graph: Graph
     lexicon: Lexicon
@@ -56,7 +59,7 @@ class Snapshot:
     """Studies by `graph.pairs`."""
     image_roots: dict[str, str]
 
-    @property
+    @cached_property
     def content_hash(self) -> str:
         """The same for the same data, whichever store or Parquet writer it came through."""
         digest = hashlib.sha256(msgspec.json.encode(self.graph) + self.lexicon.to_json())
@@ -75,17 +78,27 @@ class Snapshot:
             labels = {"abnormalities": self.abnormalities, "attributes": self.attributes}
             packed = {name: np.packbits(matrix, axis=1) for name, matrix in labels.items()}
             save_file(packed, draft / "labels.safetensors")
-            files = {path.name: sha256(path) for path in sorted(draft.iterdir())}
+            files = {name: sha256(draft / name) for name in _FILES}
             manifest = Manifest(FORMAT, self.content_hash, files, self.image_roots)
             (draft / "snapshot.json").write_bytes(msgspec.json.encode(manifest))
 
+    def save_or_reuse(self, folder: Path) -> None:
+        """For a folder named by the content hash: keep a sound copy, and replace a damaged one."""
+        try:
+            manifest = _verified_manifest(folder)
+        except AtagError:
+            shutil.rmtree(folder, ignore_errors=True)
+            self.save(folder)
+            return
+        if manifest.image_roots != self.image_roots:
+            moved = msgspec.structs.replace(manifest, image_roots=self.image_roots)
+            with staged(folder / "snapshot.json", overwrite=True) as draft:
+                draft.write_bytes(msgspec.json.encode(moved))
+
     @classmethod
     def load(cls, folder: Path) -> "Snapshot":
-        manifest = read_manifest(folder)
-        for name, expected in manifest.files.items():
-            if not (folder / name).is_file() or sha256(folder / name) != expected:
-                raise AtagError(f"{folder / name} is missing or changed. Export the snapshot anew.")
-        graph = msgspec.json.decode((folder / "graph.json").read_bytes(), type=Graph)
+        manifest = _verified_manifest(folder)
+        graph = read_graph(folder)
         packed = load_file(folder / "labels.safetensors")
 
         def labels(name: str, columns: int) -> NDArray[np.bool_]:
@@ -103,3 +116,19 @@ class Snapshot:
 
 def read_manifest(folder: Path) -> Manifest:
     return read_versioned(folder / "snapshot.json", Manifest, kind="snapshot", newest=FORMAT)
+
+
+def read_graph(folder: Path) -> Graph:
+    path = folder / "graph.json"
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Graph)
+    except msgspec.DecodeError as error:
+        raise AtagError(f"{path} is damaged ({error}). Copy or make its folder again.") from error
+
+
+def _verified_manifest(folder: Path) -> Manifest:
+    manifest = read_manifest(folder)
+    for name in _FILES:
+        if not (folder / name).is_file() or sha256(folder / name) != manifest.files.get(name):
+            raise AtagError(f"{folder / name} is missing or changed. Export the snapshot anew.")
+    return manifest

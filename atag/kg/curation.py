@@ -1,11 +1,29 @@
 """A curator's decisions. The log only grows: an undo is one more decision."""
 
+import getpass
+import os
+import secrets
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+from atag.kg.graph import Link, Node
 
 Verb = Literal["accept", "reject", "pin", "link", "merge", "remap", "undo"]
+
+
+def current_user() -> str:
+    return os.environ.get("ATAG_USER") or getpass.getuser()
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _new_id() -> str:
+    return f"d{secrets.token_hex(5)}"  # with a letter first, a spreadsheet keeps it as text
 
 
 class Decision(Struct, frozen=True, kw_only=True):
@@ -15,16 +33,30 @@ class Decision(Struct, frozen=True, kw_only=True):
     the right concept's id (remap) or the id of the decision to take back (undo).
     """
 
-    id: str
+    id: str = field(default_factory=_new_id)
     graph: str
     verb: Verb
     abnormality: str = ""
     attribute: str = ""
     other: str = ""
-    who: str
-    made_at: str
+    who: str = field(default_factory=current_user)
+    made_at: str = field(default_factory=now)
     """ISO 8601, with its time zone."""
     why: str
+
+    @property
+    def subject(self) -> Node | Link:
+        """The node or edge that it is about."""
+        node = Node(self.abnormality, self.attribute)
+        if self.other and self.verb in ("accept", "reject", "link"):
+            return Link.between(node, node.sibling(self.other))
+        return node
+
+    def __str__(self) -> str:
+        if self.verb == "undo":
+            return f"undo {self.other}"
+        goal = {"merge": f" into {self.other}", "remap": f" to {self.other}"}
+        return f"{self.verb} {self.subject}{goal.get(self.verb, '')}"
 
 
 def in_force(log: Iterable[Decision]) -> list[Decision]:

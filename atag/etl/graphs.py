@@ -1,0 +1,141 @@
+"""Keeps the store in step with the catalogue: decisions come out of it, and graphs go in.
+
+Looking at a store that is up to date needs no Polars, so derivation is imported when it is due.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+
+import msgspec
+import sqlalchemy as sa
+
+from atag.console import say
+from atag.errors import AtagError
+from atag.etl.catalogue.database import open_catalogue, writer_lock
+from atag.etl.catalogue.datasets import list_datasets, ontology_hash
+from atag.etl.concepts import workspace_ontology
+from atag.etl.decisions import append_decision, read_log
+from atag.kg.curation import Decision
+from atag.kg.graph import Graph
+from atag.kg.ontology.concept import Ontology
+from atag.kg.store import open_store
+from atag.kg.store.address import Address
+from atag.kg.store.base import GraphStore
+from atag.workspace import Workspace
+
+
+def load_graph(
+    name: str, workspace: Workspace | None = None, *, min_count: int | None = None
+) -> Graph:
+    """A dataset's graph, `shared` or `zhang`, with every decision so far applied.
+
+    `min_count` gives it at another threshold than it was built with, and changes nothing.
+    """
+    from atag.etl.derivation import Derivation
+
+    with current_catalogue(workspace) as catalogue:
+        return Derivation(catalogue).graph(name, min_count)
+
+
+def load_ontology(workspace: Workspace | None = None) -> Ontology:
+    """RadLex, if it was given, with the local concepts."""
+    with open_catalogue(workspace) as catalogue:
+        return workspace_ontology(catalogue)
+
+
+def refresh_graphs(workspace: Workspace | None = None) -> dict[str, Graph]:
+    """Collect the decisions made in Neo4j, derive every graph anew, and write them to the store."""
+    workspace = workspace or Workspace()
+    with writer_lock(workspace), open_store(workspace) as store:
+        return _refresh(workspace, store)
+
+
+@contextmanager
+def current_store(
+    workspace: Workspace | None = None, server: Address | None = None
+) -> Iterator[GraphStore]:
+    """Open the store as `open_store` does, having refreshed it if it was behind."""
+    workspace = workspace or Workspace()
+    with open_store(workspace, server) as store:
+        if _is_current(workspace, store):
+            yield store
+            return
+    # The catalogue's lock always comes first, or this and a build could wait for each other.
+    with writer_lock(workspace), open_store(workspace, server) as store:
+        if not _is_current(workspace, store):
+            _refresh(workspace, store)
+    with open_store(workspace, server) as store:
+        yield store
+
+
+@contextmanager
+def current_catalogue(
+    workspace: Workspace | None = None, *, write: bool = False
+) -> Iterator[sa.Connection]:
+    """Open the catalogue as `open_catalogue` does, having collected the decisions made in Neo4j."""
+    if Address.from_environment():  # nobody can write to the embedded store
+        with current_store(workspace):
+            pass
+    with open_catalogue(workspace, write=write) as catalogue:
+        yield catalogue
+
+
+def _stamp(catalogue: sa.Connection) -> str:
+    """Differs whenever the store's content should."""
+    state = (
+        version("atag"),
+        ontology_hash(catalogue),
+        [(dataset.name, dataset.revision) for dataset in list_datasets(catalogue)],
+        read_log(catalogue),
+    )
+    return hashlib.sha256(msgspec.json.encode(state)).hexdigest()
+
+
+def _is_current(workspace: Workspace, store: GraphStore) -> bool:
+    with open_catalogue(workspace) as catalogue:
+        return store.read_stamp() == _stamp(catalogue) and not store.pending_decisions()
+
+
+def _refresh(workspace: Workspace, store: GraphStore) -> dict[str, Graph]:
+    from atag.etl.derivation import Derivation
+
+    if pending := store.pending_decisions():
+        with open_catalogue(workspace, write=True) as catalogue:
+            _collect(pending, catalogue)
+    stored = store.graph_names()
+    with open_catalogue(workspace) as catalogue:
+        derivation = Derivation(catalogue)
+        graphs = {name: derivation.graph(name) for name in derivation.names}
+        store.write_stamp("")  # if this is cut short, the store is known to be behind
+        store.drop_stale_evidence({name: d.revision for name, d in derivation.datasets.items()})
+        store.write_ontology(workspace_ontology(catalogue))
+        for graph in graphs.values():
+            store.write_graph(graph)
+        for name in set(stored) - set(graphs):
+            store.drop_graph(name)
+        store.write_decisions(read_log(catalogue))
+        store.write_stamp(_stamp(catalogue))
+    return graphs
+
+
+def _collect(pending: Sequence[Decision], catalogue: sa.Connection) -> None:
+    """Record decisions made in Neo4j. A senseless one is kept too, and undone with the cause."""
+    from atag.etl.derivation import Derivation
+    from atag.etl.vetting import vetted
+
+    derivation = Derivation(catalogue)
+    for decision in pending:
+        log = read_log(catalogue)
+        if any(earlier.id == decision.id for earlier in log):
+            continue
+        try:
+            append_decision(catalogue, vetted(decision, log, derivation))
+        except AtagError as error:
+            say(f"Decision {decision.id}, made in Neo4j, has no effect. {error}")
+            append_decision(catalogue, decision)
+            undo = Decision(
+                graph=decision.graph, verb="undo", other=decision.id, who="atag", why=str(error)
+            )
+            append_decision(catalogue, undo)

@@ -1,0 +1,86 @@
+"""The graph as one file for `dgl.load_graphs`.
+
+Graph 0 joins the abnormalities, and graph i the attributes of abnormality i. In each, node 0 is the
+global node, edges run both ways, and every node has a self-loop. The label `names` holds the JSON
+export as UTF-8 bytes.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from atag.errors import AtagError
+from atag.extras import require
+from atag.kg.export.json_file import from_document, not_a_graph, parse_document, to_document
+from atag.kg.graph import Abnormality, Attribute, Edge, Graph
+
+_MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
+
+
+def _dgl() -> ModuleType:
+    os.environ.setdefault("DGLBACKEND", "pytorch")  # or DGL writes a settings file in the home
+    return require("dgl", extra="dgl")
+
+
+def is_dgl(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(len(_MAGIC)) == _MAGIC
+
+
+def write_dgl(graph: Graph, path: Path) -> None:
+    dgl = _dgl()
+    graphs = [
+        _to_dgl(graph.abnormalities, graph.edges),
+        *(_to_dgl(a.attributes, a.edges) for a in graph.abnormalities),
+    ]
+    names = np.frombuffer(bytearray(msgspec.json.encode(to_document(graph))), dtype=np.uint8)
+    dgl.save_graphs(str(path), graphs, {"names": dgl.backend.tensor(names)})
+    try:
+        dgl.load_graphs(str(path))  # DGL does not notice a full disk
+    except dgl.DGLError:
+        raise AtagError(f"{path.name} could not be written whole. Is the disk full?") from None
+
+
+def _to_dgl(nodes: Sequence[Abnormality | Attribute], edges: Sequence[Edge]) -> Any:
+    dgl = _dgl()
+    index = {node.name: position for position, node in enumerate(nodes, start=1)}
+    counts = {(0, 0): 0}
+    for position, node in enumerate(nodes, start=1):
+        counts[position, position] = counts[0, position] = counts[position, 0] = node.count
+    for edge in edges:
+        one, another = index[edge.source], index[edge.target]
+        counts[one, another] = counts[another, one] = edge.count
+    ends = sorted(counts)
+    graph = dgl.graph(tuple(map(list, zip(*ends, strict=True))), num_nodes=len(nodes) + 1)
+    graph.ndata["count"] = dgl.backend.tensor([0, *(node.count for node in nodes)])
+    graph.edata["count"] = dgl.backend.tensor([counts[end] for end in ends])
+    return graph
+
+
+def read_dgl(path: Path) -> Graph:
+    """The file's DGL graphs decide what is joined, so edges changed in DGL take effect."""
+    dgl = _dgl()
+    try:
+        graphs, labels = dgl.load_graphs(str(path))
+    except dgl.DGLError:
+        raise not_a_graph(path, "DGL finds it damaged") from None
+    if "names" not in labels:
+        raise not_a_graph(path, "it has no label `names`")
+    content = labels["names"].numpy().tobytes()
+    named = from_document(parse_document(content, path), path)
+    groups = [named.names, *([b.name for b in a.attributes] for a in named.abnormalities)]
+    if [graph.num_nodes() - 1 for graph in graphs] != list(map(len, groups)):
+        raise not_a_graph(path, "its graphs and its names differ in number")
+
+    document = to_document(named)
+    holders = (document, *document["abnormalities"])
+    for holder, names, graph in zip(holders, groups, graphs, strict=True):
+        ends = zip(*(end.tolist() for end in graph.edges()), strict=True)
+        pairs = {tuple(sorted((names[u - 1], names[v - 1]))) for u, v in ends if u and v}
+        holder["edges"] = sorted(pairs)
+    return from_document(document, path)
