@@ -1,6 +1,5 @@
 """Users' files, wherever they lie: on their own, compressed, or in a folder or an archive."""
 
-import bz2
 import gzip
 import io
 import lzma
@@ -26,7 +25,6 @@ EXPANSION_RATIO = 100
 _DECOMPRESSORS: dict[str, Callable[..., io.BufferedIOBase]] = {
     ".gz": gzip.open,
     ".tgz": gzip.open,
-    ".bz2": bz2.open,
     ".xz": lzma.open,
 }
 _DAMAGE = (

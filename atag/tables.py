@@ -19,6 +19,7 @@ SUFFIXES = (".csv", ".tsv", *_JSON, *_EXCEL)
 
 _HEADER_WITHIN = 30  # rows
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_LONE_RETURN = re.compile("\r(?!\n)")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 Record = dict[str, str]
@@ -72,9 +73,10 @@ def write_rows(stream: IO[str], header: Sequence[str], rows: Iterable[Iterable[o
 
 
 def _inert(cell: object) -> object:
-    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
-        return f"'{cell}"
-    return cell
+    if not isinstance(cell, str):
+        return cell
+    cell = _LONE_RETURN.sub("\n", cell)  # csv would not quote it, and it would start a row
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def _tables_in(table: Path | File) -> Iterator[File]:
@@ -183,8 +185,8 @@ def _find_header(columns: _Columns, rows: Iterator[Row]) -> tuple[int, dict[str,
 def _check_width(columns: _Columns, number: int, cells: list[str], width: int) -> None:
     if len(cells) == 1 or any(map(str.strip, cells[width:])):
         raise AtagError(
-            f"{columns.file.location}, row {number} has {len(cells)} cells where the header has "
-            f"{width}. Put quotation marks around text that holds a separator or a line break."
+            f"{columns.file.location}, row {number} has {len(cells)} cell{'s' * (len(cells) > 1)} "
+            f"where the header has {width}. Put quotation marks around text that holds a separator or a line break."
         )
 
 
@@ -219,7 +221,9 @@ def _json_objects(file: File) -> Iterator[tuple[int, dict[str, object]]]:
         text.seek(0)
         try:
             if is_array:
-                yield from enumerate(msgspec.json.decode(text.read(), type=list[dict[str, object]]), 1)
+                yield from enumerate(
+                    msgspec.json.decode(text.read(), type=list[dict[str, object]]), 1
+                )
                 return
             decoder = msgspec.json.Decoder(dict[str, object])
             for number, line in enumerate(lines(file, text), 1):

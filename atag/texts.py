@@ -9,7 +9,7 @@ from typing import IO
 from atag.archives import File
 from atag.errors import AtagError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits is taken
 
 
 @contextmanager
@@ -60,5 +60,6 @@ def _encoding(sample: bytes) -> str:
         return "utf_8"
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=float("inf")).best()
-    return match.encoding if match and match.encoding != "utf_8" else "utf_8_sig"
+    fitting = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=float("inf"))
+    encoding = min((each.encoding for each in fitting), key=_ENCODINGS.index, default="utf_8")
+    return encoding.replace("utf_8", "utf_8_sig")

@@ -34,7 +34,7 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     """The last one read."""
     lexicon_file: str = ""
     radgraph_file: str = ""
-    chosen: frozenset[str] = frozenset()
+    chosen: tuple[str, ...] = ()
     """Which of `origin` and `min_count` the user set. The others follow the data."""
     fingerprints: dict[str, str] = {}
     """Of the inputs, to tell which steps a later build can skip."""
@@ -73,7 +73,9 @@ def write_dataset(
         values["lexicon"] = lexicon.to_json()
     update = datasets.update().where(datasets.c.name == dataset.name).values(values)
     if not catalogue.execute(update).rowcount:
-        catalogue.execute(datasets.insert().values(name=dataset.name, **values))
+        catalogue.execute(
+            datasets.insert().values({"name": dataset.name, "lexicon": b"", **values})
+        )
 
 
 def ontology_hash(catalogue: sa.Connection) -> str:

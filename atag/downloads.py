@@ -1,0 +1,82 @@
+"""The two things that a build can fetch, and only with consent: Open-i's IU files and RadLex."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from atag.errors import AtagError
+from atag.workspace import Workspace
+
+OPEN_I = "https://openi.nlm.nih.gov/imgs/collections"
+RADLEX = "https://github.com/RSNA/RadLex/raw/HEAD"
+IU_REPORTS_SHA256 = "8fb6de7eec73d8c3665067ad4bb003ccd57f971ae316d2642e1627ac7268667a"
+
+Consent = bool | Callable[[str], bool]
+"""An answer given beforehand, or a function that puts the question to the user."""
+
+
+def fetch_iu(workspace: Workspace, consent: Consent) -> Path:
+    """The folder that holds both archives. `ATAG_OPEN_I_URL` names a mirror."""
+    mirror = os.environ.get("ATAG_OPEN_I_URL")
+    return _fetch(
+        mirror or OPEN_I,
+        {"NLMCXR_reports.tgz": None if mirror else IU_REPORTS_SHA256, "NLMCXR_png.tgz": None},
+        workspace.folder("downloads/iu"),
+        consent,
+        what="the IU chest X-rays (over 1 GB; CC BY-NC-ND 4.0)",
+        instead="give a copy with --source",
+    )
+
+
+def fetch_radlex(workspace: Workspace, consent: Consent) -> Path:
+    """The OWL file. `ATAG_RADLEX_URL` names a mirror's folder."""
+    folder = _fetch(
+        os.environ.get("ATAG_RADLEX_URL") or RADLEX,
+        {"RadLex.owl": None},
+        workspace.folder("downloads/radlex"),
+        consent,
+        what="RadLex (under RSNA's licence)",
+        instead="give a copy of RadLex.owl with --radlex",
+    )
+    return folder / "RadLex.owl"
+
+
+def _fetch(
+    address: str,
+    hashes: dict[str, str | None],
+    folder: Path,
+    consent: Consent,
+    *,
+    what: str,
+    instead: str,
+) -> Path:
+    missing = [name for name in hashes if not (folder / name).is_file()]
+    if not missing:
+        return folder
+    host = urlsplit(address).hostname  # a mirror's address may hold a password
+    if not (consent(f"Download {what} from {host}?") if callable(consent) else consent):
+        raise AtagError(f"Did not download {what}. Agree with --download, or {instead}.")
+
+    import pooch
+    from requests import RequestException
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=1 << 20)
+    for name in missing:
+        try:
+            url = f"{address.rstrip('/')}/{name}"
+            pooch.retrieve(url, hashes[name], name, folder, downloader=downloader)
+        except RequestException as error:
+            refused = error.response is not None
+            cause = f"HTTP {error.response.status_code}" if refused else type(error).__name__
+            raise AtagError(
+                f"Could not download {name} from {host} ({cause}). Try again, or {instead}."
+            ) from None
+        except ValueError:
+            raise AtagError(
+                f"{name} from {host} has the wrong checksum. Try again, or {instead}."
+            ) from None
+    return folder

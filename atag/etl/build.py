@@ -1,0 +1,106 @@
+"""From a source to the catalogue and the graphs."""
+
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from atag.downloads import Consent, fetch_radlex
+from atag.errors import AtagError
+from atag.etl.catalogue.database import open_catalogue, writer_lock
+from atag.etl.catalogue.datasets import (
+    Dataset,
+    list_datasets,
+    ontology_hash,
+    write_dataset,
+    write_ontology,
+)
+from atag.etl.catalogue.findings import mark_labelled
+from atag.etl.catalogue.schema import studies
+from atag.etl.extraction import update_findings
+from atag.etl.graphs import refresh_graphs
+from atag.etl.intake import take_in
+from atag.etl.options import Options, check_name, with_defaults
+from atag.etl.split import assign_splits
+from atag.etl.summary import BuildSummary, Contents, left_out_file, write_left_out
+from atag.files import sha256
+from atag.kg.ontology.radlex import read_radlex
+from atag.workspace import Workspace
+
+
+def build(
+    dataset: str,
+    source: Path | str | None = None,
+    radlex: Path | str | None = None,
+    min_count: int | None = None,
+    *,
+    download: Consent = False,
+    workspace: Workspace | None = None,
+    **options: Any,
+) -> BuildSummary:
+    """Read a dataset's reports, extract their findings and load the graphs.
+
+    `options` are the fields of `atag.etl.options.Options`. They are remembered, and each step is
+    skipped unless its inputs have changed. `radlex` is an OWL file or `"official"`. The catalogue
+    changes in one transaction.
+    """
+    workspace = workspace or Workspace()
+    asked = Options(source=source, min_count=min_count, **options)
+    with writer_lock(workspace):
+        with open_catalogue(workspace, write=True) as catalogue:
+            built = {each.name: each for each in list_datasets(catalogue)}
+            check_name(dataset, list(built))
+            before = built.get(dataset) or Dataset(name=dataset)
+            record = asked.applied_to(before)
+            if dataset not in built:
+                write_dataset(catalogue, record)
+            if radlex is not None:
+                owl = fetch_radlex(workspace, download) if radlex == "official" else Path(radlex)
+                _store_radlex(catalogue, owl.expanduser())
+
+            record, intake = take_in(catalogue, record, asked, download, workspace)
+            fresh = intake.new + intake.changed if intake else []
+            moved = False
+            if intake or _split_options(record) != _split_options(before):
+                moved = assign_splits(catalogue, record)
+            record = _settled(catalogue, record)
+            record, extracted = update_findings(catalogue, record, fresh)
+
+            if extracted or moved or (intake and intake.dropped) or _differ(record, before):
+                mark_labelled(catalogue, record)
+                record = replace(record, revision=uuid4().hex)
+            if record != before:
+                write_dataset(catalogue, record)
+            contents = Contents.count(catalogue, dataset)
+
+        left_out = left_out_file(workspace, dataset)
+        if intake:
+            write_left_out(left_out, intake)
+        abnormalities = len(refresh_graphs(workspace)[dataset].abnormalities)
+    return BuildSummary(record, contents, intake, extracted, abnormalities, left_out)
+
+
+def _store_radlex(catalogue: sa.Connection, owl: Path) -> None:
+    if not owl.is_file():
+        raise AtagError(f"There is no file at {owl}. Give --radlex an OWL file, or `official`.")
+    if (digest := sha256(owl)) != ontology_hash(catalogue):
+        write_ontology(catalogue, read_radlex(owl), digest)
+
+
+def _settled(catalogue: sa.Connection, dataset: Dataset) -> Dataset:
+    counts = sa.select(sa.func.count(), sa.func.count(studies.c.codes))
+    size, coded = catalogue.execute(counts.where(studies.c.dataset == dataset.name)).one()
+    return with_defaults(dataset, studies=size, coded=coded > 0)
+
+
+def _split_options(dataset: Dataset) -> tuple[int, int, bool]:
+    return dataset.seed, dataset.fold, dataset.resplit
+
+
+def _differ(one: Dataset, other: Dataset) -> bool:
+    """In anything but the note of where the studies came from."""
+    return one != replace(
+        other, source=one.source, fingerprints=one.fingerprints, chosen=one.chosen
+    )

@@ -1,0 +1,127 @@
+"""Anyone's reports: a table, a text file, or a folder or archive of them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from atag import tables
+from atag.archives import File, walk
+from atag.errors import AtagError
+from atag.etl.readers.study import REPORT_LIMIT, Omission, Study, too_long
+from atag.texts import read_text
+
+_TEXT_SUFFIXES = (".txt", ".text")
+_NOT_REPORTS = re.compile(r"(^|/)(readme|licen[cs]e|sha256sums)$", re.IGNORECASE)
+
+
+class Report(NamedTuple):
+    id: str
+    text: str
+    file: File
+    row: int = 0
+    """0 for a text file."""
+    cells: tables.Record | None = None
+    sections: tuple[str, str] | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.file.location}, row {self.row}" if self.row else self.file.location
+
+
+def read_reports(
+    path: Path,
+    id_column: str | None = None,
+    text_column: str | None = None,
+    omitted: Callable[[Omission], None] | None = None,
+) -> Iterator[tuple[str, str]]:
+    """Stream each report's id and text, in order.
+
+    A report over the limit is passed to `omitted`, or without it is an error.
+    """
+    for report in scan_reports(path, id_column, text_column):
+        if isinstance(report, Report):
+            yield report.id, report.text
+        elif omitted:
+            omitted(report)
+        else:
+            raise AtagError(f"Report {report.id!r} is {report.reason}. Split it or leave it out.")
+
+
+def scan_reports(
+    path: Path, id_column: str | None, text_column: str | None, others: Sequence[str] = ()
+) -> Iterator[Report | Omission]:
+    """The reports, each with the cells that it has in the `others` columns."""
+    if not path.exists():
+        raise AtagError(f"There is no file or folder at {path}. Check the path.")
+    names = [file.stem for file in _report_files(path) if file.suffix not in tables.SUFFIXES]
+    # A text file is known by its name, or where that is not enough, by its path.
+    by_path = max(Counter(map(_last_part, names)).values(), default=1) > 1
+    seen: dict[str, tuple[str, int]] = {}
+    for file in _report_files(path):
+        reports: Iterable[Report | Omission]
+        if file.suffix in tables.SUFFIXES or id_column or text_column:
+            reports = _table_reports(file, id_column or "id", text_column, others)
+        else:
+            reports = [_text_report(file, file.stem if by_path else _last_part(file.stem))]
+        for report in reports:
+            if isinstance(report, Report):
+                _refuse_repeat(report, seen)
+            yield report
+
+
+def _report_files(path: Path) -> Iterator[File]:
+    found = False
+    for file in walk(path):
+        alone = file.location == str(path)
+        readable = file.suffix in tables.SUFFIXES or file.suffix in _TEXT_SUFFIXES
+        if (readable and (alone or not _NOT_REPORTS.search(file.stem))) or (
+            alone and not file.suffix
+        ):
+            found = True
+            yield file
+    if not found:
+        raise AtagError(
+            f"{path} holds no reports in a format that is read. Give CSV, TSV, XLSX, JSON Lines "
+            "or .txt files, or a folder or archive of them."
+        )
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _text_report(file: File, report_id: str) -> Report | Omission:
+    text = read_text(file, REPORT_LIMIT)
+    return too_long(report_id) if text is None else Report(report_id, text, file)
+
+
+def _table_reports(
+    file: File, id_column: str, text_column: str | None, others: Sequence[str]
+) -> Iterator[Report | Omission]:
+    whole = text_column or "text"
+    parts = () if text_column else ("findings", "impression")
+    for number, cells in tables.read_numbered_rows(
+        file, [id_column], others, any_of=[whole, *parts], verbatim=[whole]
+    ):
+        if not cells[id_column]:
+            raise AtagError(f"{file.location}, row {number} has no {id_column}. Give it one.")
+        text, sections = cells[whole], None
+        if parts and not text.strip():
+            sections = cells["findings"], cells["impression"]
+            text = Study.text_of(*sections)
+        if len(text) > REPORT_LIMIT:
+            yield too_long(cells[id_column])
+        else:
+            yield Report(cells[id_column], text, file, number, cells, sections)
+
+
+def _refuse_repeat(report: Report, seen: dict[str, tuple[str, int]]) -> None:
+    if report.id in seen:
+        location, row = seen[report.id]
+        raise AtagError(
+            f"Duplicate id {report.id[:60]!r}: {location}{f', row {row}' if row else ''} and "
+            f"{report.place} both have it. Give each report an id of its own."
+        )
+    seen[report.id] = report.file.location, report.row

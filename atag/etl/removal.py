@@ -1,0 +1,102 @@
+"""Taking one patient out of a dataset."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from atag.errors import AtagError
+from atag.etl.catalogue.database import open_catalogue, scrub, writer_lock
+from atag.etl.catalogue.datasets import read_dataset, write_dataset
+from atag.etl.catalogue.schema import removed_patients, studies
+from atag.etl.catalogue.studies import delete_studies, patient_digest
+from atag.etl.graphs import refresh_graphs
+from atag.etl.snapshot_index import snapshots_holding
+from atag.etl.summary import forget_left_out, left_out_file
+from atag.workspace import Workspace
+
+
+class _RunNote(msgspec.Struct):
+    """What training leaves in the workspace about a run."""
+
+    run: str
+    patients: dict[str, list[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    """How many studies went, and what still holds the patient. `str()` says so."""
+
+    dataset: str
+    studies: int
+    snapshots: list[Path]
+    runs: list[Path]
+    other_datasets: list[str]
+    """Those with a patient of the same id."""
+
+    def __str__(self) -> str:
+        lines = [
+            f"Removed the patient from {self.dataset}: the catalogue and the graphs. "
+            f"Studies deleted: {self.studies}. Later builds leave the patient out."
+        ]
+        for heading, items in (
+            ("Snapshots that still hold the patient", self.snapshots),
+            ("Runs that were made from the patient's studies", self.runs),
+            ("Other datasets with a patient of this id", self.other_datasets),
+        ):
+            if items:
+                lines += [f"{heading}:", *(f"  {item}" for item in items)]
+        if not (self.snapshots or self.runs):
+            lines.append("No snapshot or run that this workspace made holds the patient.")
+        return "\n".join(lines)
+
+
+def remove_patient(dataset: str, patient: str, workspace: Workspace | None = None) -> Removal:
+    """Delete a patient's studies for good. Snapshots and runs are named, not changed.
+
+    Running it again finishes an interrupted removal, and names what still holds the patient.
+    """
+    workspace = workspace or Workspace()
+    mark = {"dataset": dataset, "digest": patient_digest(dataset, patient)}
+    with writer_lock(workspace):
+        with open_catalogue(workspace, write=True) as catalogue:
+            record = read_dataset(catalogue, dataset)
+            query = sa.select(studies.c.dataset, studies.c.key, studies.c.id)
+            found = catalogue.execute(query.where(studies.c.patient == patient)).all()
+            theirs = {key: study for name, key, study in found if name == dataset}
+            if not catalogue.execute(removed_patients.select().filter_by(**mark)).first():
+                if not theirs:
+                    raise AtagError(
+                        f"{dataset} has no patient {patient!r}. Give the id as the source has it, "
+                        "or the report's id if the source names no patients."
+                    )
+                catalogue.execute(removed_patients.insert().values(mark))
+                delete_studies(catalogue, theirs)
+                forget_left_out(left_out_file(workspace, dataset), {*theirs.values()})
+                write_dataset(catalogue, replace(record, revision=uuid4().hex))
+        scrub(workspace)
+        refresh_graphs(workspace)
+    return Removal(
+        dataset,
+        len(theirs),
+        snapshots_holding(dataset, patient, workspace),
+        _runs_holding(dataset, patient, workspace),
+        sorted({row.dataset for row in found} - {dataset}),
+    )
+
+
+def readmit_patient(dataset: str, patient: str, workspace: Workspace | None = None) -> None:
+    """Let the next build that is given a source read a removed patient's reports again."""
+    mark = {"dataset": dataset, "digest": patient_digest(dataset, patient)}
+    with open_catalogue(workspace, write=True) as catalogue:
+        if not catalogue.execute(removed_patients.delete().filter_by(**mark)).rowcount:
+            raise AtagError(f"No patient {patient!r} was removed from {dataset}. Check both names.")
+
+
+def _runs_holding(dataset: str, patient: str, workspace: Workspace) -> list[Path]:
+    files = workspace.folder("runs").glob("*.json")
+    notes = (msgspec.json.decode(file.read_bytes(), type=_RunNote) for file in files)
+    return sorted({Path(note.run) for note in notes if patient in note.patients.get(dataset, ())})

@@ -1,0 +1,105 @@
+import gzip
+import io
+import shutil
+import tarfile
+import zipfile
+
+import pytest
+
+from atag import archives
+from atag.errors import AtagError
+from atag.etl.readers.reports import read_reports
+from atag.etl.readers.study import REPORT_LIMIT
+
+REPORTS = [("001", " FINDINGS:\r\n Café."), ("002", ""), ("3", "Nodule.")]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "reports"
+    (folder / "may").mkdir(parents=True)
+    (folder / "001.txt").write_bytes(REPORTS[0][1].encode("cp1252"))
+    (folder / "002.TXT").touch()
+    (folder / "may" / "more.csv").write_text("id,text\n3,Nodule.\n")
+    for litter in ("README.txt", "._001.txt", "001.jpg"):
+        (folder / litter).write_text("not a report")
+    return folder
+
+
+@pytest.mark.parametrize("packing", [None, "zip", "tar", "gztar", "xztar"])
+def test_a_folder_reads_the_same_packed_or_not(folder, tmp_path, packing):
+    if packing:
+        folder = tmp_path / shutil.make_archive(tmp_path / "all", packing, tmp_path, "reports")
+    assert sorted(read_reports(folder)) == REPORTS
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "report.txt").write_text(name)
+    assert list(read_reports(tmp_path)) == [("a/report", "a"), ("b/report", "b")]
+
+
+def test_columns_can_be_named_or_be_sections(tmp_path):
+    (table := tmp_path / "t.csv").write_text("id,Acc No,findings,impression\n1,A,Clear.,Normal.\n")
+    assert list(read_reports(table)) == [("1", "FINDINGS: Clear.\n\nIMPRESSION: Normal.")]
+    assert list(read_reports(table, "acc_no", "impression")) == [("A", "Normal.")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [("1,a\n2,b\n1,c\n", "Duplicate id '1'.*row 2.*row 4"), ("1,a\n,b\n", "row 3 has no id")],
+)
+def test_ids_must_tell_reports_apart(tmp_path, rows, cause):
+    (table := tmp_path / "t.csv").write_text(f"id,text\n{rows}")
+    with pytest.raises(AtagError, match=cause):
+        list(read_reports(table))
+
+
+def test_a_report_over_the_limit_is_named_and_the_rest_go_on(tmp_path):
+    (table := tmp_path / "t.csv").write_text(f"id,text\nbig,{'a' * (REPORT_LIMIT + 1)}\n2,b\n")
+    with pytest.raises(AtagError, match="'big' is over the limit of 1,000,000"):
+        list(read_reports(table))
+    omitted = []
+    assert list(read_reports(table, omitted=omitted.append)) == [("2", "b")]
+    assert [each.id for each in omitted] == ["big"]
+
+
+@pytest.mark.parametrize("name", ["../a.txt", "/a.txt", "b/../../a.txt", "C:\\a.txt"])
+def test_a_member_that_points_outside_is_refused(tmp_path, name):
+    with tarfile.open(tmp_path / "t.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo(name), io.BytesIO())
+    with pytest.raises(AtagError, match="points outside"):
+        list(read_reports(tmp_path / "t.tar"))
+
+
+def test_links_in_an_archive_are_not_followed(tmp_path):
+    (tmp_path / "private").write_text("private")
+    link = tarfile.TarInfo("a.txt")
+    link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path / "private")
+    with tarfile.open(tmp_path / "t.tar", "w") as archive:
+        archive.addfile(link)
+    with pytest.raises(AtagError, match="holds no reports"):
+        list(read_reports(tmp_path / "t.tar"))
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.zip", "t.xlsx"])
+def test_expansion_is_limited(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(archives, "EXPANDED_BYTES", 1 << 20)
+    if name.endswith(".gz"):
+        (tmp_path / name).write_bytes(gzip.compress(bytes(3 << 20)))
+    else:
+        with zipfile.ZipFile(tmp_path / name, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("a.txt", bytes(3 << 20))
+    with pytest.raises(AtagError, match="expands past the limit"):
+        list(read_reports(tmp_path / name))
+
+
+@pytest.mark.parametrize("packing", ["zip", "gztar", "xztar"])
+@pytest.mark.parametrize("cut", [True, False])
+def test_a_damaged_archive_is_refused(folder, tmp_path, packing, cut):
+    archive = tmp_path / shutil.make_archive(tmp_path / "all", packing, folder)
+    content = archive.read_bytes()
+    archive.write_bytes(content[:-40] if cut else content[:40] + bytes(200) + content[240:])
+    with pytest.raises(AtagError, match="damaged"):
+        list(read_reports(archive))
