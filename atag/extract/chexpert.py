@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from atag.extract.finding import Finding
 from atag.extract.rulebook import names, rules
+from atag.extract.sections import has_usable_text
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.vocabulary import lineage
 
@@ -39,7 +40,7 @@ def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None)
     """Present wins over uncertain, and uncertain over absent.
 
     No Finding is 1 when nothing but devices is present or uncertain. For a report that may be
-    empty, which is no evidence of health, use `Extractor.labels`.
+    empty, which is no evidence of health, use `report_labels`.
     """
     lexicon = lexicon or Lexicon.builtin()
     labels: Labels = dict.fromkeys(LABELS)
@@ -52,3 +53,10 @@ def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None)
             healthy = healthy and lexicon.site(finding.concept) == "device"
     labels["No Finding"] = 1 if healthy else None
     return labels
+
+
+def report_labels(text: str, findings: list[Finding], lexicon: Lexicon | None = None) -> Labels:
+    """The labels of a report's findings. With no usable text there are none, not even No Finding."""
+    if findings or has_usable_text(text):
+        return chexpert_labels(findings, lexicon)
+    return dict.fromkeys(LABELS)

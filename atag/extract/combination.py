@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from atag.extract.rulebook import rules
-from atag.extract.symbols import UNKNOWN, Scanner, Symbol
+from atag.extract.symbols import Scanner, Symbol
 
-_LONGEST_GAP = 2  # verbs and unknown words between two symbols of a pattern
+_LONGEST_GAP = 3  # verbs and unknown words between two symbols of a pattern
 
 
 class Combiner:
@@ -55,7 +55,7 @@ def _match(keys: list[str], symbols: list[Symbol]) -> list[int]:
             if key in symbol.keys:
                 places.append(place)
                 break
-            if symbol is not UNKNOWN and symbol.role not in ("verb", "verbs"):
+            if symbol.role not in ("word", "verb", "verbs"):
                 return []
         else:
             return []

@@ -16,10 +16,6 @@ _SUBSTANCES = frozenset({"air", "fluid"})  # these lie in a part, where other qu
 _STEADY = frozenset({"stable", "unchanged"})
 
 
-def _is_type(symbol: Symbol, attribute_type: str) -> bool:
-    return symbol.modifier is not None and symbol.modifier.type == attribute_type
-
-
 class Composer:
     """Joins each quality to its part, and makes a `Mention` of every finding."""
 
@@ -61,7 +57,7 @@ class _Statement:
                 continue
             if symbol.name in composer.qualities:
                 self._describe(index)
-            elif symbol.name in composer.parts or _is_type(symbol, "place"):
+            elif symbol.name in composer.parts or symbol.type == "place":
                 self._note_subject(index)
             elif symbol.role == "finding":
                 self._subjects = []
@@ -76,10 +72,10 @@ class _Statement:
         start = part
         while part - start < 4 and start - 1 not in self._edits:
             before = self._symbols[start - 1]
-            if not (_is_type(before, "side") or _is_type(before, "place")):
+            if not (before.type == "side" or before.type == "place"):
                 break
             start -= 1
-            if _is_type(before, "side"):
+            if before.type == "side":
                 break
         return start
 
@@ -102,7 +98,7 @@ class _Statement:
     def _fits(self, part: int, quality: Symbol) -> bool:
         symbol = self._symbols[part]
         if quality.name == "normal":
-            return symbol.name in self._composer.parts or _is_type(symbol, "place")
+            return symbol.name in self._composer.parts or symbol.type == "place"
         return (symbol.name, quality.name) in self._composer.pairs
 
     def _parts_ahead(self, index: int) -> list[int]:
@@ -120,7 +116,7 @@ class _Statement:
             elif symbol.role == "finding":
                 return []
             elif symbol.role in _LISTING:
-                adjectives = _is_type(symbols[ahead - 1], "place") and not symbols[ahead - 1].noun
+                adjectives = symbols[ahead - 1].type == "place" and not symbols[ahead - 1].noun
                 if not adjectives and (found or following.name not in self._composer.qualities):
                     break
             elif symbol.role == "in":

@@ -90,12 +90,25 @@ def _verdict_of(fragment: Phrase) -> bool:
     return bare and fragment.lead == "uncertain" and fragment.link in ("none", "comma")
 
 
+def _has_own_topic(fragment: Phrase, target: Phrase) -> bool:
+    """Whether a fragment is about something else, as in "effusion, heart size is stable"."""
+    if target.head and target.head.denied:
+        return True
+    if fragment.link == "there":
+        return not fragment.of_type("change")
+    if not fragment.subject or fragment.link in ("none", "colon") or "tip" in fragment.roles:
+        return False
+    if fragment.has_verb or fragment.lead or fragment.of_type("change"):
+        return True
+    if fragment.link == "and" and "located" in target.roles:
+        return False
+    organ = any(modifier.name in listed("organs") for modifier in fragment.before)
+    return fragment.link in ("and", "break") or (organ and "in" not in fragment.roles)
+
+
 def _join_back(fragment: Phrase, target: Phrase) -> bool:
     """Merge a fragment into an earlier phrase, or else give it that phrase's finding."""
-    said_of_another = fragment.has_verb or fragment.lead or fragment.of_type("change")
-    if fragment.subject and said_of_another and fragment.link != "none":
-        return False
-    if fragment.link == "there" and not fragment.of_type("change"):
+    if _has_own_topic(fragment, target):
         return False
     if "tip" in fragment.roles:
         target.after += fragment.of_type("place")
@@ -105,6 +118,8 @@ def _join_back(fragment: Phrase, target: Phrase) -> bool:
         return False
     if fragment.link in ("with", "there", "infers"):
         target.after += fragment.of_type("change")
+        if "in" in fragment.roles and not target.of_type("side", "place"):
+            target.after += fragment.of_type("side", "place")
         return False
 
     side, target_side = fragment.of_type("side"), target.of_type("side")

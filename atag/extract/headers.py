@@ -42,20 +42,24 @@ def _classify(label: str) -> tuple[int, str] | None:
         name = " ".join(later[0].lower() for later in words[index:])
         line_so_far = label[: word.start()].rpartition("\n")[2]
         begins = not any(map(str.isalnum, line_so_far))
-        if name in _KINDS and (begins or name not in _WEAK):
+        if name in _KINDS and (begins or (name not in _WEAK and _KINDS[name] != "part")):
             return word.start(), _KINDS[name]
     return None
 
 
 def _with_colons(text: str) -> Iterator[Header]:
-    floor = 0
+    floor, reading = 0, True
     while (colon := text.find(":", floor)) >= 0:
         start = max(floor, colon - _LONGEST)
         if sentence := _BEFORE_LABEL.match(text, start, colon):
             start = sentence.end()
         if found := _classify(text[start:colon]):
             offset, kind = found
-            yield Header(start + offset, start + offset if kind == "part" else colon + 1, kind)
+            if kind != "part":
+                yield Header(start + offset, colon + 1, kind)
+            elif not reading:
+                yield Header(start + offset, start + offset, kind)
+            reading = kind in ("findings", "impression", "addendum", "part")
         floor = colon + 1
 
 

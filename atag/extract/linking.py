@@ -61,11 +61,12 @@ def share_attributes(phrases: list[Phrase]) -> None:
 
 
 def attributes_of(phrase: Phrase) -> list[Modifier]:
-    """A phrase's attributes, each once. Its first side is its side: others belong to landmarks."""
+    """A phrase's attributes. Its first side is its side: others belong to landmarks."""
     sides = [m for m in phrase.before if m.type == "side"][-1:] or phrase.of_type("side")[:1]
-    return [m for m in dict.fromkeys(phrase.attributes) if m.type != "side" or m in sides]
+    return [m for m in phrase.attributes if m.type != "side" or m in sides]
 
 
 def informative(modifiers: list[Modifier], name: str, site: str | None) -> tuple[Modifier, ...]:
-    """Without the attributes that only repeat the abnormality, such as a pneumonia's "lung"."""
-    return tuple(m for m in modifiers if m.name != site and not name.startswith(m.name))
+    """Each once, and none that only repeats the abnormality, such as a pneumonia's "lung"."""
+    distinct = dict.fromkeys(modifiers)
+    return tuple(m for m in distinct if m.name != site and not name.startswith(m.name))

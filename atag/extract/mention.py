@@ -23,4 +23,4 @@ class Mention(Symbol):
     @classmethod
     def of(cls, finding: Symbol, first: int, last: int) -> "Mention":
         name, concept, site, keys = finding.name, finding.concept, finding.site, finding.keys
-        return cls("finding", name, concept, site, None, False, keys, first, last)
+        return cls("finding", name, concept, site, None, finding.noun, keys, "", first, last)

@@ -7,6 +7,7 @@ from atag.extract.composition import Composer
 from atag.extract.finding import Modifier, Status
 from atag.extract.fragments import resolve_fragments
 from atag.extract.linking import attributes_of, informative, share_attributes
+from atag.extract.mention import Mention
 from atag.extract.phrases import chunk
 from atag.extract.rulebook import rules
 from atag.extract.status import assign_status
@@ -41,28 +42,26 @@ class Parser:
         assign_status(phrases)
         share_attributes(phrases)
 
-        readings = []
-        for phrase in phrases:
-            if (head := phrase.head) and phrase.status != "hypothetical":
-                modifiers = attributes_of(phrase)
-                finding = self._in_place(head, modifiers)
-                attributes = informative(modifiers, finding.name, finding.site)
-                readings.append(
-                    Reading(
-                        finding.name,
-                        finding.concept,
-                        phrase.status,
-                        attributes,
-                        head.first,
-                        head.last,
-                    )
-                )
-        return readings
+        return [
+            self._reading(phrase.head, phrase.status, attributes_of(phrase))
+            for phrase in phrases
+            if phrase.head and phrase.status != "hypothetical"
+        ]
 
-    def _in_place(self, finding: Symbol, modifiers: list[Modifier]) -> Symbol:
-        """What a word means where it is: emphysema of the chest wall is no lung disease."""
-        if others := self._elsewhere.get(finding.name):
-            for modifier in modifiers:
-                if modifier.name in others:
-                    return self._findings[others[modifier.name]]
-        return finding
+    def name(self, symbols: tuple[Symbol, ...]) -> list[Reading]:
+        """The findings among words that are known to belong together, whatever their cues."""
+        composed = self._composer.compose(symbols)
+        modifiers = [symbol.modifier for symbol in composed if symbol.modifier]
+        return [
+            self._reading(head, "absent" if head.denied else "present", head.implied + modifiers)
+            for head in composed
+            if isinstance(head, Mention)
+        ]
+
+    def _reading(self, head: Mention, status: Status, modifiers: list[Modifier]) -> Reading:
+        finding: Symbol = head
+        if others := self._elsewhere.get(head.name):  # emphysema of the neck is no lung disease
+            moved = (self._findings[others[m.name]] for m in modifiers if m.name in others)
+            finding = next(moved, head)
+        attributes = informative(modifiers, finding.name, finding.site)
+        return Reading(finding.name, finding.concept, status, attributes, head.first, head.last)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from atag.extract.finding import Modifier, Status
 from atag.extract.mention import Mention
+from atag.extract.rulebook import listed
 from atag.extract.symbols import UNKNOWN, Symbol
 
 Claim = Status | Literal["hypothetical"]
@@ -73,6 +74,12 @@ class Phrase:
         return [modifier for modifier in self.attributes if modifier.type in types]
 
 
+def _completes(second: Mention, first: Mention) -> bool:
+    """Whether a general word only ends the name before it: "mass lesion", "Hickman line catheter"."""
+    general_device = first.site == "device" and second.name in listed("general_devices")
+    return general_device or second.name in ("lesion", first.name)
+
+
 class _Chunker:
     """Reads symbols from left to right. After a finding, attributes wait until it is known whether
     they end that phrase ("effusion, small") or, in text without commas, begin the next."""
@@ -89,6 +96,8 @@ class _Chunker:
             self._attribute(symbol, symbol.modifier)
         elif isinstance(symbol, Mention):
             self._finding(symbol)
+        elif role == "that":
+            return self._link("comma") if self.phrases[-1].head else None
         elif role in _LINKS:
             return self._link(role)
         elif role in _LEADS or role == "means":
@@ -119,6 +128,8 @@ class _Chunker:
 
     def _link(self, role: str) -> None:
         phrase = self.phrases[-1]
+        if role == "there" and phrase.last.role in _LEADS and phrase.link != "none":
+            return  # "I do not think there is a pneumothorax"
         if phrase.roles:
             self.settle()
             phrase = self._begin(role)
@@ -145,7 +156,12 @@ class _Chunker:
 
     def _finding(self, mention: Mention) -> None:
         phrase = self.phrases[-1]
-        if phrase.head:
+        if phrase.head and phrase.last is phrase.head:
+            if _completes(mention, phrase.head):
+                phrase.head.last = mention.last
+                return
+            phrase = self._begin("none" if phrase.head.noun else "twin")
+        elif phrase.head:
             inside = self._slot in ("near", "of") or (self._slot == "in" and not self._located)
             if inside:
                 self._waiting.before[:0], self._located = self._located, []

@@ -16,6 +16,7 @@ _ASKS = re.compile(
 _OBSERVES = re.compile(
     r"\b(?:there|is|are|no|lungs?|heart|left|right|bilateral|small|mild|moderate|large)\b", re.I
 )
+_REAL_WORD = re.compile(r"\b(?!(?:x+|none|null|nan?)\b)[^\W\d_]{2}", re.IGNORECASE)
 _STATING = ("findings", "impression", "addendum")
 
 
@@ -57,12 +58,17 @@ def sections(text: str) -> Iterator[Section]:
             reading = header.kind
             yield Section(reading, header.end, end)
         elif header.kind == "part":
-            if index > last_findings or kinds[index - 1] in (*_STATING, "part"):
+            if index > last_findings:
                 yield Section(reading, header.end, end)
         elif header.kind != "closing" and index > last_findings:
             if kinds[index + 1 : index + 2] not in (["history"], ["technique"]):
                 start = _unheaded_body(text, header, end, has_impression=has_impression)
                 yield Section(reading, start, end)
+
+
+def has_usable_text(text: str) -> bool:
+    """Whether a report says anything outside its indication, technique and the like."""
+    return any(_REAL_WORD.search(text, start, end) for _, start, end in sections(text))
 
 
 def _tidy(passage: str) -> str:

@@ -12,6 +12,7 @@ from atag.kg.ontology.words import WORD, expand, normal_form, plurals
 
 _ADJECTIVE_ENDINGS = ("al", "ar", "ic", "ac", "ary", "ous")
 _NOUN_ENDINGS = ("ment", "ing", "ence", "ity", "ion", "ness", "ia", "shift", "air", "gas", "fluid")
+_PARTICIPLES = ("ic", "ed", "ive", "ous")
 _MEANING = ""  # the key under which a node of the trie keeps its symbols
 
 
@@ -26,15 +27,22 @@ class Symbol:
     site: str | None = None
     modifier: Modifier | None = None
     noun: bool = False
-    """Whether a part or quality was said as a noun: "hilum" and "widening", not "hilar" or "wide"."""
+    """Whether it was said as a noun: "hilum" and "widening", not "hilar" or "wide"."""
     keys: set[str] = field(default_factory=set)
     """What a pattern may call this symbol."""
+
+    type: str = ""
+    """An attribute's type."""
 
     def __post_init__(self) -> None:
         self.keys |= {self.role, self.name.replace(" ", "_")}
 
 
+Scan = tuple[tuple[Symbol, ...], list[tuple[int, int]], list[str]]
+"""A text's symbols, the first and last word of each, and the pieces that `offsets` needs."""
+
 UNKNOWN = Symbol("word")
+_IGNORED = Symbol("word")
 
 
 class Scanner:
@@ -57,7 +65,7 @@ class Scanner:
                 for phrase in expand(phrases):
                     target[phrase] = (forms[group == "parts" or phrase.endswith(_NOUN_ENDINGS)],)
         for term, concepts in lexicon.terms.items():
-            nouns[term] = tuple(self._symbol(concept, term) for concept in concepts) or (UNKNOWN,)
+            nouns[term] = tuple(self._symbol(concept, term) for concept in concepts) or (_IGNORED,)
 
         self._learn(
             (plural, meaning) for term, meaning in nouns.items() for plural in plurals(term)
@@ -79,14 +87,13 @@ class Scanner:
     def read(self, text: str) -> tuple[Symbol, ...]:
         return self.scan(text)[0]
 
-    def scan(self, text: str) -> tuple[tuple[Symbol, ...], list[tuple[int, int]], list[str]]:
-        """The symbols of a text, the words that each covers, and the pieces that `offsets` needs."""
+    def scan(self, text: str) -> Scan:
         pieces = WORD.split(text)
         words = [*map(normal_form, pieces[1::2]), " "]  # no phrase goes on into the last
         trie, count = self._trie, len(words) - 1
         symbols: list[Symbol] = []
         extents: list[tuple[int, int]] = []
-        position = 0
+        position = unknown_since = 0
         while position < count:
             start = reach = position = position + 1
             meaning, node = None, trie.get(words[start - 1])
@@ -95,14 +102,17 @@ class Scanner:
                     meaning, position = node[_MEANING], reach
                 node = node.get(words[reach])
                 reach += 1
-            if meaning is None:
-                if not symbols or symbols[-1] is not UNKNOWN:
-                    symbols.append(UNKNOWN)
-                    extents.append((start, position))
-            else:
+            if meaning is not None:
+                unknown_since = 0
                 for symbol in meaning:
                     symbols.append(symbol)
                     extents.append((start, position))
+            elif unknown_since:
+                extents[-1] = unknown_since, position
+            else:
+                unknown_since = start
+                symbols.append(UNKNOWN)
+                extents.append((start, position))
         return tuple(symbols), extents, pieces
 
     def _learn(self, meanings: Iterable[tuple[str, tuple[Symbol, ...]]]) -> None:
@@ -117,15 +127,19 @@ class Scanner:
         if attribute_type == "place":
             noun = not term.endswith(_ADJECTIVE_ENDINGS)
         else:
-            noun = attribute_type is not None and term.endswith(_NOUN_ENDINGS)
+            noun = (
+                term.endswith(_NOUN_ENDINGS) if attribute_type else not term.endswith(_PARTICIPLES)
+            )
         if (concept, noun) not in self._symbols:
             name = self._lexicon.concepts[concept].name
             if attribute_type:
                 modifier = Modifier(name, concept, attribute_type)
                 keys = {"trend"} if name in listed("trends") else set()
-                symbol = Symbol("attribute", name, concept, None, modifier, noun, keys)
+                symbol = Symbol(
+                    "attribute", name, concept, None, modifier, noun, keys, attribute_type
+                )
             else:
-                symbol = Symbol("finding", name, concept, self._lexicon.site(concept))
+                symbol = Symbol("finding", name, concept, self._lexicon.site(concept), None, noun)
             self._symbols[concept, noun] = symbol
         return self._symbols[concept, noun]
 

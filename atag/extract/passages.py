@@ -1,0 +1,72 @@
+"""Statements with the context that they lean on: a heading above, or a fragment after."""
+
+import re
+from collections.abc import Iterator
+
+from atag.extract.statements import statements
+from atag.extract.symbols import Scan, Scanner, Symbol
+
+_LONGEST_LABEL = 5  # symbols
+_LONGEST_PASSAGE = 400  # characters
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_FRAGMENT_ROLES = frozenset(
+    "attribute verb verbs seen in the and comma colon measure gone unseen no not change partly prior".split()
+)
+
+
+def _label(symbols: tuple[Symbol, ...]) -> tuple[Symbol, ...]:
+    """The symbols up to and including an early colon."""
+    for index, symbol in enumerate(symbols[:_LONGEST_LABEL]):
+        if symbol.role == "colon":
+            return symbols[: index + 1]
+    return ()
+
+
+def _is_fragment(symbols: tuple[Symbol, ...], label: tuple[Symbol, ...]) -> bool:
+    """Whether a statement only goes on about the last: "This has resolved", "Left: none"."""
+    if label and not (len(label) == 2 and label[0].type == "side"):
+        return False
+    return all(symbol.role in _FRAGMENT_ROLES for symbol in symbols) and any(
+        symbol.role in ("attribute", "gone", "change") or label for symbol in symbols
+    )
+
+
+def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tuple[int, Scan]]:
+    """Each passage of a section, scanned, with its position in the text."""
+    heading: tuple[Symbol, ...] = ()  # such as "Right lung:", which holds until the next label
+    passage, origin, scan = "", start, None
+    for first, last in statements(text, start, end):
+        statement = text[first:last]
+        following = scanner.scan(statement)
+        symbols = following[0]
+        if not symbols:
+            continue
+        label = _label(symbols)
+        previous_end = origin + len(passage)
+        if (
+            scan
+            and symbols[-1].role in _FRAGMENT_ROLES
+            and _is_fragment(symbols, label)
+            and last - origin < _LONGEST_PASSAGE
+            and not _BLANK_LINE.search(text, previous_end, first + 2)
+        ):
+            passage += ",".ljust(first - previous_end) + statement
+            scan = scanner.scan(passage)
+            continue
+        if scan:
+            yield origin, _under(heading, scan) if heading else scan
+        if label:
+            sided = label[0].type == "side" and all(s.role != "finding" for s in label)
+            heading = label if sided else ()
+        elif heading and _BLANK_LINE.search(text, previous_end, first + 2):
+            heading = ()
+        passage, origin, scan = statement, first, following
+    if scan:
+        yield origin, _under(heading, scan)
+
+
+def _under(heading: tuple[Symbol, ...], scan: Scan) -> Scan:
+    symbols, extents, pieces = scan
+    if _label(symbols):
+        return scan
+    return heading + symbols, extents[:1] * len(heading) + extents, pieces

@@ -1,0 +1,157 @@
+"""Findings whose status and links come from RadGraph or RadGraph-XL, as in the ATAG paper."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from rapidfuzz.distance import Indel
+
+from atag.archives import File
+from atag.errors import AtagError
+from atag.extract.extractor import Extractor
+from atag.extract.finding import Finding, Status
+from atag.extract.sections import findings_and_impression
+from atag.kg.ontology.lexicon import Lexicon
+from atag.kg.ontology.words import WORD, normal_form
+from atag.texts import open_text
+
+_LEAST_SHARED = 0.8  # of an entry's words, for it to be about a report
+_STATUSES: dict[str, Status] = {
+    "OBS-DP": "present",
+    "OBS-DA": "absent",
+    "OBS-U": "uncertain",
+    "definitely present": "present",
+    "definitely absent": "absent",
+    "uncertain": "uncertain",
+}
+
+
+class _Entity(msgspec.Struct):
+    label: str
+    start_ix: int
+    end_ix: int
+    relations: list[tuple[str, str]] = []
+
+    @property
+    def status(self) -> Status | None:
+        """None for anatomy."""
+        observed = self.label.startswith(("OBS-", "Observation"))
+        return _STATUSES.get(self.label.rpartition("::")[2]) if observed else None
+
+    def targets(self, *relations: str) -> list[str]:
+        return [target for relation, target in self.relations if relation in relations]
+
+
+class _Labelling(msgspec.Struct):
+    entities: dict[str, _Entity]
+
+
+class _Entry(msgspec.Struct):
+    text: str
+    entities: dict[str, _Entity] = {}
+    labeler_1: _Labelling | None = None
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(word for word in map(normal_form, WORD.findall(text)) if word.isalnum())
+
+
+def _observations(entities: dict[str, _Entity]) -> Iterator[tuple[Status, list[_Entity]]]:
+    """Each observation that modifies no other: its status, and every entity linked to it."""
+    modifiers = defaultdict(list)
+    for key, entity in entities.items():
+        for target in entity.targets("modify"):
+            modifiers[target].append(key)
+    for key, entity in entities.items():
+        modified = (entities.get(target) for target in entity.targets("modify"))
+        if not entity.status or any(other and other.status for other in modified):
+            continue
+        group = [key]
+        for member in group:
+            onward = entities[member].targets("located_at", "modify")
+            linked = [k for k in onward if k in entities and not entities[k].status]
+            observed = entities[member].status is not None
+            linked += [k for k in modifiers[member] if observed or not entities[k].status]
+            group += [other for other in dict.fromkeys(linked) if other not in group]
+        yield entity.status, [entities[member] for member in group]
+
+
+def _token_spans(entry: _Entry, text: str) -> list[tuple[int, int] | None] | None:
+    """Where each of an entry's tokens lies in a report, unless it is about another report."""
+    tokens = entry.text.split()
+    theirs = [(index, word) for index, token in enumerate(tokens) for word in _words(token)]
+    ours = [match for match in WORD.finditer(text) if match[0].isalnum()]
+    # Backwards, so that a finding is not matched to its mention in the indication.
+    alignment = Indel.opcodes(
+        [word for _, word in reversed(theirs)], [normal_form(match[0]) for match in reversed(ours)]
+    )
+    spans: list[tuple[int, int] | None] = [None] * len(tokens)
+    shared = 0
+    for source, target, size in alignment.as_matching_blocks():
+        shared += size
+        for step in range(size):
+            index, word = theirs[~(source + step)][0], ours[~(target + step)]
+            spans[index] = word.start(), (spans[index] or word.span())[1]
+    return spans if shared >= _LEAST_SHARED * len(theirs) else None
+
+
+class RadGraph:
+    """A file of RadGraph annotations. The lexicon still says which concepts their words name."""
+
+    def __init__(self, path: Path, lexicon: Lexicon | None = None) -> None:
+        self._path = path
+        self._extractor = Extractor(lexicon)
+        try:
+            with open_text(File.at(path)) as stream:
+                content = msgspec.json.decode(
+                    stream.read(), type=dict[str, _Entry] | list[dict[str, _Entry]]
+                )
+        except msgspec.DecodeError as error:
+            raise AtagError(
+                f"{path} is not RadGraph JSON ({error}). Give an object of reports, "
+                "each with `text` and `entities`."
+            ) from None
+        groups = content if isinstance(content, list) else [content]
+        entries = [(key, entry) for group in groups for key, entry in group.items()]
+        self._by_text = {hash(_words(entry.text)): entry for _, entry in entries}
+        self._by_id = {_bare_id(key): entry for key, entry in entries} | dict(entries)
+
+    def findings(self, report_id: str, text: str) -> list[Finding]:
+        """A report's findings. Its entry is the one with its words, or else with its id."""
+        parts = findings_and_impression(text)
+        wordings = [_words(part) for part in (text, " ".join(parts), *parts)]
+        if not wordings[1]:
+            return []
+        candidates = [self._by_text.get(hash(words)) for words in wordings if words]
+        candidates.insert(1, self._by_id.get(report_id) or self._by_id.get(_bare_id(report_id)))
+        for entry in filter(None, candidates):
+            if spans := _token_spans(entry, text):
+                return sorted(self._read(entry, spans), key=lambda finding: finding.start)
+        raise AtagError(
+            f"{self._path} has no entry with the text of report {report_id!r}. "
+            "Annotate that report too, or leave it out."
+        )
+
+    def _read(self, entry: _Entry, spans: list[tuple[int, int] | None]) -> Iterator[Finding]:
+        tokens = entry.text.split()
+        entities = entry.labeler_1.entities if entry.labeler_1 else entry.entities
+        scanner, parser = self._extractor.scanner, self._extractor.parser
+        for status, members in _observations(entities):
+            chosen = sorted(
+                {i for m in members for i in range(len(tokens))[m.start_ix : m.end_ix + 1]}
+            )
+            words = [(spans[i], word) for i in chosen for word in WORD.findall(tokens[i])]
+            symbols, extents, _ = scanner.scan(" ".join(word for _, word in words))
+            for name, concept, said, attributes, first, last in parser.name(symbols):
+                covered = [
+                    span for span, _ in words[extents[first][0] - 1 : extents[last][1]] if span
+                ]
+                if covered:
+                    final = "absent" if said == "absent" else status
+                    yield Finding(name, concept, final, attributes, covered[0][0], covered[-1][1])
+
+
+def _bare_id(key: str) -> str:
+    """`p10/p10000032/s50414267.txt` is the study 50414267."""
+    return PurePosixPath(key).name.removesuffix(".txt").removeprefix("s")
