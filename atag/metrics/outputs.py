@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from atag.kg.graph import Graph
+from atag.kg.ontology.lexicon import Lexicon
+
 
 @dataclass(frozen=True, slots=True)
 class Classification:
@@ -39,3 +42,6 @@ class RunOutputs:
     validation_references: list[str]
     settings: dict[str, str]
     """What identifies the run, its snapshot and its search, for the signature."""
+    graph: Graph
+    lexicon: Lexicon
+    """The one that labelled the run's studies."""

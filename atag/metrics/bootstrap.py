@@ -1,0 +1,90 @@
+"""Intervals and paired tests, from one seeded set of resamples that all systems share."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from atag.metrics.measure import Floats, Measure
+
+CONFIDENCE = 0.95
+_WEIGHTS_AT_ONCE = 1 << 22
+_ROUNDING = 1e-9
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    value: float
+    draws: Floats
+    measure: Measure
+
+    @property
+    def interval(self) -> Interval | None:
+        return _interval(self.draws)
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """A system's score minus the first system's, on the same reports."""
+
+    value: float
+    interval: Interval | None
+    p: float | None
+    """Two-sided, with no correction for the number of tests."""
+
+
+def estimate(
+    systems: Sequence[Sequence[Measure]], resamples: int, seed: int
+) -> list[dict[str, Estimate]]:
+    """Each system's scores, on all of its reports and on every resample of them."""
+    values = [[defaultdict[str, list[Floats]](list) for _ in measures] for measures in systems]
+    for size in {len(measure.rows) for measures in systems for measure in measures}:
+        for weights in _weights(size, resamples, seed):
+            for measures, collected in zip(systems, values, strict=True):
+                for measure, scores in zip(measures, collected, strict=True):
+                    if len(measure.rows) == size:
+                        for key, part in measure.score(weights).items():
+                            scores[key].append(part)
+    return [
+        {
+            key: Estimate(parts[0].item(), np.concatenate(parts)[1:], measure)
+            for measure, scores in zip(measures, collected, strict=True)
+            for key, parts in scores.items()
+        }
+        for measures, collected in zip(systems, values, strict=True)
+    ]
+
+
+def difference(first: Estimate, other: Estimate) -> Difference:
+    draws = other.draws - first.draws
+    draws = draws[np.isfinite(draws)]
+    value = other.value - first.value
+    if not len(draws):
+        return Difference(value, None, None)
+    against = min((draws <= _ROUNDING).sum(), (draws >= -_ROUNDING).sum())
+    # The bootstrap is overconfident when few reports differ. An exact test, which swaps the two
+    # systems report by report, could not go below this floor.
+    differing = int((first.measure.rows != other.measure.rows).any(axis=1).sum())
+    p = max(2 * (against + 1) / (len(draws) + 1), 2.0 ** (1 - differing))
+    return Difference(value, _interval(draws), min(1.0, float(p)))
+
+
+def _weights(size: int, resamples: int, seed: int) -> Iterator[Floats]:
+    """The corpus as it is, then how often each resample draws each report."""
+    yield np.ones((1, size))
+    generator = np.random.default_rng(seed)
+    at_once = max(1, _WEIGHTS_AT_ONCE // size)
+    for done in range(0, resamples if size > 1 else 0, at_once):
+        drawn = generator.integers(size, size=(min(at_once, resamples - done), size))
+        yield np.array([np.bincount(draw, minlength=size) for draw in drawn], np.float64)
+
+
+def _interval(draws: Floats) -> Interval | None:
+    draws = draws[np.isfinite(draws)]
+    if not len(draws):
+        return None
+    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return float(low), float(high)

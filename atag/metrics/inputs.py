@@ -1,0 +1,115 @@
+"""References and generated reports from users' files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from atag.archives import File
+from atag.errors import AtagError
+from atag.metrics.pairs import Pairs, match_ids
+from atag.tables import Record, read_cells, read_numbered_rows, read_rows
+from atag.texts import open_text
+
+REFERENCE_COLUMNS = ("reference", "ground truth", "report", "text")
+GENERATED_COLUMNS = ("generated", "prediction", "hypothesis", "report", "text")
+SECTIONS = ("findings", "impression")
+_LONE_HEADERS = {*REFERENCE_COLUMNS, *GENERATED_COLUMNS, *SECTIONS, "0"}  # "0" is pandas'
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """One file's reports. Without ids they are known by their rows."""
+
+    path: Path
+    texts: list[str]
+    ids: list[str] | None = None
+
+
+def read_pairs(path: Path) -> Pairs:
+    """One table of `id,reference,generated`."""
+    try:
+        rows = list(read_numbered_rows(path, ["reference", "generated"], ["id"]))
+    except AtagError as error:
+        if not path.is_file() or has_columns(path, "reference"):
+            raise
+        raise AtagError(f"{error} Or name a file of references with --references.") from None
+    ids = checked_ids(path, rows) if any(row["id"] for _, row in rows) else ()
+    references, generated = ([row[side] for _, row in rows] for side in ("reference", "generated"))
+    return Pairs.of(references, generated, ids)
+
+
+def read_side(path: Path, columns: Sequence[str]) -> Side:
+    """A table with ids and the first of `columns` that it has, or a bare list of reports."""
+    if path.suffix.lower() == ".txt":
+        with open_text(File.at(path)) as text:
+            return Side(path, [line.strip() for line in text])
+    if not has_columns(path, "id") and ".json" not in path.name.lower():
+        return Side(path, list(_lone_column(path)))
+    if column := next((name for name in columns if has_columns(path, name)), None):
+        rows = list(read_numbered_rows(path, ["id", column]))
+        return Side(path, [row[column] for _, row in rows], checked_ids(path, rows))
+    rows = list(read_numbered_rows(path, ["id"], any_of=[*columns, *SECTIONS]))
+    return Side(path, [joined_sections(row) for _, row in rows], checked_ids(path, rows))
+
+
+def pair_up(references: Side, generated: Side) -> Pairs:
+    """By id, or by row if neither file has ids."""
+    if references.ids is not None and generated.ids is not None:
+        rows = match_ids(references.ids, generated.ids, references.path, generated.path)
+        return Pairs.of(references.texts, [generated.texts[row] for row in rows], references.ids)
+    if references.ids is not None or generated.ids is not None:
+        without = generated if generated.ids is None else references
+        raise AtagError(f"{without.path} has no id column, and the other file has. Add one.")
+
+    wanted = _trimmed(references.texts, 0)
+    given = _trimmed(generated.texts, len(wanted))
+    if len(wanted) != len(given):
+        raise AtagError(
+            f"{references.path} has {len(wanted)} rows and {generated.path} has {len(given)}. "
+            "Files without ids are matched by row, so they must be equally long."
+        )
+    kept = [row for row, pair in enumerate(zip(wanted, given, strict=True)) if any(pair)]
+    return Pairs.of([wanted[row] for row in kept], [given[row] for row in kept])
+
+
+def has_columns(path: Path, *columns: str) -> bool:
+    with suppress(AtagError):
+        next(read_rows(path, columns), None)
+        return True
+    return False
+
+
+def joined_sections(row: Record) -> str:
+    return " ".join(row[section] for section in SECTIONS)
+
+
+def checked_ids(path: Path, rows: Sequence[tuple[int, Record]]) -> list[str]:
+    first_row: dict[str, int] = {}
+    for number, row in rows:
+        if not row["id"]:
+            raise AtagError(f"{path}, row {number} has no id. Give it one.")
+        if first_row.setdefault(row["id"], number) != number:
+            raise AtagError(
+                f"{path} has the id {row['id'][:60]!r} in rows {first_row[row['id']]} and "
+                f"{number}. Give each report an id of its own."
+            )
+    return list(first_row)
+
+
+def _lone_column(path: Path) -> Iterator[str]:
+    for number, cells in enumerate(read_cells(path), 1):
+        text, *others = [cell.strip() for cell in cells] or [""]
+        if any(others):
+            raise AtagError(
+                f"{path} has no id column, yet row {number} has several cells. Add a header with "
+                "id and text, or keep one column and put quotation marks around text with commas."
+            )
+        if number > 1 or text.lower() not in _LONE_HEADERS:
+            yield text
+
+
+def _trimmed(texts: list[str], keep: int) -> list[str]:
+    """Without the empty rows at the end that lie past `keep`."""
+    filled = max((row for row, text in enumerate(texts, 1) if text), default=0)
+    return texts[: max(filled, keep)]

@@ -1,0 +1,142 @@
+"""The result of scoring: each system's scores, intervals and differences from the first."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from atag.files import staged
+from atag.metrics.bootstrap import Difference, Estimate, difference
+from atag.metrics.measure import Measure, Scores
+from atag.metrics.reading import Reader, Reports
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class System:
+    """A model or a control. Keys are dotted paths, such as `ce.13.micro.f1`."""
+
+    name: str
+    reports: Reports
+    measures: Sequence[Measure]
+    estimates: Mapping[str, Estimate]
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """The scores, and the counts, tables and curves that have no interval."""
+        values: dict[str, Any] = {key: each.value for key, each in self.estimates.items()}
+        return values | {key: value for m in self.measures for key, value in m.details.items()}
+
+    @property
+    def per_report(self) -> Scores:
+        return {key: values for each in self.measures for key, values in each.per_report.items()}
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    ids: Sequence[str]
+    references: Reports
+    systems: Sequence[System]
+    """The model and then its controls, or if `compared`, the baseline and then its rivals."""
+    compared: bool
+    signature: str
+    reader: Reader
+
+    def __getitem__(self, key: str) -> Any:
+        """A value of the first system, such as `card["bleu_4"]`. NaN means undefined."""
+        return self.systems[0].values[key]
+
+    @cached_property
+    def differences(self) -> dict[str, dict[str, Difference]]:
+        """For each later system and key, its score minus the first system's."""
+        first = self.systems[0].estimates
+        return {
+            system.name: {
+                key: difference(first[key], other)
+                for key, other in system.estimates.items()
+                if key in first
+            }
+            for system in self.systems[1:]
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know before quoting these scores."""
+        notes = []
+        if empty := self.references.texts.count(""):
+            notes.append(f"Empty references: {empty}. Nothing that is written can match them.")
+        for system in self.systems if self.compared else self.systems[:1]:
+            if empty := system.reports.texts.count(""):
+                notes.append(f"Empty reports in {system.name}: {empty}. They are scored as such.")
+        if len(self.references) == 1 and "cider" in self.systems[0].values:
+            notes.append("CIDEr is undefined for a single pair: it weighs words by the corpus.")
+        return notes
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints. It holds no report text, and None means undefined."""
+        entries = {system.name: self._entry(system) for system in self.systems}
+        first = self.systems[0].name
+        if self.compared:
+            scores = {"baseline": first, "systems": entries}
+        else:
+            scores = entries.pop(first) | {"controls": entries}
+        about = {"reports": len(self.references), "notes": self.notes, "signature": self.signature}
+        return {"format": FORMAT, **_defined(scores), **about}
+
+    def render(self, form: str = "table") -> str:
+        """As `table` (for a terminal), `json`, `markdown` or `latex`."""
+        from atag.metrics.rendering import render
+
+        return render(self, form)
+
+    def save(
+        self, *, html: Path | None = None, per_report: Path | None = None, pairs: Path | None = None
+    ) -> None:
+        """Write new files, which only their owner can read. The page and the pairs hold text."""
+        from atag.metrics.rendering import write_page, write_pairs, write_per_report
+
+        for path, write in (
+            (html, write_page),
+            (per_report, write_per_report),
+            (pairs, write_pairs),
+        ):
+            if path:
+                with staged(Path(path)) as draft:
+                    draft.touch(0o600)
+                    with draft.open("w", encoding="utf-8", newline="") as stream:
+                        write(self, stream)
+
+    def _entry(self, system: System) -> dict[str, Any]:
+        entry = _nested(system.values)
+        entry["intervals"] = _nested({key: e.interval for key, e in system.estimates.items()})
+        if system.name in self.differences:
+            entry["differences"] = _nested(
+                {
+                    key: {"difference": each.value, "interval": each.interval, "p": each.p}
+                    for key, each in self.differences[system.name].items()
+                }
+            )
+        return entry
+
+
+def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, value in values.items():
+        *path, leaf = key.split(".")
+        branch = tree
+        for name in path:
+            branch = branch.setdefault(name, {})
+        branch[leaf] = value
+    return tree
+
+
+def _defined(value: Any) -> Any:
+    """With None for NaN, which JSON lacks."""
+    if isinstance(value, dict):
+        return {key: _defined(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_defined(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value

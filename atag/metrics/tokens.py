@@ -1,0 +1,59 @@
+"""Reports to tokens, for the text metrics."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+Tokens = list[str]
+Tokenize = Callable[[str], Tokens]
+
+_TOKEN = re.compile(r"\w+(?:(?:[-'’]|(?<=\d)\.(?=\d))\w+)*|\.")
+_R2GEN_PUNCTUATION = re.compile(r"""["'/\\.,?;*!%^&_+():<=>@\[\]{}]""")
+
+
+def words(text: str) -> Tokens:
+    """Lower-cased words and full stops. Hyphenated words and decimals stay whole."""
+    return _TOKEN.findall(text.lower())
+
+
+@dataclass(frozen=True, slots=True)
+class R2Gen:
+    """R2Gen's preparation of one dataset, faults included, to compare with published figures."""
+
+    halvings: int
+    """How many times `..` becomes `.`."""
+    min_count: int
+    """Words that are rarer in training become `<unk>` in the references."""
+    max_tokens: int
+
+    def clean(self, text: str) -> Tokens:
+        for _ in range(self.halvings):
+            text = text.replace("..", ".")
+        text = text.replace("1. ", "")
+        for before in (". ", " "):
+            for number in "2345":
+                text = text.replace(f"{before}{number}. ", ". ")
+        sentences = text.strip().lower().split(". ")
+        return " ".join(f"{_R2GEN_PUNCTUATION.sub('', part)} ." for part in sentences).split()
+
+    def reference(self, vocabulary: set[str], text: str) -> Tokens:
+        tokens = self.clean(text)[: self.max_tokens]
+        return [token if token in vocabulary else "<unk>" for token in tokens]
+
+    def generated(self, text: str) -> Tokens:
+        return ["<unk>" if token == "unk" else token for token in self.clean(text)] if text else []
+
+
+R2GEN = {"r2gen-iu": R2Gen(3, 3, 59), "r2gen-mimic": R2Gen(8, 10, 99)}
+
+
+def tokenizers(name: str, training: Iterable[str]) -> tuple[Tokenize, Tokenize]:
+    """How the named tokenizer splits a reference, and how a generated report."""
+    if name not in R2GEN:
+        return (str.split, str.split) if name == "none" else (words, words)
+    protocol = R2GEN[name]
+    counts = Counter(token for text in training for token in protocol.clean(text))
+    vocabulary = {token for token, count in counts.items() if count >= protocol.min_count}
+    return partial(protocol.reference, vocabulary), protocol.generated
