@@ -20,11 +20,13 @@ from atag.kg.server.install import fetch_jars, find_java
 from atag.kg.store.address import Address
 
 HOST = "127.0.0.1"
+_LOG = "console.log"
 _START_SECONDS = 300
 _STOP_SECONDS = 60
 _JAVA_OPTIONS = [
     "-Xmx1g",
     "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",  # a short-lived server never earns back the optimising compiler
     "-XX:+ExitOnOutOfMemoryError",
     *(
         f"--add-opens=java.base/{name}=ALL-UNNAMED"
@@ -43,7 +45,11 @@ class Server:
     address: Address
     http: str
     process: subprocess.Popen[bytes]
-    log: Path
+    home: Path
+
+    @property
+    def log(self) -> Path:
+        return self.home / _LOG
 
     def check_running(self) -> None:
         if self.process.poll() is not None:
@@ -69,21 +75,20 @@ def run_server(
     for folder in ("conf", "web"):  # without `web`, Neo4j serves no Browser
         (home / folder).mkdir(parents=True, exist_ok=True)
     home.chmod(0o700)
-    with _sole_server(home):
-        with _reserve(http_port, 7474) as http_port, _reserve(bolt_port, 7687) as bolt_port:
-            http, bolt = f"{HOST}:{http_port}", f"{HOST}:{bolt_port}"
-            _configure(home, http, bolt, settings or {})
-            address = Address(f"bolt://{bolt}", password=_password(java, home))
-        with _launch(java, home) as process:
-            server = Server(address, f"http://{http}", process, home / "console.log")
-            _await_start(server)
-            yield server
+    with _reserve(http_port, 7474) as http_port, _reserve(bolt_port, 7687) as bolt_port:
+        http, bolt = f"{HOST}:{http_port}", f"{HOST}:{bolt_port}"
+        _configure(home, http, bolt, settings or {})
+        address = Address(f"bolt://{bolt}", password=_password(java, home))
+    with _launch(java, home) as process:
+        server = Server(address, f"http://{http}", process, home)
+        _await_start(server)
+        yield server
 
 
 @contextmanager
-def _sole_server(home: Path) -> Iterator[None]:
+def sole_server(folder: Path) -> Iterator[None]:
     try:
-        held = FileLock(home / "lock").acquire(timeout=0)
+        held = FileLock(folder / "lock").acquire(timeout=0)
     except Timeout:
         raise AtagError("`atag-kg serve` is already running for this workspace.") from None
     with held:
@@ -116,6 +121,7 @@ def _configure(home: Path, http: str, bolt: str, more: Mapping[str, str]) -> Non
         "db.tx_log.preallocate": "false",
         "db.tx_log.rotation.retention_policy": "keep_none",
         "dbms.security.auth_enabled": "true",
+        "dbms.security.http_access_control_allow_origin": f"http://{http}",
         "dbms.security.http_static_content_security_policy_header": _CONTENT_POLICY.format(
             bolt=bolt
         ),
@@ -155,7 +161,7 @@ def _password(java: list[str], home: Path) -> str:
 @contextmanager
 def _launch(java: list[str], home: Path) -> Iterator[subprocess.Popen[bytes]]:
     folders = [f"--home-dir={home}", f"--config-dir={home / 'conf'}"]
-    with (home / "console.log").open("wb") as log:
+    with (home / _LOG).open("wb") as log:
         process = subprocess.Popen(
             [*java, "org.neo4j.server.CommunityEntryPoint", *folders, "--console-mode"],
             stdin=subprocess.DEVNULL,

@@ -12,7 +12,7 @@ from atag.kg.curation import Decision
 from atag.kg.cypher import statement
 from atag.kg.evidence import StudyEvidence
 from atag.kg.graph import Graph
-from atag.kg.ontology.concept import Ontology
+from atag.kg.ontology.concept import Concept, Ontology
 from atag.kg.store import rows
 from atag.kg.store.read_only import check_read_only
 from atag.kg.store.rows import Part, Row, prefix
@@ -37,8 +37,8 @@ class GraphStore(ABC):
         """Load a dataset's studies, findings and example sentences, which are patient data."""
 
     @abstractmethod
-    def drop_stale_evidence(self, revisions: Mapping[str, str]) -> None:
-        """Keep only the evidence that was loaded from these revisions of these datasets."""
+    def drop_stale_evidence(self, revisions: Mapping[str, str]) -> set[str]:
+        """Keep only the evidence from these revisions of these datasets, and name what is kept."""
 
     def query(self, cypher: str, parameters: Mapping[str, object] | None = None) -> list[Row]:
         """Run one read-only query, in which `$workspace` is this workspace's id."""
@@ -79,6 +79,14 @@ class GraphStore(ABC):
         ]
         edges = self._select("abnormality_edges", "graph", name)
         return msgspec.convert(found[0] | {"abnormalities": abnormalities, "edges": edges}, Graph)
+
+    def read_concepts(self, ids: Iterable[str]) -> dict[str, Concept]:
+        """Those of the concepts that the store has."""
+        keys = [prefix(self.workspace_id, "ontology") + id for id in ids]
+        parameters = {"workspace": self.workspace_id, "keys": keys}
+        found = self._read(statement("concepts"), parameters) if keys else []
+        ordered = [row | {"parents": sorted(row["parents"] or ())} for row in found]
+        return {concept.id: concept for concept in msgspec.convert(ordered, list[Concept])}
 
     def pending_decisions(self) -> list[Decision]:
         """The decisions made by saved queries that `write_decisions` has not confirmed, unchecked."""

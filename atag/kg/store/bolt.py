@@ -102,10 +102,14 @@ class BoltStore(GraphStore):
         for part in evidence_rows.parts(self.workspace_id, dataset, revision, studies):
             self._replace(part)
 
-    def drop_stale_evidence(self, revisions: Mapping[str, str]) -> None:
+    def drop_stale_evidence(self, revisions: Mapping[str, str]) -> set[str]:
+        kept = set()
         for loaded in self._select("neo4j/evidence", "evidence"):
-            if revisions.get(loaded["dataset"]) != loaded["revision"]:
+            if revisions.get(loaded["dataset"]) == loaded["revision"]:
+                kept.add(loaded["dataset"])
+            else:
                 self._drop_evidence(loaded["dataset"])
+        return kept
 
     def _drop_evidence(self, dataset: str) -> None:
         part = prefix(self.workspace_id, "evidence", dataset)

@@ -50,8 +50,8 @@ class EmbeddedStore(GraphStore):
             "NEO4J_URI. Without a server, use `atag-kg explain` and `atag-kg cohort`."
         )
 
-    def drop_stale_evidence(self, revisions: Mapping[str, str]) -> None:
-        """This store never holds any."""
+    def drop_stale_evidence(self, revisions: Mapping[str, str]) -> set[str]:
+        return set()
 
     def flush(self) -> None:
         if not self._unwritten:

@@ -1,0 +1,158 @@
+"""The workspace in Neo4j: on a server of its own, or on one that the user has."""
+
+import shutil
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from atag.console import say, track
+from atag.errors import AtagError
+from atag.etl.catalogue.database import open_catalogue
+from atag.etl.catalogue.datasets import Dataset, list_datasets
+from atag.etl.graphs import current_store
+from atag.kg.curation import current_user
+from atag.kg.cypher.saved import parameter_command
+from atag.kg.server import browser
+from atag.kg.server.process import Server, run_server, sole_server
+from atag.kg.store import open_store
+from atag.kg.store.address import Address
+from atag.kg.store.identity import workspace_id
+from atag.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    server: Server
+    workspace: Workspace
+    with_studies: bool
+
+    @property
+    def link(self) -> str:
+        return browser.link(self.server)
+
+    def sync(self) -> None:
+        """Collect the decisions made in Browser, and show it what other commands have changed."""
+        self.server.check_running()
+        _sync(self.workspace, self.server.address, self.with_studies)
+
+    def keep_in_step(self) -> NoReturn:
+        while True:
+            time.sleep(1)
+            self.sync()
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """End the block quietly at Ctrl-C, a closed terminal or a request to terminate."""
+    signals = [
+        number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")
+    ]
+
+    def stop(*_: object) -> NoReturn:
+        for number in signals:  # a second one would leave Neo4j running
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    earlier = {number: signal.signal(number, stop) for number in signals}
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def serve(
+    workspace: Workspace | None = None,
+    *,
+    with_studies: bool = False,
+    http_port: int | None = None,
+    bolt_port: int | None = None,
+) -> Iterator[Served]:
+    """Run Neo4j with Browser and the workspace's graphs, until the block ends.
+
+    `with_studies` loads patient data too. Neo4j's files keep traces of what it deletes, so that
+    goes into a database of its own, whose files are removed at the end.
+    """
+    workspace = workspace or Workspace()
+    settings = {"browser.post_connect_cmd": _opening_command(workspace)}
+    folder = workspace.folder("neo4j")
+    home = folder / ("studies" if with_studies else "counts")
+    with sole_server(folder):
+        browser.write_browser_jar(jar := folder / "browser.jar")
+        collected = False
+        try:
+            with run_server(
+                home, http_port=http_port, bolt_port=bolt_port, browser=jar, settings=settings
+            ) as server:
+                say("Neo4j has started. Loading the graphs.")
+                collected = True  # nobody has the link yet
+                load_store(workspace, server.address, with_studies=with_studies)
+                collected = False
+                try:
+                    yield Served(server, workspace, with_studies)
+                finally:
+                    server.check_running()
+                    with current_store(workspace, server.address):
+                        collected = True
+        finally:
+            if with_studies and collected:
+                shutil.rmtree(home)
+
+
+def load_store(
+    workspace: Workspace | None = None, server: Address | None = None, *, with_studies: bool = False
+) -> None:
+    """Write the graphs to the store anew, and add or else remove the studies and sentences."""
+    workspace = workspace or Workspace()
+    _datasets(workspace)
+    with open_store(workspace, server) as store:
+        store.write_stamp("")
+        store.drop_stale_evidence({})
+    _sync(workspace, server, with_studies)
+
+
+def export_browser_files(out: Path, workspace: Workspace | None = None) -> str:
+    """Write the saved queries and the style. Returns the Browser command to run before them."""
+    command = _opening_command(workspace or Workspace())
+    browser.write_browser_files(out)
+    return f":{command}"
+
+
+def _sync(workspace: Workspace, server: Address | None, with_studies: bool) -> None:
+    with current_store(workspace, server) as store:
+        if not with_studies:
+            return
+        from atag.etl.evidence import study_evidence
+
+        revisions = {dataset.name: dataset.revision for dataset in _datasets(workspace)}
+        for name in sorted(revisions.keys() - store.drop_stale_evidence(revisions)):
+            studies = track(study_evidence(name, workspace), f"Loading the studies of {name}")
+            store.write_evidence(name, revisions[name], studies)
+
+
+def _opening_command(workspace: Workspace) -> str:
+    first, *_ = _datasets(workspace)
+    return parameter_command(
+        {
+            "workspace": workspace_id(workspace),
+            "graph": first.name,
+            "who": current_user(),
+            "abnormality": "pleural effusion",
+        }
+    )
+
+
+def _datasets(workspace: Workspace) -> list[Dataset]:
+    with open_catalogue(workspace) as catalogue:
+        if datasets := list_datasets(catalogue):
+            return datasets
+    raise AtagError(
+        f"The workspace {workspace.home} has no graph yet. Set ATAG_HOME to another, or make one "
+        "with: atag-kg build --dataset NAME --source PATH"
+    )

@@ -1,0 +1,75 @@
+"""Neo4j Browser for a curator: a style, saved queries and a guide, behind one link."""
+
+import json
+import re
+import shutil
+import tomllib
+import zipfile
+from collections import defaultdict
+from pathlib import Path
+
+from atag.files import staged
+from atag.kg.cypher.saved import SavedQuery, saved_queries
+from atag.kg.server.install import fetch_jars
+from atag.kg.server.process import Server
+from atag.pages import render_page
+
+_FILES = Path(__file__).with_name("templates")
+
+
+def link(server: Server) -> str:
+    """It signs in. A web browser keeps what follows the # to itself."""
+    return f"{server.http}/browser/atag/open.html#{server.address.password}"
+
+
+def write_browser_jar(target: Path) -> None:
+    """Browser's jar with a page that furnishes it, which works only from Browser's own origin."""
+    folders = _folders()
+    furniture = {
+        "style": _style(),
+        "folders": [{"id": f"atag:{name}", "name": name} for name in folders],
+        "favourites": [
+            {"id": f"atag:{query.title}", "folder": f"atag:{query.folder}", "content": query.text}
+            for queries in folders.values()
+            for query in queries
+        ],
+    }
+    [plain] = fetch_jars().glob("neo4j-browser-*.jar")
+    with staged(target, overwrite=True) as draft:
+        shutil.copyfile(plain, draft)
+        with zipfile.ZipFile(draft, "a") as jar:
+            jar.mkdir("browser/atag")
+            for name in ("open.html", "open.js"):
+                jar.write(_FILES / name, f"browser/atag/{name}")
+            jar.writestr("browser/atag/furniture.json", json.dumps(furniture))
+            guide = render_page(__package__, "guide.html", folders=folders)
+            jar.writestr("browser/atag/guide.html", guide)
+
+
+def write_browser_files(folder: Path) -> None:
+    """The saved queries and the style, as files to drop on any server's Browser."""
+    with staged(folder) as draft:
+        draft.mkdir()
+        for query in saved_queries().values():
+            name = re.sub(r"\W+", "-", query.title.lower())
+            (draft / f"{name}.cypher").write_text(query.text, encoding="utf-8")
+        rules = (
+            f"{selector} {{\n{''.join(_declaration(*pair) for pair in rule.items())}}}\n"
+            for selector, rule in _style().items()
+        )
+        (draft / "style.grass").write_text("".join(rules), encoding="utf-8")
+
+
+def _declaration(name: str, value: str) -> str:
+    return f'  {name}: "{value}";\n' if name == "caption" else f"  {name}: {value};\n"
+
+
+def _style() -> dict[str, dict[str, str]]:
+    return tomllib.loads((_FILES / "style.toml").read_text(encoding="utf-8"))
+
+
+def _folders() -> dict[str, list[SavedQuery]]:
+    folders = defaultdict(list)
+    for query in saved_queries().values():
+        folders[query.folder].append(query)
+    return folders
