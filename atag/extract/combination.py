@@ -1,6 +1,7 @@
 """Cues that mean something else together: "not ... seen", "no change", "nearly resolved"."""
 
 from collections import defaultdict
+from itertools import groupby
 
 from atag.extract.rulebook import rules
 from atag.extract.symbols import Scanner, Symbol
@@ -16,8 +17,8 @@ class Combiner:
         for pattern, replacement in rules("grammar")["combinations"].items():
             keys = pattern.split()
             result: list[int | Symbol] = []
-            for word in replacement.split():
-                result += [keys.index(word)] if word in keys else scanner.read(word)
+            for kept, words in groupby(replacement.split(), keys.__contains__):
+                result += map(keys.index, words) if kept else scanner.read(" ".join(words))
             self._rules[keys[-1]].append((keys, result))
         for candidates in self._rules.values():
             candidates.sort(key=lambda rule: -len(rule[0]))
@@ -28,13 +29,13 @@ class Combiner:
         begun = False
         for symbol in symbols:
             combined.append(symbol)
-            if begun:
-                self._reduce(combined)
-            else:
+            if begun and self._reduce(combined):
+                self._reduce(combined)  # "may" and "not seen" make something else again
+            elif not begun:
                 begun = not self._firsts.isdisjoint(symbol.keys)
         return combined
 
-    def _reduce(self, symbols: list[Symbol]) -> None:
+    def _reduce(self, symbols: list[Symbol]) -> bool:
         last = symbols[-1]
         for key in (last.role, last.name.replace(" ", "_"), "trend"):
             for keys, result in self._rules.get(key, ()) if key in last.keys else ():
@@ -43,7 +44,8 @@ class Combiner:
                     for place in reversed(places):
                         del symbols[place]
                     symbols += [matched[new] if isinstance(new, int) else new for new in result]
-                    return
+                    return bool(symbols)
+        return False
 
 
 def _match(keys: list[str], symbols: list[Symbol]) -> list[int]:
@@ -55,7 +57,7 @@ def _match(keys: list[str], symbols: list[Symbol]) -> list[int]:
             if key in symbol.keys:
                 places.append(place)
                 break
-            if symbol.role not in ("word", "verb", "verbs"):
+            if symbol.role not in ("word", "verb", "verbs", "seen", "pending"):
                 return []
         else:
             return []

@@ -172,7 +172,8 @@ class _Statement:
             start = self._phrase_start(part)
             finding = self._composer.pairs.get((symbols[part].name, quality.name))
             if finding and (part, finding.name) not in self._made:
-                self._made.add((part, finding.name))
+                if not normal:  # "top normal or slightly enlarged" may still be enlarged
+                    self._made.add((part, finding.name))
                 mention = Mention.of(finding, min(start, index), max(part, index))
                 kept = symbols[start : part + (finding.site is None)]
                 kept += [quality] if quality.name == "borderline" else []

@@ -15,8 +15,10 @@ def _lacking(phrase: Phrase, lender: list[Modifier], *types: str) -> list[Modifi
 
 def _is_heading(label: Phrase, body: Phrase) -> bool:
     """Whether a finding before a colon is only a topic, as in "Effusion: no effusion"."""
-    if not label.head or not body.head or label.of_type("side", "size", "change"):
+    if not label.head or label.of_type("side", "size", "change"):
         return False
+    if not body.head:
+        return not body.roles  # a field left empty
     same = label.head.concept == body.head.concept
     return same or label.head.site != "device" or label.head.name in listed("general_devices")
 
@@ -34,13 +36,26 @@ def _drop_headings(phrases: list[Phrase]) -> None:
                 break
 
 
+def _contrasts(fragment: Phrase, phrase: Phrase) -> bool:
+    """Whether the two are as in "a small left but no right effusion"."""
+    sides = fragment.last.type == "side" and phrase.of_type("side") not in (
+        [],
+        [fragment.last.modifier],
+    )
+    return bool(sides and phrase.head and phrase.lead and "in" not in fragment.roles)
+
+
 def _leads_into(fragment: Phrase, phrase: Phrase, previous: Phrase | None) -> bool:
     """Whether a fragment belongs to the phrase after it."""
     opens = previous is None or fragment.link in ("break", "there", "with", "infers")
     if phrase.link == "colon":
         return opens or fragment.link != "colon"
+    if previous and fragment.link == "colon":
+        return False
     if "in" in fragment.roles and not fragment.has_verb and not fragment.lead:
         return phrase.link in ("comma", "there") and (opens or phrase.link == "there")
+    if _contrasts(fragment, phrase) and not fragment.has_verb:
+        return True
     if (
         not fragment.last.modifier
         or phrase.lead
@@ -71,7 +86,9 @@ def _join_forward(fragment: Phrase, phrase: Phrase) -> bool:
         shared = _lacking(fragment, phrase.attributes, "place", "pattern")
         phrase.before += _lacking(phrase, fragment.before, "size", "change", "pattern")
         fragment.after += shared + _lacking(fragment, phrase.after, "change")
-        fragment.head, phrase.link = phrase.head, "twin"
+        fragment.head = phrase.head
+        if not phrase.lead and not (fragment.lead and "a" in phrase.roles):
+            phrase.link = "twin"
         return False
     phrase.before[:0] = fragment.before[:_MOST_ATTRIBUTES]
     phrase.link, phrase.comma = fragment.link, fragment.comma
@@ -82,11 +99,13 @@ def _join_forward(fragment: Phrase, phrase: Phrase) -> bool:
 
 def _verdict_of(fragment: Phrase) -> bool:
     """Whether a fragment's cue is about the finding before it: "pneumonia is possible"."""
-    if fragment.cue in ("gone", "unseen", "excluded", "doubted", "unread"):
+    if fragment.cue in ("gone", "unseen", "none", "excluded", "doubted", "unread"):
         return True
     if fragment.link == "colon":
         return fragment.cue != "if" and (fragment.lead == "absent" or "word" not in fragment.roles)
-    bare = "word" not in fragment.roles and not fragment.of_type("pattern", "change", "size")
+    located = fragment.before and fragment.cue == "maybe" and "sighted" not in fragment.roles
+    described = located or fragment.of_type("pattern", "change", "size")
+    bare = "word" not in fragment.roles and not described
     return bare and fragment.lead == "uncertain" and fragment.link in ("none", "comma")
 
 
@@ -114,15 +133,16 @@ def _join_back(fragment: Phrase, target: Phrase) -> bool:
         target.after += fragment.of_type("place")
         target.roles.add("affirm")
         return True
-    if fragment.lead and not _verdict_of(fragment):
+    other_side = fragment.cue in ("no", "loss") and fragment.last.type == "side"
+    if fragment.lead and not _verdict_of(fragment) and not (other_side and target.of_type("side")):
         return False
-    if fragment.link in ("with", "there", "infers"):
+    side, target_side = fragment.of_type("side"), target.of_type("side")
+    if fragment.link in ("with", "there", "infers") and not (side and fragment.lead == "absent"):
         target.after += fragment.of_type("change")
         if "in" in fragment.roles and not target.of_type("side", "place"):
             target.after += fragment.of_type("side", "place")
         return False
 
-    side, target_side = fragment.of_type("side"), target.of_type("side")
     if side and target_side and side[0] != target_side[0]:
         if target_side[0].name == "bilateral" and len(fragment.before) == 1 and not fragment.lead:
             return True  # "bilateral effusions, worse on the left"
@@ -143,11 +163,15 @@ def resolve_fragments(phrases: list[Phrase]) -> list[Phrase]:
     """The phrases that remain. Those still without a finding may bound the scope of a cue."""
     _drop_headings(phrases)
     kept: list[Phrase] = []
-    for phrase, following in zip(phrases, [*phrases[1:], None], strict=True):
+    last_finding = max((index for index, phrase in enumerate(phrases) if phrase.head), default=0)
+    for index, phrase in enumerate(phrases):
         previous = kept[-1] if kept and kept[-1].head else None
         if not phrase.head:
-            if following and _leads_into(phrase, following, previous):
-                if _join_forward(phrase, following):
+            onward = index < last_finding or (
+                index + 1 < len(phrases) and phrases[index + 1].link == "colon"
+            )
+            if onward and _leads_into(phrase, phrases[index + 1], previous):
+                if _join_forward(phrase, phrases[index + 1]):
                     continue
             elif previous and _join_back(phrase, previous):
                 continue

@@ -43,7 +43,7 @@ def _classify(label: str) -> tuple[int, str] | None:
         line_so_far = label[: word.start()].rpartition("\n")[2]
         begins = not any(map(str.isalnum, line_so_far))
         if name in _KINDS and (begins or (name not in _WEAK and _KINDS[name] != "part")):
-            return word.start(), _KINDS[name]
+            return None if _KINDS[name] == "none" else (word.start(), _KINDS[name])
     return None
 
 

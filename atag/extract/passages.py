@@ -10,7 +10,7 @@ _LONGEST_LABEL = 5  # symbols
 _LONGEST_PASSAGE = 400  # characters
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _FRAGMENT_ROLES = frozenset(
-    "attribute verb verbs seen in the and comma colon measure gone unseen no not change partly prior".split()
+    "attribute verb verbs seen in the and comma colon measure gone unseen none no not change partly prior".split()
 )
 
 

@@ -22,6 +22,8 @@ _LINKS = (
     "there",
     "break",
 )  # weakest first
+_INFERENCES = ("suggests", "means", "cause")
+_PREDICATES = frozenset({"verb", "verbs", "maybe", *_INFERENCES})
 _LEADS: dict[str, Claim] = {
     "no": "absent",
     "not": "absent",
@@ -35,6 +37,7 @@ _LEADS: dict[str, Claim] = {
 _VERDICTS: dict[str, Claim] = {
     "gone": "absent",
     "unseen": "absent",
+    "none": "absent",
     "excluded": "absent",
     "doubted": "uncertain",
     "unread": "hypothetical",
@@ -80,6 +83,14 @@ def _completes(second: Mention, first: Mention) -> bool:
     return general_device or second.name in ("lesion", first.name)
 
 
+def _cue_is_spent(phrase: Phrase, mention: Mention) -> bool:
+    """Whether the cue before a finding was about something else: "no kinking of the catheter"."""
+    if phrase.cue in ("no", "not"):
+        known = not phrase.roles.isdisjoint(("the", "sighted")) or mention.site == "device"
+        return known and "object" in phrase.roles
+    return phrase.cue == "gone" and phrase.subject and phrase.has_verb
+
+
 class _Chunker:
     """Reads symbols from left to right. After a finding, attributes wait until it is known whether
     they end that phrase ("effusion, small") or, in text without commas, begin the next."""
@@ -91,16 +102,22 @@ class _Chunker:
         self._located: list[Modifier] = []
 
     def read(self, symbol: Symbol) -> None:
-        role = symbol.role
+        role, phrase = symbol.role, self.phrases[-1]
+        if phrase.last.role == "matter" and phrase.cue == "no" and role in ("attribute", "finding"):
+            self._begin("none")  # "no acute disease emphysema"
+        elif role in _PREDICATES and self._ends_a_location():
+            self._begin("none")
         if symbol.modifier:
             self._attribute(symbol, symbol.modifier)
         elif isinstance(symbol, Mention):
             self._finding(symbol)
         elif role == "that":
             return self._link("comma") if self.phrases[-1].head else None
-        elif role in _LINKS:
+        elif role == "advice":
+            return self._link("break")
+        elif role in _LINKS[1:]:
             return self._link(role)
-        elif role in _LEADS or role == "means":
+        elif role in _LEADS or role in _INFERENCES:
             self._lead(role)
         elif role in _VERDICTS:
             self._verdict(role)
@@ -118,6 +135,15 @@ class _Chunker:
         if waiting.before or waiting.roles:
             self._waiting = Phrase("none")
 
+    def _ends_a_location(self) -> bool:
+        """Whether this phrase is as the last in "opacities in the mid and lower lung are ..."."""
+        phrase = self.phrases[-1]
+        if phrase.head or phrase.link != "and" or phrase.comma or phrase.last.type != "place":
+            return False
+        previous = self.phrases[-2]
+        organ = phrase.last.name in listed("organs")
+        return "located" in previous.roles and not previous.has_verb and not organ
+
     def _begin(self, link: str) -> Phrase:
         """Start a phrase with whatever was waiting."""
         phrase, self._waiting = self._waiting, Phrase("none")
@@ -128,8 +154,12 @@ class _Chunker:
 
     def _link(self, role: str) -> None:
         phrase = self.phrases[-1]
-        if role == "there" and phrase.last.role in _LEADS and phrase.link != "none":
-            return  # "I do not think there is a pneumothorax"
+        if (
+            phrase.last.role in _LEADS
+            and phrase.link != "none"
+            and role in ("there", "with", "colon")
+        ):
+            return  # "I do not think there is a pneumothorax", "the differential includes: ..."
         if phrase.roles:
             self.settle()
             phrase = self._begin(role)
@@ -145,8 +175,9 @@ class _Chunker:
         elif self._slot == "verb":
             phrase.after.append(modifier)
             self._slot = ""
-        elif self._slot and (
-            modifier.type == "place" or (modifier.type == "side" and not self._located)
+        elif (self._slot and not self._waiting.before) and (
+            modifier.type == "place"
+            or (modifier.type == "side" and self._located in ([], [modifier]))
         ):
             self._located.append(modifier)
         else:
@@ -165,45 +196,58 @@ class _Chunker:
             inside = self._slot in ("near", "of") or (self._slot == "in" and not self._located)
             if inside:
                 self._waiting.before[:0], self._located = self._located, []
+            elif (
+                self._located and not self._waiting.before and mention.name not in listed("unsided")
+            ):
+                self._waiting.before += self._located  # "cavitation within the left apical mass"
             phrase = self._begin("inside" if inside else "none")
-        elif phrase.cue == "no" and "object" in phrase.roles:
-            if "the" in phrase.roles or mention.site == "device":  # "no kinking of the catheter"
-                phrase.lead, phrase.cue = "present", ""
+        elif _cue_is_spent(phrase, mention):
+            phrase.lead, phrase.cue = "present", ""
         phrase.head = mention
         phrase.before += mention.implied
 
     def _lead(self, role: str) -> None:
-        phrase, infers = self.phrases[-1], role in ("suggests", "means")
+        phrase, infers = self.phrases[-1], role in _INFERENCES
         if phrase.head:
             self.settle()
             phrase = self._begin("none")
         if infers and phrase.link in ("none", "comma"):
             phrase.link = "infers"
-        if role != "means" and not (phrase.lead in ("absent", "hypothetical") and infers):
-            if phrase.lead != "hypothetical":
-                phrase.lead, phrase.cue = _LEADS[role], role
-            phrase.roles -= {"word", "object", "the", "verb", "verbs"}
+        if role == "cause":
+            phrase.roles.add(role)
+            if (
+                phrase.lead != "uncertain"
+            ):  # what causes something is there, whatever is said of that
+                phrase.lead, phrase.cue = None, ""
+            return
+        denied = phrase.cue == "no" and (infers or role == "if")
+        settled = denied or (phrase.lead == "hypothetical" and role != "no")
+        if role in _LEADS and not settled:
+            phrase.lead, phrase.cue = _LEADS[role], role
+        phrase.roles -= {"word", "object", "the", "verb", "verbs", "sighted"}
 
     def _verdict(self, role: str) -> None:
         phrase = self.phrases[-1]
         self.settle()
         if role == "unseen" and "tip" in phrase.roles:
             return
-        if phrase.head and not phrase.verdict:
+        elsewhere = role == "none" and "located" in phrase.roles  # "on the right none on the left"
+        if phrase.head and not phrase.verdict and not elsewhere:
             phrase.verdict = _VERDICTS[role]
         else:
             phrase = self._begin("none") if phrase.head else phrase
             phrase.lead, phrase.cue = _VERDICTS[role], role
 
     def _word(self, symbol: Symbol) -> None:
-        phrase, role = self.phrases[-1], symbol.role
+        phrase = self.phrases[-1]
+        role = "word" if symbol.role in ("matter", "missed", "non") else symbol.role
         if not phrase.head:
-            if role in ("in", "of", "near") and phrase.last.role == "word":
+            if role in ("in", "of", "near") and phrase.last.role in ("word", "matter", "seen"):
                 phrase.roles.add("object")
             if role == "word":
                 phrase.subject |= not phrase.roles - {"said", "the"} and not phrase.lead
-                role = "word" if phrase.roles.isdisjoint(("in", "seen", "near")) else "said"
-            phrase.roles.add(role)
+                role = "word" if phrase.roles.isdisjoint(("in", "sighted", "near")) else "said"
+            phrase.roles.add("sighted" if role == "seen" else role)
         elif role in ("a", "the", "measure", "adjacent"):
             if self._located and role != "measure":
                 self.settle()
@@ -215,7 +259,7 @@ class _Chunker:
             self._slot = role if role in ("in", "near", "of") else ""
             if role in ("verb", "verbs"):
                 self._slot = "verb"
-            phrase.roles.add("located" if role == "in" else role)
+            phrase.roles.update(("located", role) if role in ("in", "of") else (role,))
 
 
 def chunk(symbols: Iterable[Symbol]) -> list[Phrase]:
@@ -223,4 +267,4 @@ def chunk(symbols: Iterable[Symbol]) -> list[Phrase]:
     for symbol in symbols:
         chunker.read(symbol)
     chunker.settle()
-    return [phrase for phrase in chunker.phrases if phrase.roles]
+    return [phrase for phrase in chunker.phrases if phrase.roles or phrase.link == "colon"]

@@ -1,5 +1,6 @@
 """The data files in `rules/`."""
 
+import hashlib
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -21,3 +22,10 @@ def names(listing: str) -> list[str]:
 def listed(group: str) -> frozenset[str]:
     """The abnormalities or attributes in one of the groups of `findings.toml`."""
     return frozenset(names(rules("findings")[group]))
+
+
+def fingerprint() -> str:
+    """Changes whenever the built-in rules or words do, so that stored findings can be renewed."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.glob("extract/rules/*"), *package.glob("kg/ontology/chest/*")])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -15,7 +15,7 @@ def _asserts(phrase: Phrase) -> bool:
     usual = listed("usual_in_denials")
     return (
         not _ASSERTING_ROLES.isdisjoint(phrase.roles)
-        or any(m.type not in ("side", "place") and m.name not in usual for m in phrase.before)
+        or any(m.type != "place" and m.name not in usual for m in phrase.before)
         or any(m.type in ("change", "size") for m in phrase.after)
     )
 
@@ -37,7 +37,7 @@ def _closed_by_or(phrases: list[Phrase]) -> list[bool]:
         following = phrases[index + 1]
         if not following.lead and not (phrases[index].has_verb and phrases[index].head):
             goes_on = following.link in _LISTING and closed[index + 1] and not _asserts(following)
-            closed[index] = following.link in _ALTERNATIVES or goes_on
+            closed[index] = following.link == "or" or goes_on
     return closed
 
 
@@ -47,7 +47,10 @@ def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool) -> 
     if link in (*_ALTERNATIVES, "twin"):
         return True
     if link == "infers":
-        return not phrase.comma and "the" not in phrase.roles and source.cue in ("no", "maybe")
+        given = phrase.comma or not phrase.roles.isdisjoint(("the", "cause"))
+        return not given and source.cue in ("no", "maybe")
+    if link == "inside":  # "no consolidation of pneumonia"
+        return "of" in previous.roles and not _stands_apart(phrase)
     if link == "colon":
         return not previous.head
     if link not in _LISTING or source.cue == "not" or previous.verdict:
@@ -117,10 +120,20 @@ def _spread_verdicts(phrases: list[Phrase]) -> None:
             phrase.status = source.verdict
 
 
+def _are_rivals(first: Phrase, second: Phrase) -> bool:
+    if not first.head or not second.head or first.head.site == "device":
+        return False
+    unchanged = any(
+        modifier.name == "unchanged" for modifier in first.before
+    )  # "no change in A or B"
+    return not unchanged and not listed("look_alikes").issuperset(
+        (first.head.name, second.head.name)
+    )
+
+
 def _doubt_alternatives(phrases: list[Phrase]) -> None:
     for first, second in pairwise(phrases):
-        both = first.head and second.head and first.head.site != "device"
-        if second.link == "versus" or (second.link == "or" and both):
+        if second.link == "versus" or (second.link == "or" and _are_rivals(first, second)):
             for phrase in (first, second):
                 if phrase.status == "present":
                     phrase.status = "uncertain"

@@ -71,6 +71,12 @@ class Scanner:
             (plural, meaning) for term, meaning in nouns.items() for plural in plurals(term)
         )
         self._learn((meanings | nouns).items())
+        self._openings = {
+            tuple(form.split()[:2])
+            for term, meaning in nouns.items()
+            if " " in term and meaning[-1].role == "finding"
+            for form in (term, term + "s")
+        }
         self._learn(
             [
                 (phrase, meaning)
@@ -107,6 +113,9 @@ class Scanner:
                 for symbol in meaning:
                     symbols.append(symbol)
                     extents.append((start, position))
+                # "aortic valve" must not hide "valve replacement".
+                if position > start and (words[position - 1], words[position]) in self._openings:
+                    position -= not meaning or meaning[-1].role != "finding"
             elif unknown_since:
                 extents[-1] = unknown_since, position
             else:

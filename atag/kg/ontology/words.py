@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
 
-WORD = re.compile(r"([^\W_]+|[,;:/?()>+=]|[-–—](?<!\S.)[-–—]?(?!\S))")
+WORD = re.compile(r"([^\W_]+|[,;:/?()>+=]|[-–—](?<![^\s(].)[-–—]?(?![^\s)]))")
 """A word, a mark that matters to grammar, or a dash that stands alone."""
 
 _BRITISH = {
