@@ -17,7 +17,7 @@ from safetensors.numpy import load_file, save_file
 
 from atag.errors import AtagError
 from atag.files import read_versioned, sha256, staged
-from atag.kg.graph import Graph
+from atag.kg.graph import Graph, Node
 from atag.kg.ontology.lexicon import Lexicon
 
 FORMAT = 1
@@ -68,6 +68,11 @@ class Snapshot:
         digest.update(np.packbits(self.abnormalities).tobytes())
         digest.update(np.packbits(self.attributes).tobytes())
         return digest.hexdigest()
+
+    def labels(self) -> dict[Node, NDArray[np.bool_]]:
+        """Each node's column."""
+        nodes = (*map(Node, self.graph.names), *(Node(*pair) for pair in self.graph.pairs))
+        return dict(zip(nodes, (*self.abnormalities.T, *self.attributes.T), strict=True))
 
     def save(self, folder: Path) -> None:
         with staged(folder) as draft:

@@ -1,3 +1,174 @@
+"""Looking into graphs, and taking them out."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from atag.cli.graph_options import Abnormality, AsJson, Attribute, GraphName, Overwrite
+from atag.cli.printing import open_output, print_json, print_table
+from atag.console import say
+from atag.errors import AtagError
+
 app = typer.Typer()
+
+_ANY_GRAPH = "A dataset, `shared`, `zhang`, or the path of a graph file, snapshot or run."
+
+
+@app.command()
+def export(
+    graph: Annotated[str, typer.Option(help=_ANY_GRAPH, metavar="NAME")],
+    format: Annotated[
+        Literal["json", "dgl", "snapshot", "turtle", "graphml"],
+        typer.Option(help="Only a snapshot holds studies and report text."),
+    ] = "json",
+    out: Annotated[
+        Path | None, typer.Option(help="By default standard output; for a snapshot, the workspace.")
+    ] = None,
+    dataset: Annotated[
+        list[str] | None, typer.Option(help="Whose studies a snapshot labels.", metavar="NAME")
+    ] = None,
+    min_count: Annotated[
+        int | None, typer.Option(min=1, help="Another threshold than the build's.")
+    ] = None,
+    suppress_below: Annotated[
+        int, typer.Option(min=0, help="Leave out nodes and edges with a lower count.")
+    ] = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a graph as JSON, DGL, Turtle or GraphML, or with its studies as a snapshot."""
+    if format == "snapshot":
+        from atag.etl.snapshots import export_snapshot
+
+        if suppress_below:
+            raise AtagError("A snapshot holds whole reports. To share counts, use --format json.")
+        typer.echo(export_snapshot(graph, dataset or (), out, min_count=min_count))
+        return
+    if dataset:
+        raise AtagError("Only a snapshot holds studies. Leave out --dataset, or change --format.")
+    if format == "dgl" and not out and sys.stdout.isatty():
+        raise AtagError("A DGL file is binary. Name one with --out graph.bin.")
+    from atag.etl.exports import export_graph
+
+    content = export_graph(
+        graph, format, out, min_count=min_count, suppress_below=suppress_below, overwrite=overwrite
+    )
+    if not out:
+        sys.stdout.buffer.write(content)
+
+
+@app.command()
+def stats(
+    graph: Annotated[
+        list[str] | None, typer.Option(help=f"{_ANY_GRAPH} By default all.", metavar="NAME")
+    ] = None,
+    min_count: Annotated[
+        list[int] | None, typer.Option(min=1, help="A threshold to try; repeat it for more rows.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the graphs' sizes, as in Table 1 of the ATAG paper."""
+    from atag.etl.comparison import graph_stats
+
+    rows = graph_stats(graph or (), min_count or ())
+    if as_json:
+        print_json(rows)
+    else:
+        print_table([row.cells() for row in rows])
+
+
+@app.command()
+def diff(
+    before: Annotated[str, typer.Argument(help=_ANY_GRAPH)],
+    after: Annotated[str, typer.Argument(help="Another of those.")],
+    as_json: AsJson = False,
+) -> None:
+    """List the nodes and edges that differ between two graphs or snapshots."""
+    from atag.etl.comparison import diff_graphs
+
+    difference = diff_graphs(before, after)
+    if as_json:
+        print_json(difference)
+    else:
+        typer.echo("\n".join(difference.lines()))
+
+
+@app.command()
+def snapshots(as_json: AsJson = False) -> None:
+    """List the snapshots, each a version of a graph, and the runs trained on them."""
+    from atag.etl.snapshot_index import list_snapshots
+
+    entries = list_snapshots()
+    if as_json:
+        print_json(entries)
+    elif entries:
+        print_table([entry.cells() for entry in entries])
+    else:
+        say("There are no snapshots yet. `atag train` and `export --format snapshot` write them.")
+
+
+@app.command()
+def explain(
+    abnormality: Abnormality,
+    graph: GraphName = None,
+    attribute: Attribute = "",
+    to: Annotated[str, typer.Option(help="Explain the edge to this node.", metavar="NAME")] = "",
+    examples: Annotated[int, typer.Option(min=0, help="Studies to quote for each status.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Show the sentences behind a node or edge: present, uncertain and absent apart."""
+    from atag.etl.explanation import explain
+
+    explanation = explain(graph, abnormality, attribute, to, examples=examples)
+    if as_json:
+        print_json(explanation)
+    else:
+        typer.echo(explanation)
+
+
+@app.command()
+def cohort(
+    dataset: Annotated[
+        str | None, typer.Option(help="Needed if there are several.", metavar="NAME")
+    ] = None,
+    having: Annotated[
+        list[str] | None,
+        typer.Option("--with", help="Such as 'moderate or large left effusion'. Repeat for more."),
+    ] = None,
+    lacking: Annotated[
+        list[str] | None, typer.Option("--without", help="A finding that a study must not have.")
+    ] = None,
+    uncertain: Annotated[
+        Literal["neither", "present", "absent"],
+        typer.Option(help="What a finding that is only suspected counts as."),
+    ] = "neither",
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Count no subtypes, nor bilateral as left or right.")
+    ] = False,
+    origin: Annotated[
+        Literal["text", "annotations"] | None,
+        typer.Option("--from", help="Which findings to search; by default the graph's."),
+    ] = None,
+    sentences: Annotated[
+        bool, typer.Option("--sentences", help="Add the sentences that matched.")
+    ] = False,
+    out: Annotated[Path | None, typer.Option(help="By default standard output.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """List the studies that have some findings and lack others, as CSV."""
+    from atag.etl.cohort import find_cohort
+    from atag.tables import write_rows
+
+    with open_output(out, overwrite=overwrite) as stream:
+        found = find_cohort(
+            dataset,
+            having or (),
+            lacking or (),
+            uncertain=uncertain,
+            exact=exact,
+            origin=origin,
+            sentences=sentences,
+        )
+        write_rows(stream, found.studies.columns, found.studies.iter_rows())
+    say(found.summary())

@@ -6,9 +6,10 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from atag.errors import AtagError
-from atag.etl.catalogue.datasets import Dataset, list_datasets, read_lexicon
+from atag.etl.catalogue.datasets import Dataset, list_datasets, read_dataset, read_lexicon
 from atag.etl.decisions import read_log
 from atag.etl.facts import read_facts
+from atag.kg.building.corrections import Corrections
 from atag.kg.building.derive import dataset_graph, shared_graph
 from atag.kg.building.facts import Facts
 from atag.kg.building.zhang import zhang_graph
@@ -30,6 +31,19 @@ class Derivation:
     def names(self) -> list[str]:
         """The workspace's own graphs: one for each dataset, and `shared` if there are several."""
         return [*self.datasets, SHARED] if len(self.datasets) > 1 else list(self.datasets)
+
+    def dataset(self, name: str | None) -> Dataset:
+        """The named dataset or, without a name, the only one."""
+        if name:
+            return read_dataset(self.catalogue, name)
+        if len(self.datasets) == 1:
+            return next(iter(self.datasets.values()))
+        raise AtagError(
+            f"The workspace has several datasets. Name one of {', '.join(self.datasets)}."
+            if self.datasets
+            else "The workspace has no dataset. Set ATAG_HOME to another, or make one with: "
+            "atag-kg build --dataset NAME --source PATH"
+        )
 
     def sources(self, name: str) -> list[Dataset]:
         """The datasets that are counted for a graph."""
@@ -83,10 +97,10 @@ class Derivation:
             graph = zhang_graph(facts, lexicon)
         elif name == SHARED:
             parts = [self.graph(dataset.name, min_count, training=training) for dataset in sources]
-            graph = shared_graph(parts, facts, lexicon, self.decisions(name))
+            graph = shared_graph(parts, facts, lexicon, self.corrections(name))
         else:
             threshold = min_count or sources[0].min_count
-            graph = dataset_graph(name, facts, lexicon, threshold, self.decisions(name))
+            graph = dataset_graph(name, facts, lexicon, threshold, self.corrections(name))
         return replace(graph, all_splits=any(wide))
 
     def decisions(self, name: str) -> list[Decision]:
@@ -94,3 +108,6 @@ class Derivation:
         return [
             decision for decision in in_force(read_log(self.catalogue)) if decision.graph == name
         ]
+
+    def corrections(self, name: str) -> Corrections:
+        return Corrections(self.decisions(name), self.lexicon(self.sources(name)))

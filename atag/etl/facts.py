@@ -20,12 +20,14 @@ def read_frame(catalogue: sa.Connection, query: sa.Executable, schema: pl.Schema
     return pl.concat([schema.to_frame(), *batches])
 
 
+def shaping(dataset: Dataset, *, all_splits: bool) -> sa.ColumnElement[bool]:
+    """The dataset's labelled studies: the training split's, or all."""
+    labelled = sa.and_(studies.c.dataset == dataset.name, studies.c.labelled)
+    return labelled if all_splits else labelled & (studies.c.split == "train")
+
+
 def read_facts(catalogue: sa.Connection, dataset: Dataset, *, all_splits: bool) -> Facts:
-    """What the dataset's origin says of its labelled studies: the training split's, or all."""
-    chosen = sa.and_(studies.c.dataset == dataset.name, studies.c.labelled)
-    if not all_splits:
-        chosen &= studies.c.split == "train"
-    keys = sa.select(studies.c.key).where(chosen)
+    keys = sa.select(studies.c.key).where(shaping(dataset, all_splits=all_splits))
     rows = (
         sa.select(
             findings.c.study,

@@ -74,12 +74,19 @@ def current_store(
 def current_catalogue(
     workspace: Workspace | None = None, *, write: bool = False
 ) -> Iterator[sa.Connection]:
-    """Open the catalogue as `open_catalogue` does, having collected the decisions made in Neo4j."""
-    if Address.from_environment():  # nobody can write to the embedded store
-        with current_store(workspace):
-            pass
+    """As `open_catalogue`, with Neo4j's decisions collected first and any change shown there."""
+    _sync_server(workspace)
     with open_catalogue(workspace, write=write) as catalogue:
         yield catalogue
+    if write:
+        _sync_server(workspace)
+
+
+def _sync_server(workspace: Workspace | None) -> None:
+    """The embedded store holds no decisions of its own, and catches up when it is next read."""
+    if Address.from_environment():
+        with current_store(workspace):
+            pass
 
 
 def _stamp(catalogue: sa.Connection) -> str:

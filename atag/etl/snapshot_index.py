@@ -20,6 +20,14 @@ class SnapshotEntry(msgspec.Struct, frozen=True):
     written_at: str
     runs: list[str]
 
+    def cells(self) -> dict[str, str]:
+        return {
+            "snapshot": self.path,
+            "graph": self.graph,
+            "written": self.written_at,
+            "runs": "; ".join(self.runs),
+        }
+
 
 class _RunEntry(msgspec.Struct):
     run: str

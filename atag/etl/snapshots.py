@@ -99,12 +99,7 @@ def _datasets(derivation: Derivation, graph: str, names: Sequence[str]) -> list[
         names = [graph]
     if names:
         return [read_dataset(derivation.catalogue, name) for name in sorted(set(names))]
-    built = list(derivation.datasets.values())
-    if not built:
-        raise AtagError(
-            "The workspace has no studies to label. "
-            "Read some with: atag-kg build --dataset NAME --source PATH"
-        )
+    built = list(derivation.datasets.values()) or [derivation.dataset(None)]
     return [dataset for dataset in built if dataset.image_root] or built
 
 

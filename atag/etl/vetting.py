@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from atag.errors import AtagError
 from atag.etl.concepts import workspace_ontology
 from atag.etl.derivation import Derivation
-from atag.kg.building.corrections import Corrections
-from atag.kg.curation import Decision, Verb
+from atag.kg.curation import Decision, Verb, undone
 from atag.kg.graph import ZHANG, Link, Node
 from atag.kg.names import node_named, sibling_named
 
@@ -27,8 +26,8 @@ def vetted(decision: Decision, earlier: Sequence[Decision], derivation: Derivati
     _check_fields(decision)
     decision = replace(decision, made_at=_in_utc(decision.made_at))
     if decision.verb == "undo":
-        undone = decision_named(decision.other, earlier)
-        return replace(decision, graph=undone.graph, abnormality="", attribute="", other=undone.id)
+        target = decision_named(decision.other, earlier)
+        return replace(decision, graph=target.graph, abnormality="", attribute="", other=target.id)
     if decision.graph == ZHANG:
         raise AtagError("Zhang's graph is a fixed baseline. Curate a dataset's graph, or shared.")
 
@@ -42,15 +41,16 @@ def vetted(decision: Decision, earlier: Sequence[Decision], derivation: Derivati
     return replace(decision, abnormality=node.abnormality, attribute=node.attribute, other=other)
 
 
-def check_applies(decision: Decision, derivation: Derivation) -> None:
+def check_applies(decision: Decision, earlier: Sequence[Decision], derivation: Derivation) -> None:
     """Refuse a vetted decision that is about something which its graph does not have."""
     if decision.verb == "undo":
+        if decision.other in undone(earlier):
+            raise AtagError(f"Decision {decision.other} is already undone. See: atag-kg curate log")
         return
     name, subject = decision.graph, decision.subject
     node = Node(decision.abnormality, decision.attribute)
     named = [node, node.sibling(decision.other)] if decision.verb == "merge" else [node]
-    lexicon = derivation.lexicon(derivation.sources(name))
-    corrections = Corrections(derivation.decisions(name), lexicon)
+    corrections = derivation.corrections(name)
     for one in subject if isinstance(subject, Link) else named:
         if (survivor := corrections.renamed(one)) != one:
             raise AtagError(f"'{one}' is merged into '{survivor}'. Name that, or undo the merge.")

@@ -3,7 +3,7 @@
 import getpass
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -52,6 +52,13 @@ class Decision(Struct, frozen=True, kw_only=True):
             return Link.between(node, node.sibling(self.other))
         return node
 
+    def concerns(self, subject: Node | Link) -> bool:
+        """Whether it is about this node or edge, a part of it, or a merge into it."""
+        nodes = subject if isinstance(subject, Link) else (subject,)
+        parts = {subject, *nodes, *(Node(node.abnormality) for node in nodes)}
+        into = Node(self.abnormality, self.attribute).sibling(self.other)
+        return self.subject in parts or (self.verb == "merge" and into in parts)
+
     def __str__(self) -> str:
         if self.verb == "undo":
             return f"undo {self.other}"
@@ -59,15 +66,31 @@ class Decision(Struct, frozen=True, kw_only=True):
         return f"{self.verb} {self.subject}{goal.get(self.verb, '')}"
 
 
-def in_force(log: Iterable[Decision]) -> list[Decision]:
-    """The log without its undos and what they took back. An undo can itself be undone."""
-    undone: set[str] = set()
-    standing = []
+def undone(log: Iterable[Decision]) -> set[str]:
+    """The ids of the decisions that were taken back. An undo can itself be undone."""
+    ids: set[str] = set()
     for decision in reversed(list(log)):
-        if decision.id in undone:
-            continue
-        if decision.verb == "undo":
-            undone.add(decision.other)
-        else:
-            standing.append(decision)
-    return standing[::-1]
+        if decision.verb == "undo" and decision.id not in ids:
+            ids.add(decision.other)
+    return ids
+
+
+def in_force(log: Collection[Decision]) -> list[Decision]:
+    """The log without its undos and what they took back."""
+    ids = undone(log)
+    return [decision for decision in log if decision.verb != "undo" and decision.id not in ids]
+
+
+def log_table(log: Collection[Decision]) -> list[dict[str, str]]:
+    ids = undone(log)
+    return [
+        {
+            "id": decision.id,
+            "graph": decision.graph,
+            "decision": f"{decision} (undone)" if decision.id in ids else str(decision),
+            "who": decision.who,
+            "when": decision.made_at,
+            "why": decision.why,
+        }
+        for decision in log
+    ]

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Mention(Struct, frozen=True):
-    """A finding under the graph's names for it, with the sentence that says it."""
+    """A finding, with the sentence that says it, or the code if only an annotation does."""
 
     abnormality: str
     concept: str

@@ -1,6 +1,6 @@
 """The lexicon's name for what a user typed: any letter case, a synonym, a plural or an id."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from atag.errors import AtagError
@@ -20,11 +20,15 @@ def find_name(typed: str, ids: Collection[str], vocabulary: Vocabulary) -> str |
     return vocabulary.concepts[meant].name if meant else None
 
 
+def suggestion(typed: str, names: Iterable[str]) -> str:
+    close = get_close_matches(typed[:100].lower(), names, cutoff=0.7)
+    return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+
+
 def require_name(typed: str, kind: str, ids: Collection[str], vocabulary: Vocabulary) -> str:
     if name := find_name(typed, ids, vocabulary):
         return name
-    close = get_close_matches(typed[:100].lower(), vocabulary.ids_by_name(ids), cutoff=0.7)
-    guess = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+    guess = suggestion(typed, vocabulary.ids_by_name(ids))
     raise AtagError(
         f"No {kind} is named {typed[:100]!r}.{guess} "
         "A new one is added with: atag-kg build --lexicon CSV"
@@ -41,3 +45,8 @@ def node_named(abnormality: str, attribute: str, vocabulary: Vocabulary) -> Node
 def sibling_named(node: Node, typed: str, vocabulary: Vocabulary) -> Node:
     """Another abnormality or, beside an attribute, another attribute of the same abnormality."""
     return node_named(*node.sibling(typed), vocabulary)
+
+
+def concept_of(node: Node, vocabulary: Vocabulary) -> str:
+    ids = vocabulary.attributes if node.attribute else vocabulary.abnormalities
+    return vocabulary.ids_by_name(ids)[node.name]

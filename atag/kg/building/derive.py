@@ -1,14 +1,13 @@
 """A dataset's own graph (section 4 of the ATAG paper), and the shared one (8.6.2)."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from atag.kg.building.assembly import assemble
 from atag.kg.building.corrections import Corrections
 from atag.kg.building.edges import infer_edges
 from atag.kg.building.facts import Facts
 from atag.kg.building.tally import Tally
-from atag.kg.curation import Decision
 from atag.kg.graph import SHARED, Graph, Link, Node
 from atag.kg.ontology.vocabulary import Vocabulary
 
@@ -18,10 +17,9 @@ def dataset_graph(
     facts: Facts,
     vocabulary: Vocabulary,
     min_count: int,
-    decisions: Iterable[Decision] = (),
+    corrections: Corrections,
 ) -> Graph:
     """The abnormalities, and the attributes of each, that `min_count` studies or more have."""
-    corrections = Corrections(decisions, vocabulary)
     includes = corrections.includes({})
     tally = Tally(facts.including(includes))
     frequent = (node for node, count in tally.nodes.items() if count >= min_count)
@@ -34,14 +32,13 @@ def shared_graph(
     graphs: Sequence[Graph],
     facts: Facts,
     vocabulary: Vocabulary,
-    decisions: Iterable[Decision] = (),
+    corrections: Corrections,
 ) -> Graph:
     """The nodes that all the graphs have, and the edges that any has among them.
 
     Edges are not inferred anew from the pooled studies: there, two findings would seem to go
     together merely because one hospital sees more of both.
     """
-    corrections = Corrections(decisions, vocabulary)
     common = set.intersection(*(set(graph.nodes) for graph in graphs))
     inherited: dict[Node, set[str]] = defaultdict(set)
     chosen: dict[Node, str] = {}

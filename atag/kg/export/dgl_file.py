@@ -6,6 +6,7 @@ export as UTF-8 bytes.
 """
 
 import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -32,18 +33,21 @@ def is_dgl(path: Path) -> bool:
         return stream.read(len(_MAGIC)) == _MAGIC
 
 
-def write_dgl(graph: Graph, path: Path) -> None:
+def write_dgl(graph: Graph) -> bytes:
     dgl = _dgl()
     graphs = [
         _to_dgl(graph.abnormalities, graph.edges),
         *(_to_dgl(a.attributes, a.edges) for a in graph.abnormalities),
     ]
     names = np.frombuffer(bytearray(msgspec.json.encode(to_document(graph))), dtype=np.uint8)
-    dgl.save_graphs(str(path), graphs, {"names": dgl.backend.tensor(names)})
-    try:
-        dgl.load_graphs(str(path))  # DGL does not notice a full disk
-    except dgl.DGLError:
-        raise AtagError(f"{path.name} could not be written whole. Is the disk full?") from None
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "graph.bin")
+        try:
+            dgl.save_graphs(str(path), graphs, {"names": dgl.backend.tensor(names)})
+            dgl.load_graphs(str(path))  # saving does not always notice a full disk
+        except dgl.DGLError:
+            raise AtagError(f"DGL could not write to {path.parents[1]}. Is it full?") from None
+        return path.read_bytes()
 
 
 def _to_dgl(nodes: Sequence[Abnormality | Attribute], edges: Sequence[Edge]) -> Any:

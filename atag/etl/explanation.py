@@ -1,0 +1,133 @@
+"""Why a node or an edge is in a graph: its concept, its decisions and the sentences behind it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+import sqlalchemy as sa
+
+from atag.etl.catalogue.datasets import Dataset
+from atag.etl.concepts import workspace_ontology
+from atag.etl.decisions import read_log
+from atag.etl.derivation import Derivation
+from atag.etl.facts import shaping
+from atag.etl.graphs import current_catalogue
+from atag.etl.mentions import has_any, read_identities, read_mentions
+from atag.etl.quotes import Quoter
+from atag.kg.curation import in_force
+from atag.kg.explanation import Evidence, Example, Explanation, Meaning
+from atag.kg.graph import SHARED, Link, Node
+from atag.kg.names import concept_of, node_named, sibling_named
+from atag.workspace import Workspace
+
+_STATUSES = pl.Enum(["present", "uncertain", "absent"])  # from the strongest
+_LOOKED_AT = 50  # studies per example, in search of different wordings
+
+
+def explain(
+    graph: str | None,
+    abnormality: str,
+    attribute: str = "",
+    other: str = "",
+    *,
+    examples: int = 5,
+    workspace: Workspace | None = None,
+) -> Explanation:
+    """Explain an abnormality, an attribute of it or, with `other`, the edge to a sibling.
+
+    It looks at the studies that shaped the graph, and also explains what the graph left out. A
+    study's status is its strongest mention of a node, and for an edge the weaker of the two.
+    """
+    with current_catalogue(workspace) as catalogue:
+        derivation = Derivation(catalogue)
+        name = graph or derivation.dataset(None).name
+        derived = derivation.graph(name)
+        sources = derivation.sources(name)
+        lexicon = derivation.lexicon(sources)
+        records = derived.nodes
+        node = Node(abnormality, attribute)
+        if node not in records:
+            node = node_named(abnormality, attribute, lexicon)
+        nodes = [node]
+        if other:
+            far = node.sibling(other)
+            nodes.append(far if far in records else sibling_named(node, other, lexicon))
+        subject = Link.between(*nodes) if other else node
+        edge = derived.links.get(subject) if isinstance(subject, Link) else None
+        record = edge if other else records.get(node)
+
+        includes = derived.includes
+        concepts = workspace_ontology(catalogue).concepts
+        ids = {n: records[n].concept if n in records else concept_of(n, lexicon) for n in nodes}
+        curated = {name, *(dataset.name for dataset in sources)} if name == SHARED else {name}
+        decisions = in_force(read_log(catalogue))
+        return Explanation(
+            graph=name,
+            subject=str(subject),
+            count=record.count if record else None,
+            reasons=edge.reasons if edge else (),
+            meanings=[Meaning.of(n.name, ids[n], includes.get(n, ()), concepts) for n in nodes],
+            decisions=[d for d in decisions if d.graph in curated and d.concerns(subject)],
+            evidence=[
+                evidence
+                for dataset in sources
+                for evidence in _evidence(catalogue, dataset, nodes, includes, examples)
+            ],
+        )
+
+
+def _evidence(
+    catalogue: sa.Connection,
+    dataset: Dataset,
+    nodes: Sequence[Node],
+    includes: Mapping[Node, set[str]],
+    examples: int,
+) -> Iterator[Evidence]:
+    def names(node: Node) -> set[str]:
+        return {node.name, *includes.get(node, ())}
+
+    among = shaping(dataset, all_splits=dataset.all_splits)
+    ids = read_identities(catalogue, among).select("study", "id")
+    sought = set().union(*(names(Node(node.abnormality)) for node in nodes))
+    for origin in dict.fromkeys((dataset.origin, "text")):
+        mentions = read_mentions(catalogue, among, origin, sought, _STATUSES.categories.to_list())
+        mentions = mentions.cast({"status": _STATUSES}).sort("status", "number")
+        strongest = pl.concat(
+            mentions.filter(
+                pl.col("abnormality").is_in(list(names(Node(node.abnormality)))),
+                has_any(names(node)) if node.attribute else True,
+            ).unique("study", keep="first")
+            for node in nodes
+        )
+        found = (
+            strongest.group_by("study")
+            .agg(
+                pl.len(),
+                pl.col("status").max(),
+                pl.col("start", "end").sort_by("start", "end"),
+                stronger=pl.col("status").min(),
+            )
+            .filter(len=len(nodes))
+            .join(ids, on="study")
+            .sort("stronger", "id")
+        )
+        for status in _STATUSES.categories if origin == "text" else ["present"]:
+            rows = found.filter(status=status)
+            chosen = _examples(catalogue, rows, origin, examples)
+            yield Evidence(dataset.name, origin, status, len(rows), chosen)
+
+
+def _examples(
+    catalogue: sa.Connection, rows: pl.DataFrame, origin: str, wanted: int
+) -> list[Example]:
+    """The first studies whose wordings differ."""
+    examples: dict[str, Example] = {}
+    candidates = rows.head(wanted * _LOOKED_AT).select("study", "id", "start", "end")
+    for study, study_id, starts, ends in candidates.iter_rows():
+        quoter = Quoter.of(catalogue, study)
+        quotes = dict.fromkeys(
+            quoter.quote(origin, *span) for span in zip(starts, ends, strict=True)
+        )
+        examples.setdefault(" ".join(quotes).lower(), Example(study_id, tuple(quotes)))
+        if len(examples) == wanted:
+            break
+    return list(examples.values())

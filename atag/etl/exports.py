@@ -1,0 +1,57 @@
+"""A graph in the format that another tool reads."""
+
+from pathlib import Path
+from typing import Literal
+
+from atag.errors import AtagError
+from atag.etl.concepts import workspace_ontology
+from atag.etl.derivation import Derivation
+from atag.etl.graph_sources import find_graph
+from atag.etl.graphs import current_catalogue
+from atag.files import refuse_existing, staged
+from atag.kg.export.dgl_file import write_dgl
+from atag.kg.export.graphml import write_graphml
+from atag.kg.export.json_file import write_json
+from atag.kg.suppression import suppress_rare
+from atag.workspace import Workspace
+
+Format = Literal["json", "dgl", "turtle", "graphml"]
+
+
+def export_graph(
+    graph: str,
+    format: Format = "json",
+    out: Path | str | None = None,
+    *,
+    min_count: int | None = None,
+    suppress_below: int = 0,
+    overwrite: bool = False,
+    workspace: Workspace | None = None,
+) -> bytes:
+    """Return the graph's export, which holds names and counts only, and write it to any `out`.
+
+    `graph` is a dataset, `shared`, `zhang`, or the path of a graph file, a snapshot or a run.
+    """
+    if out and not overwrite:
+        refuse_existing(Path(out))
+    with current_catalogue(workspace) as catalogue:
+        found = find_graph(graph, Derivation(catalogue), min_count)
+        if suppress_below:
+            found = suppress_rare(found, suppress_below)
+        match format:
+            case "json":
+                content = write_json(found)
+            case "dgl":
+                content = write_dgl(found)
+            case "graphml":
+                content = write_graphml(found)
+            case "turtle":
+                from atag.kg.export.turtle import write_turtle  # rdflib is slow to import
+
+                content = write_turtle(found, workspace_ontology(catalogue).concepts)
+            case _:
+                raise AtagError(f"{format!r} is no format. Choose json, dgl, turtle or graphml.")
+    if out:
+        with staged(Path(out), overwrite=overwrite) as draft:
+            draft.write_bytes(content)
+    return content

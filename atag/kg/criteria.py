@@ -1,0 +1,134 @@
+"""A cohort's criterion in a radiologist's words, such as "moderate or large left effusion"."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from atag.errors import AtagError
+from atag.kg.graph import Node
+from atag.kg.names import suggestion
+from atag.kg.ontology.vocabulary import Vocabulary, lineage
+from atag.kg.ontology.words import normal_phrase, singulars
+
+_FILLERS = {"a", "an", "the", "any", "of", "in", "at", "on", ":"}
+_JOINTS = {"or": "or", "/": "or", ",": ","}
+_LONGEST = 40  # words
+
+
+@dataclass(frozen=True, slots=True)
+class Criterion:
+    """Met by a finding that has one of the names, and an attribute from each set."""
+
+    abnormalities: frozenset[str]
+    attributes: tuple[frozenset[str], ...]
+
+    def __str__(self) -> str:
+        return "; ".join(_some(names) for names in (self.abnormalities, *self.attributes))
+
+
+def _some(names: frozenset[str], shown: int = 8) -> str:
+    more = f" or {len(names) - shown} more" if len(names) > shown else ""
+    return " or ".join(sorted(names)[:shown]) + more
+
+
+class CriterionReader:
+    def __init__(
+        self, vocabulary: Vocabulary, merged: Mapping[Node, set[str]], *, exact: bool = False
+    ) -> None:
+        """Unless `exact`, a concept covers its subtypes, and either side covers bilateral."""
+        self._vocabulary = vocabulary
+        self._merged = merged
+        self._exact = exact
+        self._covered: dict[str, set[str]] = defaultdict(set)
+        for concept in (*vocabulary.abnormalities, *vocabulary.attributes):
+            for above in [concept] if exact else lineage(concept, vocabulary.concepts):
+                self._covered[above].add(concept)
+        self._phrases: dict[str, tuple[str, ...]] = {
+            normal_phrase(name): (concept,)
+            for concept in self._covered
+            for name in (concept, vocabulary.concepts[concept].name)
+        } | {term: concepts for term, concepts in vocabulary.terms.items() if concepts}
+
+    def read(self, text: str) -> Criterion:
+        abnormalities: list[set[str]] = []
+        attributes: list[set[str]] = []
+        for choices in self._choices(text):
+            covered = set().union(*(self._covered[concept] for concept in choices))
+            is_abnormality = [
+                not self._covered[choice].isdisjoint(self._vocabulary.abnormalities)
+                for choice in choices
+            ]
+            if any(is_abnormality) != all(is_abnormality):
+                raise _ambiguous(text)
+            names = {self._vocabulary.concepts[concept].name for concept in covered}
+            (abnormalities if all(is_abnormality) else attributes).append(names)
+        if len(abnormalities) != 1:
+            raise AtagError(
+                f"{text!r} names {len(abnormalities) or 'no'} abnormalities. Give each its own "
+                "--with or --without, or join alternatives with `or`, as in 'left nodule or mass'."
+            )
+
+        [names] = abnormalities
+        names.update(*(self._merged.get(Node(name), ()) for name in names))
+        for group in attributes:
+            group.update(*(self._merged.get(Node(a, b), ()) for a in names for b in group))
+            if not self._exact and group & {"left", "right"}:
+                group.add("bilateral")
+        return Criterion(frozenset(names), tuple(map(frozenset, attributes)))
+
+    def _choices(self, text: str) -> list[list[str]]:
+        """Lists of concepts. One of each list must hold."""
+        kinds = self._vocabulary.attributes
+        groups: list[list[str]] = []  # from the end, where `or` shows what a comma means
+        following: tuple[str, ...] = ()
+        joint = ""
+        for lead, concepts in reversed(list(self._terms(text))):
+            if joint == "or" and (len(concepts), len(following)) != (1, 1):
+                raise _ambiguous(text)
+            listed = joint == "," and len(groups[-1]) > 1 and len(concepts) == 1
+            if joint == "or" or (listed and kinds.get(concepts[0]) == kinds.get(following[0])):
+                groups[-1] += concepts
+            else:
+                groups += ([concept] for concept in concepts)
+            joint, following = lead, concepts
+        if joint == "or":
+            raise _ambiguous(text)
+        return groups[::-1]
+
+    def _terms(self, text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """The concepts of each longest phrase, after the `or` or comma that leads to it, if any."""
+        words = normal_phrase(text).split()
+        if len(words) > _LONGEST:
+            raise AtagError(f"A criterion can have {_LONGEST} words at most. Name one finding.")
+        joint = ""
+        while words:
+            length, concepts = self._longest_phrase(words)
+            if concepts:
+                yield joint, concepts
+                joint = ""
+            elif words[0] in _JOINTS:
+                joint = _JOINTS[words[0]]
+            elif words[0] not in _FILLERS:
+                guess = suggestion(words[0], self._vocabulary.terms)
+                raise AtagError(
+                    f"{words[0]!r} in {text!r} is no abnormality or attribute.{guess} "
+                    "Name one finding, and give what must be absent to --without."
+                )
+            words = words[length:]
+        if joint == "or":
+            raise _ambiguous(text)
+
+    def _longest_phrase(self, words: list[str]) -> tuple[int, tuple[str, ...]]:
+        for length in range(len(words), 0, -1):
+            phrase = " ".join(words[:length])
+            for form in (phrase, *singulars(phrase)):
+                if form in self._phrases and phrase not in _FILLERS:
+                    return length, self._phrases[form]
+        return 1, ()
+
+
+def _ambiguous(text: str) -> AtagError:
+    return AtagError(
+        f"It is unclear what `or` joins in {text!r}. Put it between two attributes or between "
+        "two abnormalities, as in 'moderate or large left effusion'."
+    )
