@@ -175,7 +175,8 @@ class _Statement:
                 if not normal:  # "top normal or slightly enlarged" may still be enlarged
                     self._made.add((part, finding.name))
                 mention = Mention.of(finding, min(start, index), max(part, index))
-                kept = symbols[start : part + (finding.site is None)]
+                narrowing = range(start, part + (finding.name == "calcification"))
+                kept = [symbols[place] for place in narrowing if place != index]
                 kept += [quality] if quality.name == "borderline" else []
                 mention.implied = [symbol.modifier for symbol in kept if symbol.modifier]
                 mention.denied = normal

@@ -15,7 +15,7 @@ def _lacking(phrase: Phrase, lender: list[Modifier], *types: str) -> list[Modifi
 
 def _is_heading(label: Phrase, body: Phrase) -> bool:
     """Whether a finding before a colon is only a topic, as in "Effusion: no effusion"."""
-    if not label.head or label.of_type("side", "size", "change"):
+    if not label.head or label.lead or label.of_type("side", "size", "change"):
         return False
     if not body.head:
         return not body.roles  # a field left empty
@@ -82,7 +82,12 @@ def _join_forward(fragment: Phrase, phrase: Phrase) -> bool:
             phrase.before[:0] = fragment.before[:_MOST_ATTRIBUTES]
         phrase.link = fragment.link if phrase.link == "colon" and not phrase.head else "break"
         return True
-    if phrase.head and other_side and side != other_side and fragment.of_type("side", "place"):
+    if (
+        phrase.head
+        and other_side
+        and side != other_side
+        and (side or fragment.last.type == "place")
+    ):
         shared = _lacking(fragment, phrase.attributes, "place", "pattern")
         phrase.before += _lacking(phrase, fragment.before, "size", "change", "pattern")
         fragment.after += shared + _lacking(fragment, phrase.after, "change")
@@ -105,7 +110,7 @@ def _verdict_of(fragment: Phrase) -> bool:
         return fragment.cue != "if" and (fragment.lead == "absent" or "word" not in fragment.roles)
     located = fragment.before and fragment.cue == "maybe" and "sighted" not in fragment.roles
     described = located or fragment.of_type("pattern", "change", "size")
-    bare = "word" not in fragment.roles and not described
+    bare = fragment.roles.isdisjoint(("word", "near", "cause")) and not described
     return bare and fragment.lead == "uncertain" and fragment.link in ("none", "comma")
 
 
@@ -133,6 +138,12 @@ def _join_back(fragment: Phrase, target: Phrase) -> bool:
         target.after += fragment.of_type("place")
         target.roles.add("affirm")
         return True
+    if (
+        fragment.cue == "maybe"
+        and fragment.before
+        and fragment.roles <= {"said", "in", "the", "verb"}
+    ):
+        fragment.lead = None  # "probably in the lingula" doubts only the place
     other_side = fragment.cue in ("no", "loss") and fragment.last.type == "side"
     if fragment.lead and not _verdict_of(fragment) and not (other_side and target.of_type("side")):
         return False

@@ -70,6 +70,12 @@ def _bare(pattern: re.Pattern[str], text: str) -> list[Header]:
     ]
 
 
+def _in_order(kinds: list[str], *expected: str) -> bool:
+    """Whether the words that may be headers include two of the expected, in a report's order."""
+    firsts = [kinds.index(kind) for kind in expected if kind in kinds]
+    return len(firsts) > 1 and firsts == sorted(firsts)
+
+
 def find_headers(text: str) -> list[Header]:
     """Headers with a colon; failing a Findings or Impression among them, those without one too."""
     headers = list(_with_colons(text))
@@ -82,6 +88,6 @@ def find_headers(text: str) -> list[Header]:
     if not bare:
         spoken = _bare(_SPOKEN, text)
         kinds = [header.kind for header in spoken]
-        if "history" in kinds and {"findings", "impression"} & set(kinds[kinds.index("history") :]):
+        if _in_order(kinds, "history", "findings", "impression"):
             bare = [h for h in spoken if not text.startswith(":", h.end)]
     return sorted(headers + bare)

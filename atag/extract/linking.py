@@ -28,7 +28,7 @@ def _lend(location: list[Modifier], lender: Mention, borrower: Phrase) -> None:
 
 
 def _explains(phrase: Phrase, previous: Mention) -> bool:
-    hedged = phrase.lead == "uncertain" and phrase.link in ("comma", "none", "colon", "break")
+    hedged = phrase.status == "uncertain" and phrase.link in ("comma", "none", "colon", "break")
     return phrase.link == "infers" or (hedged and previous.name in listed("appearances"))
 
 
@@ -63,6 +63,8 @@ def share_attributes(phrases: list[Phrase]) -> None:
 def attributes_of(phrase: Phrase) -> list[Modifier]:
     """A phrase's attributes. Its first side is its side: others belong to landmarks."""
     sides = [m for m in phrase.before if m.type == "side"][-1:] or phrase.of_type("side")[:1]
+    if sides and sides[0].name == "bilateral" and any(m.type == "size" for m in phrase.after):
+        sides = phrase.of_type("side")[:2]  # "bilateral effusions small on the right"
     return [m for m in phrase.attributes if m.type != "side" or m in sides]
 
 

@@ -33,6 +33,7 @@ _LEADS: dict[str, Claim] = {
     "exclude": "uncertain",
     "suggests": "uncertain",
     "if": "hypothetical",
+    "history": "hypothetical",
 }
 _VERDICTS: dict[str, Claim] = {
     "gone": "absent",
@@ -87,7 +88,11 @@ def _cue_is_spent(phrase: Phrase, mention: Mention) -> bool:
     """Whether the cue before a finding was about something else: "no kinking of the catheter"."""
     if phrase.cue in ("no", "not"):
         known = not phrase.roles.isdisjoint(("the", "sighted")) or mention.site == "device"
-        return known and "object" in phrase.roles
+        return (known and "object" in phrase.roles) or phrase.roles >= {"word", "verb"}
+    if phrase.lead in ("uncertain", "hypothetical") and "known" in phrase.roles:
+        return True
+    if phrase.cue == "if" or "cause" in phrase.roles:
+        return "the" in phrase.roles
     return phrase.cue == "gone" and phrase.subject and phrase.has_verb
 
 
@@ -171,7 +176,8 @@ class _Chunker:
         phrase = self.phrases[-1]
         if not phrase.head:
             phrase.before.append(modifier)
-            phrase.subject |= symbol.noun and modifier.type == "place" and "in" not in phrase.roles
+            placed = "in" in phrase.roles or phrase.has_verb
+            phrase.subject |= symbol.noun and modifier.type == "place" and not placed
         elif self._slot == "verb":
             phrase.after.append(modifier)
             self._slot = ""
@@ -191,6 +197,8 @@ class _Chunker:
             if _completes(mention, phrase.head):
                 phrase.head.last = mention.last
                 return
+            if not phrase.head.noun:  # "atelectatic opacity"
+                self._waiting.before += phrase.before
             phrase = self._begin("none" if phrase.head.noun else "twin")
         elif phrase.head:
             inside = self._slot in ("near", "of") or (self._slot == "in" and not self._located)
@@ -220,7 +228,7 @@ class _Chunker:
             ):  # what causes something is there, whatever is said of that
                 phrase.lead, phrase.cue = None, ""
             return
-        denied = phrase.cue == "no" and (infers or role == "if")
+        denied = phrase.cue == "no" and (infers or role == "history")
         settled = denied or (phrase.lead == "hypothetical" and role != "no")
         if role in _LEADS and not settled:
             phrase.lead, phrase.cue = _LEADS[role], role
@@ -229,7 +237,7 @@ class _Chunker:
     def _verdict(self, role: str) -> None:
         phrase = self.phrases[-1]
         self.settle()
-        if role == "unseen" and "tip" in phrase.roles:
+        if "portion" in phrase.roles or (role == "unseen" and "tip" in phrase.roles):
             return
         elsewhere = role == "none" and "located" in phrase.roles  # "on the right none on the left"
         if phrase.head and not phrase.verdict and not elsewhere:
@@ -247,6 +255,8 @@ class _Chunker:
             if role == "word":
                 phrase.subject |= not phrase.roles - {"said", "the"} and not phrase.lead
                 role = "word" if phrase.roles.isdisjoint(("in", "sighted", "near")) else "said"
+            elif role == "shows":  # "the bones show ..."
+                phrase.before = [m for m in phrase.before if m.name not in listed("organs")]
             phrase.roles.add("sighted" if role == "seen" else role)
         elif role in ("a", "the", "measure", "adjacent"):
             if self._located and role != "measure":
@@ -259,6 +269,8 @@ class _Chunker:
             self._slot = role if role in ("in", "near", "of") else ""
             if role in ("verb", "verbs"):
                 self._slot = "verb"
+            if role == "partly" and phrase.cue == "loss":  # "clearing of the opacity is incomplete"
+                phrase.lead = "present"
             phrase.roles.update(("located", role) if role in ("in", "of") else (role,))
 
 

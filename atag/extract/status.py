@@ -7,7 +7,7 @@ from atag.extract.rulebook import listed
 
 _ALTERNATIVES = ("or", "versus")
 _LISTING = ("comma", "and", "none")
-_ASSERTING_ROLES = frozenset({"a", "the", "measure", "affirm", "tip", "adjacent"})
+_ASSERTING_ROLES = frozenset({"a", "the", "measure", "affirm", "known", "tip", "adjacent"})
 
 
 def _asserts(phrase: Phrase) -> bool:
@@ -123,20 +123,22 @@ def _spread_verdicts(phrases: list[Phrase]) -> None:
 def _are_rivals(first: Phrase, second: Phrase) -> bool:
     if not first.head or not second.head or first.head.site == "device":
         return False
-    unchanged = any(
-        modifier.name == "unchanged" for modifier in first.before
-    )  # "no change in A or B"
-    return not unchanged and not listed("look_alikes").issuperset(
-        (first.head.name, second.head.name)
-    )
+    return not listed("look_alikes").issuperset((first.head.name, second.head.name))
 
 
 def _doubt_alternatives(phrases: list[Phrase]) -> None:
+    unchanged = False  # "no change in A, B or C" offers no choice
     for first, second in pairwise(phrases):
-        if second.link == "versus" or (second.link == "or" and _are_rivals(first, second)):
+        unchanged = (unchanged and not first.attributes) or any(
+            m.name == "unchanged" for m in first.before
+        )
+        rivals = second.link == "or" and not unchanged and _are_rivals(first, second)
+        if rivals or second.link == "versus":
             for phrase in (first, second):
                 if phrase.status == "present":
                     phrase.status = "uncertain"
+        elif second.link == "twin" and first.status == "uncertain" and second.status == "present":
+            second.status = "uncertain"
 
 
 def assign_status(phrases: list[Phrase]) -> None:
