@@ -56,7 +56,7 @@ class File:
         path = Path(path)
         if not path.is_file():
             raise AtagError(f"There is no file at {path}. Check the path.")
-        return cls(name or path.name, str(path), path.stat().st_size, partial(path.open, "rb"))
+        return cls(name or path.name, str(path), path.stat().st_size, lambda: path.open("rb"))
 
     @property
     def stem(self) -> str:

@@ -3,7 +3,8 @@
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -31,8 +32,9 @@ def fetch_iu(workspace: Workspace, consent: Consent) -> Path:
     )
 
 
-def fetch_radlex(workspace: Workspace, consent: Consent) -> Path:
-    """The OWL file. `ATAG_RADLEX_URL` names a mirror's folder."""
+@contextmanager
+def fetched_radlex(workspace: Workspace, consent: Consent) -> Iterator[Path]:
+    """The OWL file, kept only if it proves readable. `ATAG_RADLEX_URL` names a mirror's folder."""
     folder = _fetch(
         os.environ.get("ATAG_RADLEX_URL") or RADLEX,
         {"RadLex.owl": None},
@@ -41,7 +43,11 @@ def fetch_radlex(workspace: Workspace, consent: Consent) -> Path:
         what="RadLex (under RSNA's licence)",
         instead="give a copy of RadLex.owl with --radlex",
     )
-    return folder / "RadLex.owl"
+    try:
+        yield folder / "RadLex.owl"
+    except AtagError:  # it has no fixed checksum, and may be a proxy's page
+        (folder / "RadLex.owl").unlink()
+        raise
 
 
 def _fetch(
@@ -70,8 +76,8 @@ def _fetch(
             url = f"{address.rstrip('/')}/{name}"
             pooch.retrieve(url, hashes[name], name, folder, downloader=downloader)
         except RequestException as error:
-            refused = error.response is not None
-            cause = f"HTTP {error.response.status_code}" if refused else type(error).__name__
+            answer = error.response
+            cause = type(error).__name__ if answer is None else f"HTTP {answer.status_code}"
             raise AtagError(
                 f"Could not download {name} from {host} ({cause}). Try again, or {instead}."
             ) from None

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,7 +22,13 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _LONE_RETURN = re.compile("\r(?!\n)")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
-Record = dict[str, str]
+
+class Record(dict[str, str]):
+    """A row's cells, by the names that were asked for."""
+
+    __slots__ = ("columns",)
+    columns: Container[str]
+    """Those of the names that the table really has."""
 
 
 def read_rows(
@@ -112,7 +118,8 @@ class _Columns:
         return found
 
     def record(self, cells: Sequence[str], places: dict[str, int]) -> Record:
-        record = dict.fromkeys(self.names, "")
+        record = Record(dict.fromkeys(self.names, ""))
+        record.columns = places
         for name, place in places.items():
             if place < len(cells):
                 record[name] = cells[place] if name in self.verbatim else cells[place].strip()
@@ -185,8 +192,8 @@ def _find_header(columns: _Columns, rows: Iterator[Row]) -> tuple[int, dict[str,
 def _check_width(columns: _Columns, number: int, cells: list[str], width: int) -> None:
     if len(cells) == 1 or any(map(str.strip, cells[width:])):
         raise AtagError(
-            f"{columns.file.location}, row {number} has {len(cells)} cell{'s' * (len(cells) > 1)} "
-            f"where the header has {width}. Put quotation marks around text that holds a separator or a line break."
+            f"{columns.file.location}, row {number}: the header has {width} cells and this row "
+            f"{len(cells)}. Put quotation marks around text that holds a separator or a line break."
         )
 
 

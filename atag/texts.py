@@ -12,6 +12,13 @@ from atag.errors import AtagError
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits is taken
 
 
+class NotTextError(AtagError):
+    reason = "not text in UTF-8, UTF-16 or Windows-1252"
+
+    def __init__(self, file: File) -> None:
+        super().__init__(f"{file.location} is {self.reason}, or mixes them. Save it as UTF-8.")
+
+
 @contextmanager
 def open_text(file: File) -> Iterator[IO[str]]:
     """Stream a file's text, with its line ends as they are."""
@@ -21,7 +28,7 @@ def open_text(file: File) -> Iterator[IO[str]]:
         try:
             yield io.TextIOWrapper(stream, encoding, newline="")
         except UnicodeError:
-            raise _not_text(file) from None
+            raise NotTextError(file) from None
 
 
 def read_text(file: File, limit: int) -> str | None:
@@ -35,15 +42,8 @@ def read_text(file: File, limit: int) -> str | None:
     try:
         text = content.decode(_encoding(content))
     except UnicodeError:
-        raise _not_text(file) from None
+        raise NotTextError(file) from None
     return text if len(text) <= limit else None
-
-
-def _not_text(file: File) -> AtagError:
-    return AtagError(
-        f"{file.location} is not text in UTF-8, UTF-16 or Windows-1252, or mixes them. "
-        "Save it as UTF-8."
-    )
 
 
 def _telling_sample(stream: IO[bytes]) -> bytes:

@@ -7,7 +7,7 @@ from uuid import uuid4
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from atag.downloads import Consent, fetch_radlex
+from atag.downloads import Consent, fetched_radlex
 from atag.errors import AtagError
 from atag.etl.catalogue.database import open_catalogue, writer_lock
 from atag.etl.catalogue.datasets import (
@@ -56,9 +56,11 @@ def build(
             record = asked.applied_to(before)
             if dataset not in built:
                 write_dataset(catalogue, record)
-            if radlex is not None:
-                owl = fetch_radlex(workspace, download) if radlex == "official" else Path(radlex)
-                _store_radlex(catalogue, owl.expanduser())
+            if radlex == "official":
+                with fetched_radlex(workspace, download) as owl:
+                    _store_radlex(catalogue, owl)
+            elif radlex is not None:
+                _store_radlex(catalogue, Path(radlex).expanduser())
 
             record, intake = take_in(catalogue, record, asked, download, workspace)
             fresh = intake.new + intake.changed if intake else []

@@ -12,6 +12,7 @@ from atag.errors import AtagError
 from atag.etl.catalogue.datasets import Dataset, ontology_hash, read_ontology, write_dataset
 from atag.etl.catalogue.findings import StoredReport, store_findings
 from atag.etl.catalogue.schema import studies
+from atag.extract import rulebook
 from atag.extract.finding import Finding
 from atag.extract.parallel import extract_many
 from atag.extract.radgraph import RadGraph
@@ -26,6 +27,7 @@ def update_findings(
     files = {"--lexicon": dataset.lexicon_file, "--radgraph": dataset.radgraph_file}
     means = {
         "atag": version("atag"),
+        "rules": rulebook.fingerprint(),
         "radlex": ontology_hash(catalogue),
         **{
             option: _hash(file, dataset.fingerprints.get(option, ""))

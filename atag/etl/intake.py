@@ -39,8 +39,11 @@ def take_in(
 
     manner = msgspec.json.encode(source).decode()
     asked = options.source is not None or manner != dataset.fingerprints.get("manner")
-    if not asked and not all(Path(each).exists() for each in (source.path, source.split_file)):
-        say(f"{source.path} or its split file is gone, so the catalogue's copy is used.")
+    inputs = (source.path, source.split_file, source.images)
+    if gone := [each for each in inputs if each and not Path(each).exists()]:
+        if asked:
+            raise AtagError(f"{gone[0]}, which an earlier build used, is gone. Give its new path.")
+        say(f"{gone[0]} is gone, so the catalogue's copy of the reports is used.")
         return dataset, None
     files = _fingerprint(source)
     if not asked and files == dataset.fingerprints.get("source"):

@@ -46,6 +46,20 @@ def test_columns_can_be_named_or_be_sections(tmp_path):
     assert list(read_reports(table, "acc_no", "impression")) == [("A", "Normal.")]
 
 
+def test_a_named_text_column_needs_no_ids(tmp_path):
+    (table := tmp_path / "t.csv").write_text("Reports,Edema\nClear.,\nEdema.,1.0\n")
+    assert list(read_reports(table, text_column="Reports")) == [("1", "Clear."), ("2", "Edema.")]
+
+
+def test_files_that_cannot_be_read_are_named(folder, capsys):
+    (folder / "4.docx").touch()
+    (folder / "5.txt").write_bytes(b"\x81\x8d\xff")
+    omitted = []
+    assert sorted(read_reports(folder, omitted=omitted.append)) == REPORTS
+    assert [each.id for each in omitted] == ["5"]
+    assert "4.docx" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [("1,a\n2,b\n1,c\n", "Duplicate id '1'.*row 2.*row 4"), ("1,a\n,b\n", "row 3 has no id")],

@@ -11,6 +11,7 @@ from atag.etl.readers.images import SUFFIXES
 from atag.etl.readers.reports import Report, scan_reports
 from atag.etl.readers.source import Source
 from atag.etl.readers.study import Image, Omission, Reading, Study, View, parse_split, parse_view
+from atag.tables import Record
 
 _PATIENT_COLUMNS = ("patient", "patient_id", "subject_id", "subject", "mrn")
 _IMAGE_COLUMNS: dict[str, View | None] = {
@@ -21,39 +22,50 @@ _IMAGE_COLUMNS: dict[str, View | None] = {
 
 
 def read_hospital(source: Source) -> Iterator[Reading]:
-    patient_columns = [source.patient_column] if source.patient_column else _PATIENT_COLUMNS
-    others = [*patient_columns, *_IMAGE_COLUMNS, "view", "split"]
-    root = str(source.image_root)
-    named_patients = False
-    for report in scan_reports(Path(source.path), source.id_column, source.text_column, others):
+    others = [source.patient_column] if source.patient_column else [*_PATIENT_COLUMNS]
+    others += [*_IMAGE_COLUMNS, "view", "split"]
+    root = source.image_root
+    # Ids must not be row numbers here, since they have to outlast the table.
+    id_column = source.id_column or "id"
+    for report in scan_reports(Path(source.path), id_column, source.text_column, others):
         if isinstance(report, Omission):
             yield report
-        elif (cells := report.cells) is None:
+        elif report.cells is None:
             yield Study(report.id, report.text, images=_images_beside(report, root))
         else:
-            images: dict[str, Image] = {}
-            # Paths start at the table's own folder, unless the user has named another.
-            base = root if source.images else os.path.join(root, report.file.name, os.pardir)  # noqa: PTH118
-            for cell, view in _named_images(cells):
-                paths = _files_at(os.path.normpath(Path(base, cell.replace("\\", "/"))))
-                if not paths:
-                    yield Omission(report.id, "file not found", cell, "image", failed=True)
-                for path in paths:
-                    images.setdefault(path, Image(path, view))
-            patient = next((cells[name] for name in patient_columns if cells[name]), "")
-            named_patients |= bool(patient)
-            split = parse_split(cells["split"], report.place)
-            yield Study(
-                report.id, report.text, patient, split, (*images.values(),), (), report.sections
-            )
-    if source.patient_column and not named_patients:
-        raise AtagError(
-            f"{source.path} has no column {source.patient_column!r}, or nothing in it. "
-            "Check --patient-column."
-        )
+            yield from _row(report, report.cells, source, root)
 
 
-def _named_images(cells: dict[str, str]) -> Iterator[tuple[str, View | None]]:
+def _row(report: Report, cells: Record, source: Source, root: Path) -> Iterator[Reading]:
+    images: dict[str, Image] = {}
+    for name, view in _named_images(cells):
+        # Paths start at the table's own folder, unless the user has named another.
+        folder = root if source.images else (root / report.file.name).parent
+        paths = _files_at(os.path.normpath(folder / name.replace("\\", "/")))
+        if not paths:
+            yield Omission(report.id, "file not found", name, "image", failed=True)
+        for path in paths:
+            images.setdefault(path, Image(path, view))
+    yield Study(
+        report.id,
+        report.text,
+        patient=_patient(report, cells, source.patient_column),
+        split=parse_split(cells["split"], report.place),
+        images=tuple(images.values()),
+        sections=report.sections,
+    )
+
+
+def _patient(report: Report, cells: Record, column: str) -> str:
+    for name in [column] if column else _PATIENT_COLUMNS:
+        if name in cells.columns:
+            return cells[name] or f"unknown:{report.id}"  # the bare id may be another patient's
+    if column:
+        raise AtagError(f"{report.file.location} has no column {column!r}. Check --patient-column.")
+    return ""
+
+
+def _named_images(cells: Record) -> Iterator[tuple[str, View | None]]:
     for column, view in _IMAGE_COLUMNS.items():
         if cells[column]:
             names = [name.strip() for name in re.split("[;|]", cells[column]) if name.strip()]
@@ -73,7 +85,7 @@ def _files_at(location: str) -> list[str]:
     return [location] if os.path.isfile(location) else []  # noqa: PTH113
 
 
-def _images_beside(report: Report, root: str) -> tuple[Image, ...]:
+def _images_beside(report: Report, root: Path) -> tuple[Image, ...]:
     """A text file's images have its name, or lie in a folder of its name."""
     stem = f"{root}/{report.file.stem}"
     for location in (f"{stem}/", *(stem + each for each in (*SUFFIXES, *map(str.upper, SUFFIXES)))):

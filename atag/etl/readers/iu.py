@@ -14,18 +14,16 @@ from atag.etl.readers.images import SUFFIXES, index_images
 from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.source import Source
 from atag.etl.readers.study import (
-    REPORT_LIMIT,
     Image,
     Omission,
     Reading,
     Split,
     Study,
     parse_view,
-    too_long,
+    report_text,
 )
 from atag.files import sha256, staged
 from atag.tables import read_rows
-from atag.texts import read_text
 
 # Open-i has CXR2_IM-0652-1001 and CXR1_1_IM-0001-3001, Kaggle 2_IM-0652-1001.dcm, and R2Gen
 # CXR2_IM-0652/0.
@@ -113,9 +111,9 @@ def _reports_in(source: Source) -> Path:
 
 def _open_i_entry(file: File) -> _Entry | Omission:
     name = f"CXR{Path(file.stem).name}"
-    content = read_text(file, REPORT_LIMIT)
-    if content is None:
-        return too_long(name)
+    content = report_text(file, name)
+    if isinstance(content, Omission):
+        return content
     if "<!DOCTYPE" in content:  # entities can be declared nowhere else
         return Omission(name, "XML with a DOCTYPE or entities", file.name, failed=True)
     try:

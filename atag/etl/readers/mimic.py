@@ -11,7 +11,6 @@ from atag.etl.readers.images import index_images
 from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.source import Source
 from atag.etl.readers.study import (
-    REPORT_LIMIT,
     Image,
     Omission,
     Reading,
@@ -20,10 +19,9 @@ from atag.etl.readers.study import (
     View,
     parse_split,
     parse_view,
-    too_long,
+    report_text,
 )
 from atag.tables import read_rows
-from atag.texts import read_text
 
 _REPORT = re.compile(r"(?:^|/)p(?P<patient>\d+)/s(?P<study>\d+)\.txt$")
 _IMAGE = re.compile(r"/p\d+/s(?P<study>\d+)/(?P<image>[^/]+)$")
@@ -60,8 +58,8 @@ def _official_studies(path: Path, source: Source) -> Iterator[Reading]:
         seen.add(study)
         if splits and study not in splits:
             yield Omission(study, "not in the official split")
-        elif (text := read_text(file, REPORT_LIMIT)) is None:
-            yield too_long(study)
+        elif isinstance(text := report_text(file, study), Omission):
+            yield text
         else:
             yield Study(study, text, match["patient"], splits.get(study))
     if not seen:

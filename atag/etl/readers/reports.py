@@ -8,11 +8,23 @@ from typing import NamedTuple
 
 from atag import tables
 from atag.archives import File, walk
+from atag.console import say
 from atag.errors import AtagError
-from atag.etl.readers.study import REPORT_LIMIT, Omission, Study, too_long
-from atag.texts import read_text
+from atag.etl.readers.study import REPORT_LIMIT, Omission, Study, report_text, too_long
 
 _TEXT_SUFFIXES = (".txt", ".text")
+_UNREAD_SUFFIXES = (
+    ".doc",
+    ".docx",
+    ".hl7",
+    ".html",
+    ".pdf",
+    ".rtf",
+    ".tar",
+    ".xls",
+    ".xml",
+    ".zip",
+)
 _NOT_REPORTS = re.compile(r"(^|/)(readme|licen[cs]e|sha256sums)$", re.IGNORECASE)
 
 
@@ -38,15 +50,18 @@ def read_reports(
 ) -> Iterator[tuple[str, str]]:
     """Stream each report's id and text, in order.
 
-    A report over the limit is passed to `omitted`, or without it is an error.
+    A report that cannot be read, such as one over the limit, is passed to `omitted`, or without
+    it is an error. Given `text_column`, a table that has no ids is numbered from 1.
     """
     for report in scan_reports(path, id_column, text_column):
         if isinstance(report, Report):
             yield report.id, report.text
+        elif not report.failed:
+            say(f"Passed over {report.id}: {report.reason}.")
         elif omitted:
             omitted(report)
         else:
-            raise AtagError(f"Report {report.id!r} is {report.reason}. Split it or leave it out.")
+            raise AtagError(f"Report {report.id!r} is {report.reason}. Mend it or leave it out.")
 
 
 def scan_reports(
@@ -55,14 +70,16 @@ def scan_reports(
     """The reports, each with the cells that it has in the `others` columns."""
     if not path.exists():
         raise AtagError(f"There is no file or folder at {path}. Check the path.")
-    names = [file.stem for file in _report_files(path) if file.suffix not in tables.SUFFIXES]
+    names = (file.stem for file in _report_files(path) if file.suffix in _TEXT_SUFFIXES)
     # A text file is known by its name, or where that is not enough, by its path.
     by_path = max(Counter(map(_last_part, names)).values(), default=1) > 1
     seen: dict[str, tuple[str, int]] = {}
     for file in _report_files(path):
         reports: Iterable[Report | Omission]
-        if file.suffix in tables.SUFFIXES or id_column or text_column:
-            reports = _table_reports(file, id_column or "id", text_column, others)
+        if file.suffix in _UNREAD_SUFFIXES:
+            reports = [Omission(file.name, "not in a format that is read")]
+        elif file.suffix in tables.SUFFIXES or (text_column and file.location == str(path)):
+            reports = _table_reports(file, id_column, text_column, others)
         else:
             reports = [_text_report(file, file.stem if by_path else _last_part(file.stem))]
         for report in reports:
@@ -74,12 +91,13 @@ def scan_reports(
 def _report_files(path: Path) -> Iterator[File]:
     found = False
     for file in walk(path):
-        alone = file.location == str(path)
-        readable = file.suffix in tables.SUFFIXES or file.suffix in _TEXT_SUFFIXES
-        if (readable and (alone or not _NOT_REPORTS.search(file.stem))) or (
-            alone and not file.suffix
-        ):
+        suffix, alone = file.suffix, file.location == str(path)
+        if not alone and _NOT_REPORTS.search(file.stem):
+            continue
+        if suffix in tables.SUFFIXES or suffix in _TEXT_SUFFIXES or (alone and not suffix):
             found = True
+            yield file
+        elif suffix in _UNREAD_SUFFIXES and not alone:
             yield file
     if not found:
         raise AtagError(
@@ -93,28 +111,31 @@ def _last_part(name: str) -> str:
 
 
 def _text_report(file: File, report_id: str) -> Report | Omission:
-    text = read_text(file, REPORT_LIMIT)
-    return too_long(report_id) if text is None else Report(report_id, text, file)
+    text = report_text(file, report_id)
+    return text if isinstance(text, Omission) else Report(report_id, text, file)
 
 
 def _table_reports(
-    file: File, id_column: str, text_column: str | None, others: Sequence[str]
+    file: File, id_column: str | None, text_column: str | None, others: Sequence[str]
 ) -> Iterator[Report | Omission]:
-    whole = text_column or "text"
+    key, whole = id_column or "id", text_column or "text"
+    required = [] if text_column and not id_column else [key]
     parts = () if text_column else ("findings", "impression")
-    for number, cells in tables.read_numbered_rows(
-        file, [id_column], others, any_of=[whole, *parts], verbatim=[whole]
-    ):
-        if not cells[id_column]:
-            raise AtagError(f"{file.location}, row {number} has no {id_column}. Give it one.")
+    rows = tables.read_numbered_rows(
+        file, required, [key, *others], any_of=[whole, *parts], verbatim=[whole]
+    )
+    for count, (number, cells) in enumerate(rows, 1):
+        report_id = cells[key] if key in cells.columns else str(count)
+        if not report_id:
+            raise AtagError(f"{file.location}, row {number} has no {key}. Give it one.")
         text, sections = cells[whole], None
         if parts and not text.strip():
             sections = cells["findings"], cells["impression"]
             text = Study.text_of(*sections)
         if len(text) > REPORT_LIMIT:
-            yield too_long(cells[id_column])
+            yield too_long(report_id)
         else:
-            yield Report(cells[id_column], text, file, number, cells, sections)
+            yield Report(report_id, text, file, number, cells, sections)
 
 
 def _refuse_repeat(report: Report, seen: dict[str, tuple[str, int]]) -> None:

@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from atag.archives import File
 from atag.errors import AtagError
+from atag.texts import NotTextError, read_text
 
 REPORT_LIMIT = 1_000_000
 """Characters in one report."""
@@ -18,8 +20,7 @@ _SPLITS: dict[str, Split] = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 _VIEWS: dict[str, View] = {
-    **dict.fromkeys(["frontal", "pa", "ap", "ap axial", "postero-anterior"], "frontal"),
-    **dict.fromkeys(["antero-posterior"], "frontal"),
+    **dict.fromkeys(["frontal", "pa", "ap", "postero-anterior", "antero-posterior"], "frontal"),
     **dict.fromkeys(["lateral", "lat", "ll", "rl", "left lateral", "xtable lateral"], "lateral"),
 }
 
@@ -62,6 +63,15 @@ Reading = Study | Omission
 
 def too_long(report_id: str) -> Omission:
     return Omission(report_id, f"over the limit of {REPORT_LIMIT:,} characters", failed=True)
+
+
+def report_text(file: File, report_id: str) -> str | Omission:
+    """The text of a file that holds one report."""
+    try:
+        text = read_text(file, REPORT_LIMIT)
+    except NotTextError as error:
+        return Omission(report_id, error.reason, file.name, failed=True)
+    return too_long(report_id) if text is None else text
 
 
 def parse_split(cell: str, where: str) -> Split | None:

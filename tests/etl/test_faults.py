@@ -1,0 +1,80 @@
+"""Whatever stops a build, the earlier state is whole or the new one is."""
+
+import random
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from atag.errors import AtagError
+from atag.etl.build import build
+from atag.etl.catalogue.bulk import BATCH
+from atag.etl.catalogue.database import writer_lock
+from tests.etl.corpora import write_hospital
+
+LARGE = 3 * BATCH
+SIZES = "SELECT (SELECT count(*) FROM studies), (SELECT count(*) FROM findings)"
+
+
+def start_build(dataset, source, **options):
+    program = Path(sys.executable).with_name("atag-kg")
+    command = [program, "build", "--dataset", dataset, "--source", source]
+    return subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
+    )
+
+
+@pytest.fixture
+def large(tmp_path):
+    """A source that replaces the three studies already built. It has as many findings as rows."""
+    build("h", write_hospital(tmp_path / "small.csv", range(3)))
+    return write_hospital(tmp_path / "large.csv", range(3, 3 + LARGE))
+
+
+def test_a_late_fault_in_the_source_changes_nothing(each_catalogue, large, dump):
+    before = dump()
+    with large.open("a") as stream:
+        stream.write("0003,P,Again.\n")
+    with pytest.raises(AtagError, match="Duplicate id"):
+        build("h", large, min_count=1)
+    assert dump() == before
+
+
+def test_a_killed_build(large, workspace, select):
+    moments = random.Random(0)
+    for _ in range(3):
+        with start_build("h", large) as process:
+            while not (workspace.home / "catalogue.sqlite-wal").exists() and process.poll() is None:
+                time.sleep(0.005)
+            time.sleep(moments.uniform(0, 1))
+            process.kill()
+        assert select(SIZES) in ([(3, 3)], [(LARGE, LARGE)])
+    assert build("h", large).abnormalities == 2
+    assert select(SIZES) == [(LARGE, LARGE)]
+
+
+def test_a_disk_that_fills(large, dump):
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+
+    before = dump()
+    with start_build("h", large, preexec_fn=fill) as process:
+        message = process.stderr.read()
+    assert process.returncode == 1
+    assert "disk" in message and "Traceback" not in message
+    assert dump() == before
+    assert build("h", large).contents.studies == LARGE
+
+
+def test_two_builds_take_turns(each_catalogue, tmp_path, workspace, select):
+    table = write_hospital(tmp_path / "t.csv", range(30))
+    with writer_lock(workspace):
+        processes = [start_build(name, table) for name in "ab"]
+        assert all("Waiting for another" in process.stderr.readline() for process in processes)
+    for process in processes:
+        process.communicate()
+        assert process.returncode == 0
+    assert select(SIZES) == [(60, 60)]
