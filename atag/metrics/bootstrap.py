@@ -9,7 +9,7 @@ import numpy as np
 from atag.metrics.measure import Floats, Measure
 
 CONFIDENCE = 0.95
-_WEIGHTS_AT_ONCE = 1 << 22
+_WEIGHTS_AT_ONCE = 1 << 19  # few enough to stay in the processor's cache
 _ROUNDING = 1e-9
 
 Interval = tuple[float, float]

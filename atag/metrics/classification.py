@@ -112,7 +112,7 @@ def ranking(key: str, names: list[str], truth: Flags, scores: Probabilities) -> 
         f"{key}.labels_in_macro": int(np.isfinite(areas[:, 0]).sum()),
         f"{key}.roc_auc.labels": dict(zip(names, areas[:, 0].tolist(), strict=True)),
         f"{key}.pr_auc.labels": dict(zip(names, areas[:, 1].tolist(), strict=True)),
-        f"{key}.curves": _curves(truth, scores),
+        **{f"{key}.curves.{name}": points for name, points in _curves(truth, scores).items()},
     }
     return Measure(
         scores, lambda weights: under(key, _averaged_areas(truth, scores, weights)), details

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence, Set
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -19,11 +19,13 @@ COMPARISON = re.compile(
     rf"""\b(?:
         stable | stability | unchanged | again | redemonstrat\w+ | re-demonstrat\w+ | reidentified
         | persist(?:s|ent|ently|ing)? | remains? | continues? | continued | no\ longer
-        | improv(?:ed|ing|ement) | worse(?:ned|ning)? | resolv(?:ed|ing) | progress(?:ed|ion)
+        | improv(?:ed|ing|ement) | worsen(?:ed|ing) | resolv(?:ed|ing) | progress(?:ed|ion)
+        | increasing | decreasing | development\ of | on\ (?:the\ )?comparison
         | new | newly | interval | previously | yesterday | removed | withdrawn | repositioned
         | (?:has|have)\ (?:\w+\ )?(?:increased|decreased|changed|developed|cleared|grown)
         | (?:increased|decreased)\ in\ (?:size|extent|severity)
         | (?:no|without|little)\ (?:(?:significant|appreciable|substantial|relevant)\ )?changed?
+        | (?:is|are|appears?)\ (?:\w+\ )?(?:smaller|larger|worse)(?!\ than|\ on)
         | not\ (?:\w+ly\ )?changed
         | (?:compared?|comparison|similar|relative)\ (?:\w+\ )*?(?:to|with)\ (?:the\ )?
           (?:{_EARLIER}|{_STUDY}|xxxx)
@@ -35,7 +37,7 @@ COMPARISON = re.compile(
 )
 """Wording that presumes an earlier study. "Prior surgery" does not."""
 
-# Sentences that say there is no earlier study, or that ask for one or for a later one.
+# Words that say there is no earlier study, or that ask for one or for a later one.
 _NO_CLAIM = re.compile(
     rf"\bno (?:(?:{_EARLIER}|comparison) (?:\w+ )?(?:{_STUDY}|available|for)|comparisons?|priors)"
     r"|\b(?:recommend|suggest(?:ed)?\b|advis|consider\b|follow.?up|if available|unavailable"
@@ -46,10 +48,14 @@ _NO_CLAIM = re.compile(
 
 def compares(text: str) -> bool:
     """Whether a report claims a comparison with an earlier study."""
-    return any(
-        COMPARISON.search(sentence) and not _NO_CLAIM.search(sentence)
-        for sentence in re.split(r"[.;]", text)
-    )
+    return any(map(_sentence_compares, re.split(r"[.;]", text)))
+
+
+@lru_cache(1 << 16)
+def _sentence_compares(sentence: str) -> bool:
+    if aside := _NO_CLAIM.search(sentence):  # only the clauses before it can claim anything
+        sentence = sentence[: aside.start()].replace(" and ", ",").rpartition(",")[0]
+    return bool(COMPARISON.search(sentence))
 
 
 def wording(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class NGrams:
         self.lengths = np.array([len(tokens) for tokens in texts], np.intp)
         self.orders: list[Counts] = []
 
-        tokens = np.array([token for sequence in self.sequences for token in sequence], np.intp)
+        tokens = np.fromiter(chain.from_iterable(self.sequences), np.intp)
         owners = np.repeat(np.arange(len(texts)), self.lengths)
         room = self.lengths.cumsum()[owners] - np.arange(len(tokens))
         vocabulary = int(tokens.max(initial=0)) + 1

@@ -103,7 +103,9 @@ class Reader:
         label_of: dict[str, str] = {}
         for name, concept in lexicon.ids_by_name(lexicon.abnormalities).items():
             labels = chexpert_labels([Finding(name, concept, "present", (), 0, 0)], lexicon)
-            label_of |= {name: label for label in LABELS if labels[label] and label != "No Finding"}
+            for label in LABELS:
+                if labels[label] and label != "No Finding":
+                    label_of[name] = label
         return label_of
 
     @cached_property

@@ -4,18 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from itertools import chain
 
 Tokens = list[str]
 Tokenize = Callable[[str], Tokens]
 
 _TOKEN = re.compile(r"\w+(?:(?:[-'’]|(?<=\d)\.(?=\d))\w+)*|\.")
+_tokens_in = lru_cache(1 << 16)(_TOKEN.findall)  # a look-up is far quicker than a match
 _R2GEN_PUNCTUATION = re.compile(r"""["'/\\.,?;*!%^&_+():<=>@\[\]{}]""")
 
 
 def words(text: str) -> Tokens:
     """Lower-cased words and full stops. Hyphenated words and decimals stay whole."""
-    return _TOKEN.findall(text.lower())
+    return list(chain.from_iterable(map(_tokens_in, text.lower().split())))
 
 
 @dataclass(frozen=True, slots=True)
