@@ -6,7 +6,6 @@ from atag.extract.finding import Finding
 from atag.extract.rulebook import names, rules
 from atag.extract.sections import has_usable_text
 from atag.kg.ontology.lexicon import Lexicon
-from atag.kg.ontology.vocabulary import lineage
 
 _RULES = rules("chexpert")
 
@@ -28,12 +27,10 @@ def _label(finding: Finding, lexicon: Lexicon) -> str:
         for attribute in finding.attributes:
             if attribute.name in moves:
                 return str(moves[attribute.name])
-    if finding.abnormality in _LABEL_OF:
-        return _LABEL_OF[finding.abnormality]
-    ancestors = (
-        lexicon.concepts[above].name for above in lineage(finding.concept, lexicon.concepts)
-    )
-    return next((_LABEL_OF[name] for name in ancestors if name in _LABEL_OF), "")
+    for name in lexicon.kinds.get(finding.concept, ()):
+        if name in _LABEL_OF:
+            return _LABEL_OF[name]
+    return ""
 
 
 def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None) -> Labels:

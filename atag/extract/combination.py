@@ -4,7 +4,8 @@ from collections import defaultdict
 from itertools import groupby
 
 from atag.extract.rulebook import rules
-from atag.extract.symbols import Scanner, Symbol
+from atag.extract.scanner import Scanner
+from atag.extract.symbols import Symbol
 
 _LONGEST_GAP = 3  # verbs and unknown words between two symbols of a pattern
 
@@ -36,9 +37,8 @@ class Combiner:
         return combined
 
     def _reduce(self, symbols: list[Symbol]) -> bool:
-        last = symbols[-1]
-        for key in (last.role, last.name.replace(" ", "_"), "trend"):
-            for keys, result in self._rules.get(key, ()) if key in last.keys else ():
+        for key in symbols[-1].keys:
+            for keys, result in self._rules.get(key, ()):
                 if places := _match(keys, symbols):
                     matched = [symbols[place] for place in places]
                     for place in reversed(places):

@@ -31,7 +31,7 @@ class Composer:
 
     def compose(self, symbols: Sequence[Symbol]) -> list[Symbol]:
         mentions = [
-            Mention.of(symbol, index, index) if symbol.role == "finding" else symbol
+            Mention(symbol, index, index) if symbol.role == "finding" else symbol
             for index, symbol in enumerate(symbols)
         ]
         if self.qualities.isdisjoint([symbol.name for symbol in symbols]):
@@ -174,7 +174,7 @@ class _Statement:
             if finding and (part, finding.name) not in self._made:
                 if not normal:  # "top normal or slightly enlarged" may still be enlarged
                     self._made.add((part, finding.name))
-                mention = Mention.of(finding, min(start, index), max(part, index))
+                mention = Mention(finding, min(start, index), max(part, index))
                 narrowing = range(start, part + (finding.name == "calcification"))
                 kept = [symbols[place] for place in narrowing if place != index]
                 kept += [quality] if quality.name == "borderline" else []

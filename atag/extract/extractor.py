@@ -1,17 +1,12 @@
 """Reports to findings and labels."""
 
-from functools import lru_cache
-
 from atag.extract.chexpert import Labels, report_labels
 from atag.extract.finding import Finding
 from atag.extract.parser import Parser
 from atag.extract.passages import passages
+from atag.extract.scanner import Scanner, offsets, remembered
 from atag.extract.sections import sections
-from atag.extract.symbols import Scanner, offsets
 from atag.kg.ontology.lexicon import Lexicon
-
-_REMEMBERED_SHAPES = 1 << 14
-_LONGEST_REMEMBERED = 60  # symbols
 
 
 class Extractor:
@@ -26,15 +21,14 @@ class Extractor:
         self.scanner = Scanner(self.lexicon)
         self.parser = Parser(self.lexicon, self.scanner)
         # Statements that differ only in synonyms and unknown words have the same symbols.
-        self._remembered = lru_cache(_REMEMBERED_SHAPES)(self.parser.parse)
+        self._parse = remembered(self.parser.parse)
 
     def findings(self, text: str) -> list[Finding]:
         """Every mention of an abnormality in a whole report, in order."""
         found: list[Finding] = []
         for _, start, end in sections(text):
             for origin, (symbols, extents, pieces) in passages(text, start, end, self.scanner):
-                short = len(symbols) <= _LONGEST_REMEMBERED
-                if readings := (self._remembered if short else self.parser.parse)(symbols):
+                if readings := self._parse(symbols):
                     at = offsets(pieces, origin)
                     for name, concept, status, attributes, first, last in readings:
                         span = at[2 * extents[first][0] - 1], at[2 * extents[last][1]]

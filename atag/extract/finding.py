@@ -9,7 +9,7 @@ from atag.kg.ontology.concept import AttributeType
 Status = Literal["present", "absent", "uncertain"]
 
 
-class Modifier(Struct, frozen=True):
+class Modifier(Struct, frozen=True, gc=False):
     """An attribute said of a finding."""
 
     name: str
@@ -17,7 +17,7 @@ class Modifier(Struct, frozen=True):
     type: AttributeType
 
 
-class Finding(Struct, frozen=True):
+class Finding(Struct, frozen=True, gc=False):
     """One mention of an abnormality. `text[start:end]` holds its words."""
 
     abnormality: str

@@ -12,6 +12,7 @@ _RULES = rules("sections")
 _KINDS = {name: kind for kind, names in _RULES["headers"].items() for name in expand(names)}
 _WEAK = frozenset(expand(_RULES["weak"]))
 _LONGEST = 60  # characters
+_COLON = re.compile(r":(?<!\d:)")
 _BEFORE_LABEL = re.compile(r"(?s).*(?:[.:;?!]|\n\s*\n)")
 
 _BARE_NAMES = (
@@ -49,7 +50,7 @@ def _classify(label: str) -> tuple[int, str] | None:
 
 def _with_colons(text: str) -> Iterator[Header]:
     floor, reading = 0, True
-    while (colon := text.find(":", floor)) >= 0:
+    for colon in (match.start() for match in _COLON.finditer(text)):
         start = max(floor, colon - _LONGEST)
         if sentence := _BEFORE_LABEL.match(text, start, colon):
             start = sentence.end()

@@ -10,8 +10,9 @@ from atag.extract.linking import attributes_of, informative, share_attributes
 from atag.extract.mention import Mention
 from atag.extract.phrases import chunk
 from atag.extract.rulebook import rules
+from atag.extract.scanner import Scanner
 from atag.extract.status import assign_status
-from atag.extract.symbols import Scanner, Symbol
+from atag.extract.symbols import Symbol, concept_symbol
 from atag.kg.ontology.lexicon import Lexicon
 
 
@@ -29,7 +30,7 @@ class Reading(NamedTuple):
 class Parser:
     def __init__(self, lexicon: Lexicon, scanner: Scanner) -> None:
         ids = lexicon.ids_by_name(lexicon.abnormalities)
-        self._findings = {name: scanner.finding(concept) for name, concept in ids.items()}
+        self._findings = {name: concept_symbol(concept, lexicon) for name, concept in ids.items()}
         self._composer = Composer(self._findings)
         self._combiner = Combiner(scanner)
         self._elsewhere = rules("findings")["elsewhere"]

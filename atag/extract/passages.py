@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from atag.extract.scanner import Scan, Scanner
 from atag.extract.statements import statements
-from atag.extract.symbols import Scan, Scanner, Symbol
+from atag.extract.symbols import Symbol
 
 _LONGEST_LABEL = 5  # symbols
 _LONGEST_PASSAGE = 400  # characters
+_COLON = re.compile(r"[:=–—-]")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _FRAGMENT_ROLES = frozenset(
     "attribute verb verbs seen in the and comma colon measure gone unseen none no not change partly prior".split()
@@ -41,7 +43,7 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
         symbols = following[0]
         if not symbols:
             continue
-        label = _label(symbols)
+        label = _label(symbols) if _COLON.search(statement) else ()
         previous_end = origin + len(passage)
         if (
             scan
@@ -62,7 +64,7 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
             heading = ()
         passage, origin, scan = statement, first, following
     if scan:
-        yield origin, _under(heading, scan)
+        yield origin, _under(heading, scan) if heading else scan
 
 
 def _under(heading: tuple[Symbol, ...], scan: Scan) -> Scan:

@@ -66,9 +66,14 @@ def sections(text: str) -> Iterator[Section]:
                 yield Section(reading, start, end)
 
 
+def has_words(passage: str) -> bool:
+    """Whether a passage holds more than marks, numbers and placeholders."""
+    return _REAL_WORD.search(passage) is not None
+
+
 def has_usable_text(text: str) -> bool:
     """Whether a report says anything outside its indication, technique and the like."""
-    return any(_REAL_WORD.search(text, start, end) for _, start, end in sections(text))
+    return any(has_words(text[start:end]) for _, start, end in sections(text))
 
 
 def _tidy(passage: str) -> str:

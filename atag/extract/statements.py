@@ -12,16 +12,17 @@ _CONTINUING = frozenset(names(_RULES["continuing"]))
 _AFTER_ABBREVIATION = "|".join(rf"(?<=\b{re.escape(a)}\.)" for a in names(_RULES["abbreviations"]))
 
 _STATEMENT = re.compile(
-    rf"""(?:
+    rf"""[^\s.!•](?:
         [^.:\n!•]++
       | :\s*+(?:[-*•]\s)?                                # a label and its answer stay together
       | \.(?: (?<=[\d\s]\.)(?=\d) | (?<=\b[ei]\.)(?=[ge]\b) | {_AFTER_ABBREVIATION} )
       | \n(?![^\S\n]*+(?:\n|[-*]\s|\(?\d\d?\)\s))        # no blank line, and no bullet
-    )++""",
+    )*+""",
     re.VERBOSE | re.IGNORECASE,
 )
 _LINE = re.compile(r"\S[^\n]*")
-_LABEL = re.compile(r"[^\W\d][\w /&,()-]{0,40}:")
+_LABEL = re.compile(r"[^\W\d][\w /&,()-]{0,40}:(?!\d\d)")
+_MAY_BEGIN_STATEMENT = re.compile(rf"\n\s*+(?:[A-Z]|{_LABEL.pattern})")
 
 
 def _is_sentence_case(line: str) -> bool:
@@ -52,7 +53,7 @@ def _lines_apart(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 def statements(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     for match in _STATEMENT.finditer(text, start, end):
-        if "\n" in match[0].strip():
+        if _MAY_BEGIN_STATEMENT.search(match[0]):
             yield from _lines_apart(text, *match.span())
         else:
             yield match.span()

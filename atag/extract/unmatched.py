@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from atag.extract.rulebook import rules
+from atag.extract.scanner import Scanner
 from atag.extract.sections import sections
 from atag.extract.statements import statements
-from atag.extract.symbols import UNKNOWN, Scanner
+from atag.extract.symbols import UNKNOWN
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import normal_form
 

@@ -1,6 +1,6 @@
 """The lexicon: which phrases name which abnormalities and attributes."""
 
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -11,12 +11,12 @@ from atag.kg.ontology.concept import Ontology
 from atag.kg.ontology.lexicon_chest import chest_vocabulary
 from atag.kg.ontology.lexicon_radlex import add_radlex
 from atag.kg.ontology.lexicon_user import add_user_terms
-from atag.kg.ontology.vocabulary import Vocabulary
+from atag.kg.ontology.vocabulary import Vocabulary, lineage
 
 FORMAT = 1
 
 
-class Lexicon(Vocabulary):
+class Lexicon(Vocabulary, dict=True):
     """The chest lexicon, perhaps with RadLex's names and the user's own.
 
     Treat it as read-only: `widened` and `with_file` return new lexicons.
@@ -41,6 +41,14 @@ class Lexicon(Vocabulary):
                 f"format {FORMAT}. Upgrade ATAG."
             )
         return lexicon
+
+    @cached_property
+    def kinds(self) -> dict[str, tuple[str, ...]]:
+        """For each abnormality's id, its name and the names of its ancestors, nearest first."""
+        return {
+            concept: tuple(self.concepts[above].name for above in lineage(concept, self.concepts))
+            for concept in self.abnormalities
+        }
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self, order="deterministic")

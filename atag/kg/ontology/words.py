@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import product
 
-WORD = re.compile(r"([^\W_]+|[,;:/?()>+=]|[-–—](?<![^\s(].)[-–—]?(?![^\s)]))")
+WORD = re.compile(r"([^\W_]+|[,;/?()>+=]|:(?:(?<!\d:)|(?!\d))|[-–—](?<![^\s(].)[-–—]?(?![^\s)]))")
 """A word, a mark that matters to grammar, or a dash that stands alone."""
 
 _BRITISH = {
@@ -36,7 +35,6 @@ _PLURAL_ENDINGS = (
 )
 
 
-@lru_cache(maxsize=1 << 16)
 def normal_form(word: str) -> str:
     """The word in lower case and American spelling."""
     folded = unicodedata.normalize("NFKC", word).casefold()
