@@ -1,6 +1,6 @@
 """References and generated reports from users' files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +45,7 @@ def read_side(path: Path, columns: Sequence[str]) -> Side:
         with open_text(File.at(path)) as text:
             return Side(path, [line.strip() for line in text])
     if not has_columns(path, "id") and ".json" not in path.name.lower():
-        return Side(path, list(_lone_column(path)))
+        return Side(path, _lone_column(path, columns))
     if column := next((name for name in columns if has_columns(path, name)), None):
         rows = list(read_numbered_rows(path, ["id", column]))
         return Side(path, [row[column] for _, row in rows], checked_ids(path, rows))
@@ -97,16 +97,20 @@ def checked_ids(path: Path, rows: Sequence[tuple[int, Record]]) -> list[str]:
     return list(first_row)
 
 
-def _lone_column(path: Path) -> Iterator[str]:
-    for number, cells in enumerate(read_cells(path), 1):
-        text, *others = [cell.strip() for cell in cells] or [""]
-        if any(others):
-            raise AtagError(
-                f"{path} has no id column, yet row {number} has several cells. Add a header with "
-                "id and text, or keep one column and put quotation marks around text with commas."
-            )
-        if number > 1 or text.lower() not in _LONE_HEADERS:
-            yield text
+def _lone_column(path: Path, columns: Sequence[str]) -> list[str]:
+    """Commas are part of the text, unless they cut every row into as many cells."""
+    rows = list(read_cells(path))
+    texts = [",".join(cells).strip().rstrip(",") for cells in rows]
+    if texts and texts[0].lower() in _LONE_HEADERS:
+        return texts[1:]
+    filled = [cells for cells, text in zip(rows, texts, strict=True) if text]
+    several = len(set(map(len, filled))) == 1 and any("".join(cells[1:]) for cells in filled)
+    if several or any(has_columns(path, name) for name in (*columns, *SECTIONS)):
+        raise AtagError(
+            f"{path} has several columns, and none is named id. Name one so, or keep only the "
+            "reports, with quotation marks around those that hold a comma."
+        )
+    return texts
 
 
 def _trimmed(texts: list[str], keep: int) -> list[str]:

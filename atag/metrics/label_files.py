@@ -16,7 +16,8 @@ from atag.metrics.reading import Reports
 from atag.tables import Record, read_numbered_rows
 
 _TEXT_COLUMNS = ("Reports", "Report Impression")
-_VALUE = re.compile(r"(0|-?1)(?:[.,]0*)?")
+_UNMENTIONED = ("", "na", "nan", "null")
+_VALUE = re.compile(r"(0|-?1)(?:[.,]0*)?(?:e\+?0+)?")
 
 
 def with_labels(pairs: Pairs, references: Path, generated: Path) -> Pairs:
@@ -49,7 +50,9 @@ def _labels(path: Path, pairs: Pairs, reports: Reports) -> NDArray[np.int8]:
 
 
 def _value(path: Path, number: int, row: Record, label: str) -> int:
-    if not (match := _VALUE.fullmatch(row[label] or "0")):
+    if (cell := row[label].lower()) in _UNMENTIONED:
+        return 0
+    if not (match := _VALUE.fullmatch(cell)):
         raise AtagError(
             f"{path}, row {number}: {label} is not 1 (present), 0 (absent), -1 (uncertain) or "
             "empty. Use the CheXpert labeler's encoding."
