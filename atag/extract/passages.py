@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from atag.extract.scanner import Scan, Scanner
 from atag.extract.statements import statements
-from atag.extract.symbols import Symbol
+from atag.extract.symbols import COLON, Symbol
 
 _LONGEST_LABEL = 5  # symbols
 _LONGEST_PASSAGE = 400  # characters
-_COLON = re.compile(r"[:=–—-]")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _FRAGMENT_ROLES = frozenset(
     "attribute verb verbs seen in the and comma colon measure gone unseen none no not change partly prior".split()
@@ -18,10 +17,7 @@ _FRAGMENT_ROLES = frozenset(
 
 def _label(symbols: tuple[Symbol, ...]) -> tuple[Symbol, ...]:
     """The symbols up to and including an early colon."""
-    for index, symbol in enumerate(symbols[:_LONGEST_LABEL]):
-        if symbol.role == "colon":
-            return symbols[: index + 1]
-    return ()
+    return symbols[: symbols.index(COLON) + 1] if COLON in symbols[:_LONGEST_LABEL] else ()
 
 
 def _is_fragment(symbols: tuple[Symbol, ...], label: tuple[Symbol, ...]) -> bool:
@@ -43,7 +39,7 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
         symbols = following[0]
         if not symbols:
             continue
-        label = _label(symbols) if _COLON.search(statement) else ()
+        label = _label(symbols)
         previous_end = origin + len(passage)
         if (
             scan

@@ -21,19 +21,22 @@ _STATEMENT = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _LINE = re.compile(r"\S[^\n]*")
+_CAPITALISED = re.compile(r"[A-Z][a-z]*\b")
 _LABEL = re.compile(r"[^\W\d][\w /&,()-]{0,40}:(?!\d\d)")
 _MAY_BEGIN_STATEMENT = re.compile(rf"\n\s*+(?:[A-Z]|{_LABEL.pattern})")
 
 
-def _is_sentence_case(line: str) -> bool:
-    first, *others = line.split()
-    return first[0].isupper() and not line.isupper() and not any(map(str.istitle, others))
+def _look_like_items(lines: list[str]) -> bool:
+    """Whether each line starts with a capital, in text that is otherwise in lower case."""
+    others = [word for line in lines for word in line.split()[1:]]
+    plain = all(word in (word.lower(), word.upper()) for word in others)
+    return plain and any(map(str.islower, others)) and all(map(_CAPITALISED.match, lines))
 
 
 def _lines_apart(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Part the lines of a list. In a sentence that ends with a full stop they are only wrapped."""
     lines = list(_LINE.finditer(text, start, end))
-    punctuated = text.startswith(".", end) and not all(_is_sentence_case(line[0]) for line in lines)
+    punctuated = text.startswith(".", end) and not _look_like_items([line[0] for line in lines])
     labelled = False
     for above, line in pairwise(lines):
         labelled = labelled or ":" in above[0]

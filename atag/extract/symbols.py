@@ -37,6 +37,7 @@ class Symbol:
 Symbols = tuple[Symbol, ...]
 
 UNKNOWN = Symbol("word")
+COLON = Symbol("colon")
 _IGNORED = Symbol("word")
 
 
@@ -74,8 +75,9 @@ def term_meanings(lexicon: Lexicon) -> dict[str, Symbols]:
 def cue_meanings() -> dict[str, Symbols]:
     """The words of the grammar, and the qualities that are no attributes."""
     meanings: dict[str, Symbols] = {",": (Symbol("comma"),)}
+    special: dict[str, Symbols] = {"filler": (), "colon": (COLON,)}
     for role, phrases in rules("grammar")["roles"].items():
-        meanings |= dict.fromkeys(expand(phrases), () if role == "filler" else (Symbol(role),))
+        meanings |= dict.fromkeys(expand(phrases), special.get(role, (Symbol(role),)))
     for name, phrases in rules("findings")["qualities"].items():
         adjective, noun = Symbol("word", name), Symbol("word", name, noun=True)
         for phrase in expand(phrases):

@@ -18,6 +18,7 @@ from atag.extract.extractor import Extractor
 from atag.extract.finding import Finding
 from atag.kg.ontology.lexicon import Lexicon
 
+_LOSSLESS = "surrogatepass"
 _HEADER = 8  # bytes, which give the length of a message
 
 
@@ -58,7 +59,7 @@ class Worker:
             if self._lexicon:
                 _send(requests, self._lexicon.to_json())
                 self._lexicon = None
-            _send(requests, msgpack.encode([text.encode(errors="replace") for text in texts]))
+            _send(requests, msgpack.encode([text.encode(errors=_LOSSLESS) for text in texts]))
             return msgpack.decode(_receive(answers), type=list[list[Finding]])
         except (EOFError, BrokenPipeError) as error:
             raise AtagError(
@@ -72,7 +73,7 @@ def _serve() -> None:
         extractor = Extractor(Lexicon.from_json(_receive(sys.stdin.buffer)))
         while True:
             texts = msgpack.decode(_receive(sys.stdin.buffer), type=list[bytes])
-            findings = [extractor.findings(text.decode()) for text in texts]
+            findings = [extractor.findings(text.decode(errors=_LOSSLESS)) for text in texts]
             _send(sys.stdout.buffer, msgpack.encode(findings))
     os._exit(0)  # without flushing into a closed pipe
 

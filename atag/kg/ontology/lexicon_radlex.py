@@ -43,6 +43,7 @@ class _Screen:
         hidden = self._known if attribute else self._protected
         return (
             len(words) <= _LONGEST_NAME
+            and len(term) > 6
             and hidden.isdisjoint(_parts(words))
             and not self._known.issuperset(words)
         )
@@ -67,7 +68,7 @@ def add_radlex(vocabulary: Vocabulary, ontology: Ontology) -> None:
             vocabulary.concepts[rid] = replace(vocabulary.concepts[rid], parents=concept.parents)
         else:
             attribute = kind not in ("abnormality", "device")
-            if kind == "none" or concept.obsolete or concept.name in taken:
+            if kind == "none" or rid in branches or concept.obsolete or concept.name in taken:
                 continue
             terms = [
                 term

@@ -5,8 +5,16 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import product
 
-WORD = re.compile(r"([^\W_]+|[,;/?()>+=]|:(?:(?<!\d:)|(?!\d))|[-–—](?<![^\s(].)[-–—]?(?![^\s)]))")
-"""A word, a mark that matters to grammar, or a dash that stands alone."""
+WORD = re.compile(
+    r"""(
+        [0-9A-Za-zµÀ-ÖØ-öø-\u052f\ufb00-\ufb06\xad]++   # listed, because \w is a third slower
+      | [,;/?()>+=]
+      | :(?: (?<!\d:) | (?!\d) )                       # not in a time of day
+      | [-–—] (?<![^\s(].) [-–—]? (?![^\s)])           # a dash, not a hyphen
+    )""",
+    re.VERBOSE,
+)
+"""A word, or a mark that matters to grammar."""
 
 _BRITISH = {
     "oedem": "edem",
@@ -37,7 +45,7 @@ _PLURAL_ENDINGS = (
 
 def normal_form(word: str) -> str:
     """The word in lower case and American spelling."""
-    folded = unicodedata.normalize("NFKC", word).casefold()
+    folded = unicodedata.normalize("NFKC", word).casefold().replace("\N{SOFT HYPHEN}", "")
     return _BRITISH_PART.sub(lambda part: _BRITISH[part[0]], folded)
 
 

@@ -1,0 +1,32 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.extract.cases import read_cases, unmet
+
+FOLDER = Path(__file__).with_name("cases")
+BATCHES = sorted(FOLDER.glob("batch*.txt"))
+
+
+def failures(cases, extractor):
+    return [(c["text"], wrong) for c in cases if (wrong := unmet(c, extractor.findings(c["text"])))]
+
+
+@pytest.mark.parametrize("batch", BATCHES, ids=lambda path: path.stem)
+def test_batch(batch, extractor):
+    assert failures(read_cases(batch), extractor) == []
+
+
+def test_radlex_changes_no_answer(widened):
+    assert failures((case for batch in BATCHES for case in read_cases(batch)), widened) == []
+
+
+def test_cases_from_other_tools_faults(real_data, extractor):
+    lines = (real_data / "cases/sentences.jsonl").read_text().splitlines()
+    assert failures(map(json.loads, lines), extractor) == []
+
+
+def test_the_list_of_misses_is_current(extractor):
+    missed = list(read_cases(FOLDER / "missed.txt"))
+    assert len(failures(missed, extractor)) == len(missed)

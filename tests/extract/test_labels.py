@@ -1,0 +1,30 @@
+import csv
+
+import pytest
+
+from atag.extract.chexpert import LABELS
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        ("Lungs are clear.", {"No Finding": 1}),
+        ("Right PICC. No edema.", {"No Finding": 1, "Support Devices": 1, "Edema": 0}),
+        ("Emphysema.", {}),
+        ("No left effusion. Possible right effusion.", {"Pleural Effusion": -1}),
+        ("Possible atelectasis. Left basal atelectasis.", {"Atelectasis": 1}),
+        ("Hydropneumothorax and airspace disease.", {"Pneumothorax": 1, "Lung Opacity": 1}),
+        ("Calcified nodule. Pericardial effusion.", {}),
+        ("The mediastinum is widened.", {"Enlarged Cardiomediastinum": 1}),
+    ],
+)
+def test_labels(report, expected, extractor):
+    assert extractor.labels(report) == dict.fromkeys(LABELS) | expected
+
+
+def test_the_labelers_own_sample(real_data, extractor):
+    with (real_data / "keys/chexpert_labeler_sample.csv").open(newline="") as stream:
+        header, *rows = csv.reader(stream)
+    assert tuple(header[1:]) == LABELS
+    for report, *cells in rows:
+        assert list(extractor.labels(report).values()) == [float(c) if c else None for c in cells]
