@@ -9,7 +9,7 @@ from atag.kg.curation import Decision
 
 def read_log(catalogue: sa.Connection) -> list[Decision]:
     """Every decision, in the order in which they were recorded."""
-    query = sa.select(decisions.c[Decision.__struct_fields__]).order_by(decisions.c.position)
+    query = sa.select(*decisions.c[Decision.__struct_fields__]).order_by(decisions.c.position)
     return [Decision(**row) for row in catalogue.execute(query).mappings()]
 
 

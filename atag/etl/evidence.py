@@ -25,7 +25,7 @@ def study_evidence(dataset: str, workspace: Workspace | None = None) -> Iterator
         own = sa.select(studies.c.key).where(studies.c.dataset == dataset).order_by(studies.c.key)
         for keys in batches(catalogue.scalars(own).all()):
             described = defaultdict(list)
-            query = sa.select(attributes.c["study", "number", "name"])
+            query = sa.select(*attributes.c["study", "number", "name"])
             for study, number, name in catalogue.execute(query.where(attributes.c.study.in_(keys))):
                 described[study, number].append(name)
             found = defaultdict(list)

@@ -31,7 +31,7 @@ def read_mentions(
     """A row for each finding in the studies that meet `among`, with its attributes as a list."""
     columns = _COLUMNS.names()[:-1]
     query = (
-        sa.select(findings.c[tuple(columns)], attributes.c.name)
+        sa.select(*findings.c[tuple(columns)], attributes.c.name)
         .select_from(findings.outerjoin(attributes))
         .where(
             findings.c.study.in_(sa.select(studies.c.key).where(among)),
@@ -49,7 +49,7 @@ def read_mentions(
 def read_identities(catalogue: sa.Connection, among: sa.ColumnElement[bool]) -> pl.DataFrame:
     """The key, id, patient and split of the studies that meet `among`, by id."""
     schema = pl.Schema({"study": pl.Int64, **dict.fromkeys(("id", "patient", "split"), pl.String)})
-    query = sa.select(studies.c["key", "id", "patient", "split"]).where(among)
+    query = sa.select(*studies.c["key", "id", "patient", "split"]).where(among)
     return read_frame(catalogue, query, schema).sort("id")
 
 

@@ -90,7 +90,7 @@ def make_snapshot(
         studies=table.with_columns(normal=normal).select(STUDY_COLUMNS.names()),
         abnormalities=facts.labels(table["key"], [Node(name) for name in graph.names]),
         attributes=facts.labels(table["key"], [Node(*pair) for pair in graph.pairs]),
-        image_roots={d.name: d.image_root for d in datasets if d.image_root},
+        image_roots={d.name: d.image_root for d in datasets},
     )
 
 
@@ -100,7 +100,12 @@ def _datasets(derivation: Derivation, graph: str, names: Sequence[str]) -> list[
     if names:
         return [read_dataset(derivation.catalogue, name) for name in sorted(set(names))]
     built = list(derivation.datasets.values()) or [derivation.dataset(None)]
-    return [dataset for dataset in built if dataset.image_root] or built
+    return [dataset for dataset in built if _has_images(derivation.catalogue, dataset)] or built
+
+
+def _has_images(catalogue: sa.Connection, dataset: Dataset) -> bool:
+    files = sa.select(images.c.study).join(studies).where(studies.c.dataset == dataset.name)
+    return bool(catalogue.scalar(files.exists().select()))
 
 
 def _check_file(graph: Graph, file: Path, lexicon: Lexicon) -> None:
@@ -129,10 +134,10 @@ def _read_studies(catalogue: sa.Connection, dataset: Dataset) -> pl.DataFrame:
     own = studies.c.dataset == dataset.name
     stored = {name: kind for name, kind in STUDY_COLUMNS.items() if name in studies.c}
     schema = pl.Schema({"key": pl.Int64, **stored})
-    table = read_frame(catalogue, sa.select(studies.c[tuple(schema)]).where(own), schema)
+    table = read_frame(catalogue, sa.select(*studies.c[tuple(schema)]).where(own), schema)
     files = read_frame(
         catalogue,
-        sa.select(images.c["study", "path", "view"]).join(studies).where(own),
+        sa.select(*images.c["study", "path", "view"]).join(studies).where(own),
         pl.Schema({"key": pl.Int64, "path": pl.String, "view": pl.String}),
     )
     lists = files.group_by("key").agg(images=pl.struct("path", "view").sort_by("path"))
@@ -142,4 +147,4 @@ def _read_studies(catalogue: sa.Connection, dataset: Dataset) -> pl.DataFrame:
 
 def _image_files(dataset: Dataset, table: pl.DataFrame) -> list[Path]:
     paths = table["images"].explode().struct.field("path").drop_nulls()
-    return [Path(dataset.image_root, path) for path in paths] if dataset.image_root else []
+    return [Path(dataset.image_root, path) for path in paths]

@@ -1,11 +1,11 @@
 """What differs between two graphs."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from atag.kg.graph import Graph, Link, Node
+from atag.kg.graph import Graph
 
 Kind = Literal["abnormality", "attribute", "edge", "attribute edge"]
 _COMPARED = ("count", "concept", "includes", "reasons")
@@ -38,19 +38,18 @@ def _parts(graph: Graph) -> dict[tuple[Kind, str], dict[str, Any]]:
     def fields(record: Struct) -> dict[str, Any]:
         return {field: getattr(record, field) for field in _COMPARED if hasattr(record, field)}
 
-    def kind(part: Node | Link) -> Kind:
-        if isinstance(part, Link):
-            return "attribute edge" if part.source.attribute else "edge"
-        return "attribute" if part.attribute else "abnormality"
-
-    records = (*graph.nodes.items(), *graph.links.items())
-    return {(kind(part), str(part)): fields(record) for part, record in records}
+    parts: dict[tuple[Kind, str], dict[str, Any]] = {}
+    for node, record in graph.nodes.items():
+        parts["attribute" if node.attribute else "abnormality", str(node)] = fields(record)
+    for link, edge in graph.links.items():
+        parts["attribute edge" if link.source.attribute else "edge", str(link)] = fields(edge)
+    return parts
 
 
 def changes(before: Graph, after: Graph) -> Iterator[Change]:
     """Abnormalities first, then attributes, then edges; each by name."""
     old, new = _parts(before), _parts(after)
-    order = ("abnormality", "attribute", "edge", "attribute edge")
+    order = get_args(Kind)
     for key in sorted(old.keys() | new.keys(), key=lambda key: (order.index(key[0]), key[1])):
         if key not in old or key not in new:
             yield Change(*key, old.get(key), new.get(key))

@@ -79,5 +79,5 @@ class Explanation(Struct, frozen=True):
             f"Decision {d.id}: {d} in {d.graph}, by {d.who} at {d.made_at}: {d.why}"
             for d in self.decisions
         )
-        blocks = (head, *(part.lines() for part in (*self.meanings, *self.evidence)))
+        blocks = (head, *map(Meaning.lines, self.meanings), *map(Evidence.lines, self.evidence))
         return "\n\n".join("\n".join(lines) for lines in blocks)

@@ -13,7 +13,7 @@ def find_name(typed: str, ids: Collection[str], vocabulary: Vocabulary) -> str |
     """The name of the one among `ids` that is meant."""
     phrase = normal_phrase(typed)
     names = {normal_phrase(name): concept for name, concept in vocabulary.ids_by_name(ids).items()}
-    candidates = [(typed.strip(),), (typed.strip().upper(),)]
+    candidates: list[tuple[str, ...]] = [(typed.strip(),), (typed.strip().upper(),)]
     for form in (phrase, *singulars(phrase)):
         candidates += [(names.get(form, ""),), vocabulary.terms.get(form, ())]
     meant = next((found[0] for found in candidates if len(found) == 1 and found[0] in ids), None)
