@@ -72,7 +72,8 @@ class _Statement:
         start = part
         while part - start < 4 and start - 1 not in self._edits:
             before = self._symbols[start - 1]
-            if not (before.type == "side" or before.type == "place"):
+            ends_a_location = before.noun and self._symbols[part].name in self._composer.parts
+            if before.type not in ("side", "place") or ends_a_location:
                 break
             start -= 1
             if before.type == "side":
@@ -183,7 +184,7 @@ class _Statement:
                 made += [_AND, mention] if made else [mention]
             for spent in range(start, part + 1):
                 self._edits.setdefault(spent, [])
-            if predicate:
+            if predicate and symbols[start - 1].role != "no":
                 self._edits[part] = [_BREAK]
         for between in range(index + 1, parts[-1]):
             if symbols[between].role in ("of", "the", "in"):

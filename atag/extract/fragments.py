@@ -154,16 +154,24 @@ def _join_back(fragment: Phrase, target: Phrase) -> bool:
             target.after += fragment.of_type("side", "place")
         return False
 
+    if target.lead == "absent" and fragment.lead == "uncertain" and fragment.of_type("size"):
+        fragment.head = target.head  # "no large effusion, though a trace is possible"
+        return False
     if side and target_side and side[0] != target_side[0]:
         if target_side[0].name == "bilateral" and len(fragment.before) == 1 and not fragment.lead:
             return True  # "bilateral effusions, worse on the left"
-        independent = fragment.lead or fragment.has_verb or target.verdict
+        independent = (
+            fragment.lead or fragment.has_verb or target.verdict or fragment.link == "break"
+        )
         fragment.before += _lacking(fragment, target.before, "pattern")
         fragment.head, fragment.link = target.head, "break" if independent else "twin"
         return False
     if len(target.after) < _MOST_ATTRIBUTES:
         target.after += fragment.before
-    target.verdict = fragment.lead or target.verdict
+    if fragment.lead and not (target.verdict == "absent" and fragment.lead == "uncertain"):
+        target.verdict = fragment.lead
+    if fragment.cue == "none" and target.link == "twin":  # "left, small, right, none"
+        target.link = "break"
     target.roles |= fragment.roles & {"verb", "verbs", "affirm"}
     if fragment.link == "colon":
         target.roles.add("answered")

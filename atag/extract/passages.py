@@ -25,7 +25,7 @@ def _is_fragment(symbols: tuple[Symbol, ...], label: tuple[Symbol, ...]) -> bool
     if label and not (len(label) == 2 and label[0].type == "side"):
         return False
     return all(symbol.role in _FRAGMENT_ROLES for symbol in symbols) and any(
-        symbol.role in ("attribute", "gone", "change") or label for symbol in symbols
+        symbol.role in ("attribute", "gone", "none", "change") or label for symbol in symbols
     )
 
 

@@ -16,6 +16,7 @@ _LINKS = (
     "comma",
     "colon",
     "with",
+    "like",
     "and",
     "or",
     "versus",
@@ -162,7 +163,7 @@ class _Chunker:
         if (
             phrase.last.role in _LEADS
             and phrase.link != "none"
-            and role in ("there", "with", "colon")
+            and role in ("there", "with", "like", "colon")
         ):
             return  # "I do not think there is a pneumothorax", "the differential includes: ..."
         if phrase.roles:

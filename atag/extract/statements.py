@@ -13,11 +13,12 @@ _AFTER_ABBREVIATION = "|".join(rf"(?<=\b{re.escape(a)}\.)" for a in names(_RULES
 
 _STATEMENT = re.compile(
     rf"""[^\s.!•](?:
-        [^.:\n!•]++
+        [^.:\n!•?]++
+      | \?(?: (?<!\w\?) | (?=\S) | (?=\s+(?:no|none|yes)\b) )  # a query before, or one with its answer
       | :\s*+(?:[-*•]\s)?                                # a label and its answer stay together
       | \.(?: (?<=[\d\s]\.)(?=\d) | (?<=\b[ei]\.)(?=[ge]\b) | {_AFTER_ABBREVIATION} )
       | \n(?![^\S\n]*+(?:\n|[-*]\s|\(?\d\d?\)\s))        # no blank line, and no bullet
-    )*+""",
+    )*+\??""",
     re.VERBOSE | re.IGNORECASE,
 )
 _LINE = re.compile(r"\S[^\n]*")
@@ -36,7 +37,9 @@ def _look_like_items(lines: list[str]) -> bool:
 def _lines_apart(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Part the lines of a list. In a sentence that ends with a full stop they are only wrapped."""
     lines = list(_LINE.finditer(text, start, end))
-    punctuated = text.startswith(".", end) and not _look_like_items([line[0] for line in lines])
+    punctuated = text.startswith((".", "?"), end - (text[end - 1] == "?")) and not _look_like_items(
+        [line[0] for line in lines]
+    )
     labelled = False
     for above, line in pairwise(lines):
         labelled = labelled or ":" in above[0]

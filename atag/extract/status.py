@@ -46,6 +46,8 @@ def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool) -> 
     link = phrase.link
     if link in (*_ALTERNATIVES, "twin"):
         return True
+    if link == "like":  # "no acute disease such as pneumonia"
+        return not previous.head or not _stands_apart(phrase)
     if link == "infers":
         given = phrase.comma or not phrase.roles.isdisjoint(("the", "cause"))
         return not given and source.cue in ("no", "maybe")
