@@ -4,14 +4,13 @@ import gzip
 import io
 import lzma
 import os
-import re
 import tarfile
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -22,11 +21,7 @@ from atag.errors import AtagError
 EXPANDED_BYTES = 256 << 20
 EXPANSION_RATIO = 100
 
-_DECOMPRESSORS: dict[str, Callable[..., io.BufferedIOBase]] = {
-    ".gz": gzip.open,
-    ".tgz": gzip.open,
-    ".xz": lzma.open,
-}
+_DECOMPRESSORS: dict[str, Callable[..., io.BufferedIOBase]] = {".gz": gzip.open, ".xz": lzma.open}
 _DAMAGE = (
     EOFError,
     gzip.BadGzipFile,
@@ -35,9 +30,13 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
-_OUTSIDE = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)")
-_LITTER = re.compile(r"(^|/)(\.[^/]|~\$|__MACOSX(/|$))")  # left by file managers and Office
+_LITTER = (".", "~$", "__MACOSX")  # how the names that file managers and Office leave begin
 _WORKSPACE_FILES = ("catalogue.sqlite", "writer.lock")
+
+
+def _split_suffix(name: str) -> tuple[str, str]:
+    stem, _, suffix = name.rpartition(".")
+    return (stem, f".{suffix.lower()}") if stem and "/" not in suffix else (name, "")
 
 
 @dataclass(slots=True)
@@ -50,6 +49,18 @@ class File:
     """How messages name it."""
     size: int
     open_raw: Callable[[], IO[bytes]]
+    stem: str = field(init=False)
+    """`a/b.CSV.gz` has the stem `a/b`, the suffix `.csv` and the compression `.gz`."""
+    suffix: str = field(init=False)
+    compression: str = field(init=False, default="")
+
+    def __post_init__(self) -> None:
+        self.stem, self.suffix = _split_suffix(self.name)
+        if self.suffix == ".tgz":
+            self.suffix, self.compression = ".tar", ".gz"
+        elif self.suffix in _DECOMPRESSORS:
+            self.compression = self.suffix
+            self.stem, self.suffix = _split_suffix(self.stem)
 
     @classmethod
     def at(cls, path: Path | str, name: str = "") -> "File":
@@ -58,33 +69,15 @@ class File:
             raise AtagError(f"There is no file at {path}. Check the path.")
         return cls(name or path.name, str(path), path.stat().st_size, lambda: path.open("rb"))
 
-    @property
-    def stem(self) -> str:
-        """`a/b.csv.gz` gives `a/b`."""
-        return self._parts()[0]
-
-    @property
-    def suffix(self) -> str:
-        """`a/b.CSV.gz` gives `.csv`."""
-        return self._parts()[1]
-
-    def _parts(self) -> tuple[str, str]:
-        stem, suffix = os.path.splitext(self.name)  # noqa: PTH122 (Path costs 10 times as much)
-        if suffix.lower() == ".tgz":
-            return stem, ".tar"
-        if suffix.lower() in _DECOMPRESSORS:
-            stem, suffix = os.path.splitext(stem)  # noqa: PTH122
-        return stem, suffix.lower()
-
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The content, decompressed and seekable."""
-        decompress = _DECOMPRESSORS.get(self.name[self.name.rfind(".") :].lower())
         try:
             with self.open_raw() as raw:
-                if decompress is None:
+                if not self.compression:
                     yield raw
                     return
+                decompress = _DECOMPRESSORS[self.compression]
                 with decompress(raw) as stream, tempfile.TemporaryFile() as expanded:
                     while block := stream.read(1 << 20):
                         expanded.write(block)
@@ -121,7 +114,7 @@ def names_under(folder: Path) -> Iterator[str]:
         if prefix and any(entry.name in _WORKSPACE_FILES for entry in entries):
             return
         for entry in entries:
-            if _LITTER.match(entry.name):
+            if entry.name.startswith(_LITTER):
                 continue
             if entry.is_file():
                 yield prefix + entry.name
@@ -142,12 +135,13 @@ def members(file: File) -> Iterator[File]:
     with file.open() as stream:
         for name, size, open_raw in list_members(file, stream):
             name = name.replace("\\", "/").removeprefix("./")
-            if _OUTSIDE.search(name):
+            parts = name.split("/")
+            if ".." in parts or not parts[0] or parts[0].endswith(":"):
                 raise AtagError(
                     f"{file.location} has a member that points outside the archive ({name!r}). "
                     "Pack it again with relative paths."
                 )
-            if not _LITTER.search(name):
+            if not any(part.startswith(_LITTER) for part in parts if part != "."):
                 yield File(name, f"{name} in {file.location}", size, open_raw)
 
 

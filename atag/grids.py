@@ -15,6 +15,13 @@ LINE_LIMIT = 16_000_000
 """Characters in one line or cell."""
 
 
+_SHEET_ROWS = 1 << 20  # the most that Excel has
+
+
+class QuotingError(AtagError):
+    """Quotation marks that do not fit the separator."""
+
+
 def lines(file: File, text: IO[str]) -> Iterator[str]:
     while line := text.readline(LINE_LIMIT + 1):
         if len(line) > LINE_LIMIT:
@@ -37,7 +44,7 @@ def delimited_rows(file: File, text: IO[str], separator: str, *, padded: bool) -
             yield number, cells
             number = reader.line_num + 1
     except csv.Error as error:
-        raise AtagError(
+        raise QuotingError(
             f"{file.location}, row {number}: a quotation mark is not closed or not doubled, or "
             f"the file is cut short ({error}). Mend that row, or export the table again."
         ) from None
@@ -54,6 +61,8 @@ def sheets(file: File) -> Iterator[Iterator[Row]]:
         sheet.reset_dimensions()  # some programs declare too few rows
         try:
             for number, cells in enumerate(sheet.iter_rows(), 1):
+                if number > _SHEET_ROWS:
+                    raise unreadable
                 yield number, [_as_shown(cell) for cell in cells]
         except Exception:
             raise unreadable from None

@@ -2,15 +2,17 @@
 
 import csv
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
 from atag.archives import File, members
+from atag.columns import Columns
+from atag.columns import Record as Record
 from atag.errors import AtagError
-from atag.grids import Row, delimited_rows, lines, sheets
+from atag.grids import QuotingError, Row, delimited_rows, lines, sheets
 from atag.texts import open_text
 
 _JSON = (".jsonl", ".ndjson", ".json")
@@ -21,14 +23,6 @@ _HEADER_WITHIN = 30  # rows
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _LONE_RETURN = re.compile("\r(?!\n)")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
-
-
-class Record(dict[str, str]):
-    """A row's cells, by the names that were asked for."""
-
-    __slots__ = ("columns",)
-    columns: Container[str]
-    """Those of the names that the table really has."""
 
 
 def read_rows(
@@ -59,7 +53,7 @@ def read_numbered_rows(
 ) -> Iterator[tuple[int, Record]]:
     """As `read_rows`, with each row's number as an editor or a spreadsheet shows it."""
     for file in _tables_in(table):
-        columns = _Columns(file, required, any_of, [*required, *any_of, *optional], verbatim)
+        columns = Columns(file, required, any_of, [*required, *any_of, *optional], verbatim)
         yield from _json_records(columns) if file.suffix in _JSON else _grid_records(columns)
 
 
@@ -89,64 +83,6 @@ def _tables_in(table: Path | File) -> Iterator[File]:
     return members(table if isinstance(table, File) else File.at(table))
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()
-
-
-@dataclass(slots=True)
-class _Columns:
-    """The columns asked of one file."""
-
-    file: File
-    required: Sequence[str]
-    any_of: Sequence[str]
-    names: Sequence[str]
-    verbatim: Sequence[str]
-    closest: tuple[int, Sequence[str]] = field(default=(-1, ()), init=False)
-    """The likeliest header so far, and how many names it matched."""
-
-    def locate(self, header: Sequence[str]) -> dict[str, int] | None:
-        """Where each column lies, if this row is the header."""
-        keys = [_key(cell[:100]) for cell in header]
-        found = {name: keys.index(_key(name)) for name in self.names if _key(name) in keys}
-        if (len(found), len(header)) > (self.closest[0], len(self.closest[1])):
-            self.closest = (len(found), header)
-        if not found or self._lacking(found):
-            return None
-        if twice := [name for name in found if keys.count(_key(name)) > 1]:
-            raise AtagError(f"{self.file.location} has two columns named {twice[0]!r}. Rename one.")
-        return found
-
-    def record(self, cells: Sequence[str], places: dict[str, int]) -> Record:
-        record = Record(dict.fromkeys(self.names, ""))
-        record.columns = places
-        for name, place in places.items():
-            if place < len(cells):
-                record[name] = cells[place] if name in self.verbatim else cells[place].strip()
-        return record
-
-    def not_found(self, where: str = "") -> AtagError:
-        header = [cell.strip() for cell in self.closest[1] if cell.strip()]
-        if not header:
-            return AtagError(f"{self.file.location}{where} is empty. Export the table again.")
-        keys = set(map(_key, header))
-        lacking = self._lacking([name for name in self.names if _key(name) in keys])
-        # The row may be no header at all, and then its cells are report text.
-        shape = r"[\w ()/#-]{1,40}" if self.closest[0] else r"[\w-]{1,40}"
-        named = len(header) > 1 and all(re.fullmatch(shape, cell) for cell in header)
-        has = f" Its columns are {', '.join(header[:30])}." if named else ""
-        return AtagError(
-            f"{self.file.location}{where} has no column {' and no column '.join(lacking)}.{has} "
-            "Add or rename a column in its header."
-        )
-
-    def _lacking(self, found: Iterable[str]) -> list[str]:
-        lacking = [repr(name) for name in self.required if name not in found]
-        if self.any_of and not any(name in found for name in self.any_of):
-            lacking.append(" or ".join(map(repr, self.any_of)))
-        return lacking
-
-
 def _readings(file: File, separators: str = ",;\t|") -> Iterator[Iterator[Row]]:
     """Each way in which the file may hold the table: a sheet, or a separator."""
     if file.suffix in _EXCEL:
@@ -164,7 +100,7 @@ def _readings(file: File, separators: str = ",;\t|") -> Iterator[Iterator[Row]]:
             yield delimited_rows(file, text, separator, padded=bool(padded))
 
 
-def _grid_records(columns: _Columns) -> Iterator[tuple[int, Record]]:
+def _grid_records(columns: Columns) -> Iterator[tuple[int, Record]]:
     for rows in _readings(columns.file):
         if header := _find_header(columns, rows):
             width, places = header
@@ -177,19 +113,15 @@ def _grid_records(columns: _Columns) -> Iterator[tuple[int, Record]]:
     raise columns.not_found()
 
 
-def _find_header(columns: _Columns, rows: Iterator[Row]) -> tuple[int, dict[str, int]] | None:
-    for _ in range(_HEADER_WITHIN):
-        cells = None
-        with suppress(AtagError):  # the quotes do not fit this separator
-            _, cells = next(rows, (0, None))
-        if cells is None:
-            break
-        if places := columns.locate(cells):
-            return len(cells), places
+def _find_header(columns: Columns, rows: Iterator[Row]) -> tuple[int, dict[str, int]] | None:
+    with suppress(QuotingError):
+        for _, cells in islice(rows, _HEADER_WITHIN):
+            if places := columns.locate(cells):
+                return len(cells), places
     return None
 
 
-def _check_width(columns: _Columns, number: int, cells: list[str], width: int) -> None:
+def _check_width(columns: Columns, number: int, cells: list[str], width: int) -> None:
     if len(cells) == 1 or any(map(str.strip, cells[width:])):
         raise AtagError(
             f"{columns.file.location}, row {number}: the header has {width} cells and this row "
@@ -197,7 +129,7 @@ def _check_width(columns: _Columns, number: int, cells: list[str], width: int) -
         )
 
 
-def _json_records(columns: _Columns) -> Iterator[tuple[int, Record]]:
+def _json_records(columns: Columns) -> Iterator[tuple[int, Record]]:
     layouts: dict[tuple[str, ...], dict[str, int] | None] = {}
     number = 0
     for number, item in _json_objects(columns.file):

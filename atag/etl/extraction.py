@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from atag.errors import AtagError
 from atag.etl.catalogue.datasets import Dataset, ontology_hash, read_ontology, write_dataset
-from atag.etl.catalogue.findings import StoredReport, store_findings
+from atag.etl.catalogue.findings import StoredReport, renew_sections, store_findings
 from atag.etl.catalogue.schema import studies
 from atag.extract import rulebook
 from atag.extract.finding import Finding
@@ -38,6 +38,7 @@ def update_findings(
     if not means.items() <= dataset.fingerprints.items():
         query = sa.select(studies.c.key).where(studies.c.dataset == dataset.name)
         keys = list(catalogue.scalars(query))
+        renew_sections(catalogue, sorted({*keys} - {*fresh}))
     if not keys:
         return dataset, 0
     for option, file in files.items():

@@ -7,8 +7,11 @@ import pytest
 from atag.errors import AtagError
 from atag.etl import options
 from atag.etl.build import build
+from atag.etl.catalogue.database import open_catalogue
+from atag.etl.catalogue.schema import studies
 from atag.etl.graphs import load_graph
 from atag.etl.readers.study import REPORT_LIMIT
+from atag.extract import rulebook
 from atag.tables import read_rows
 from tests.etl.corpora import write_csv, write_file, write_hospital, write_kaggle, write_open_i
 
@@ -127,6 +130,17 @@ def test_a_lexicon_is_remembered_and_its_edits_count(tmp_path):
     assert counts("h") == {"nodule": 1}
     build("h", lexicon="none")
     assert counts("h") == {}
+
+
+def test_new_rules_renew_what_the_old_ones_made(each_catalogue, tmp_path, monkeypatch, select):
+    table = write_hospital(tmp_path / "t.csv", [1])
+    build("h", table)
+    table.unlink()
+    with open_catalogue(write=True) as catalogue:
+        catalogue.execute(studies.update().values(findings="Cut otherwise."))
+    monkeypatch.setattr(rulebook, "fingerprint", lambda: "newer")
+    assert build("h").extracted == 1
+    assert select("SELECT findings FROM studies") == [("Cardiomegaly. No pneumothorax.",)]
 
 
 def test_radgraph_decides_the_status(tmp_path):

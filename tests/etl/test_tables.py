@@ -110,10 +110,28 @@ def test_faults_are_named_and_no_text_is_quoted(read, content, cause):
     assert "secret" not in str(error.value)
 
 
-def test_an_endless_line_is_refused(read, monkeypatch):
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"<worksheet", b'<!DOCTYPE a [<!ENTITY e "b">]><worksheet'),
+        (b'<row r="6"', b'<row r="2000000000"'),
+    ],
+)
+def test_a_workbook_with_entities_or_endless_rows_is_refused(read, monkeypatch, old, new):
+    monkeypatch.setattr(grids, "_SHEET_ROWS", 100)
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(as_xlsx())) as book, zipfile.ZipFile(stream, "w") as altered:
+        for name in book.namelist():
+            altered.writestr(name, book.read(name).replace(old, new))
+    with pytest.raises(AtagError, match="not a readable Excel workbook"):
+        read(stream.getvalue(), "book.xlsx")
+
+
+@pytest.mark.parametrize("start", ["", "id,text\n1,"])
+def test_an_endless_line_is_refused(read, monkeypatch, start):
     monkeypatch.setattr(grids, "LINE_LIMIT", 100)
     with pytest.raises(AtagError, match="limit of 100 characters"):
-        read("id,text\n1," + "a" * 200)
+        read(start + "a" * 200)
 
 
 @seeded

@@ -10,8 +10,10 @@ from atag.console import track
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.schema import attributes, findings, studies
+from atag.etl.readers.study import Study
 from atag.extract.annotations import annotated_findings
 from atag.extract.finding import Finding
+from atag.extract.sections import findings_and_impression
 from atag.kg.ontology.lexicon import Lexicon
 
 
@@ -46,6 +48,23 @@ def store_findings(
                     attribute_rows.append((key, number, said.name, said.concept, said.type))
         insert_rows(catalogue, findings, finding_rows)
         insert_rows(catalogue, attributes, attribute_rows)
+    if catalogue.dialect.name == "postgresql":  # the graph's queries follow before autovacuum does
+        catalogue.exec_driver_sql(f"ANALYZE {studies}, {findings}, {attributes}")
+
+
+def renew_sections(catalogue: sa.Connection, keys: Sequence[int]) -> None:
+    """Cut these reports into Findings and Impression again, unless their source kept them apart."""
+    query = sa.select(studies.c.key, studies.c.text, studies.c.findings, studies.c.impression)
+    for batch in batches(keys):
+        renewed = [
+            {"study": key, "findings": parts[0], "impression": parts[1]}
+            for key, text, *stored in catalogue.execute(query.where(studies.c.key.in_(batch)))
+            if text != Study.text_of(*stored)
+            and [*(parts := findings_and_impression(text))] != stored
+        ]
+        if renewed:
+            update = studies.update().where(studies.c.key == sa.bindparam("study"))
+            catalogue.execute(update, renewed)
 
 
 def mark_labelled(catalogue: sa.Connection, dataset: Dataset) -> None:

@@ -12,7 +12,7 @@ from atag.errors import AtagError
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
 from atag.etl.catalogue.schema import attributes, findings, images, removed_patients, studies
 from atag.etl.readers.study import Image, Omission, Reading, Study
-from atag.extract.sections import findings_and_impression, has_usable_text
+from atag.extract.sections import findings_and_impression, has_usable_text, has_words
 
 
 @dataclass(slots=True)
@@ -63,7 +63,8 @@ def store_studies(
                 intake.unchanged += 1
                 del stored[study.id]
                 continue
-            has_text = has_usable_text(study.text)
+            sections = study.sections or findings_and_impression(study.text)
+            has_text = any(map(has_words, sections)) or has_usable_text(study.text)
             if not (has_text or study.codes):
                 intake.omissions.append(Omission(study.id, "no usable text"))
                 continue
@@ -77,7 +78,6 @@ def store_studies(
                 del stored[study.id]
             identity = (key, dataset, study.id, digest, study.patient)
             splits = (study.split or split_of(study.patient), study.split)
-            sections = study.sections or findings_and_impression(study.text)
             texts = (*sections, study.text) if has_text else ("", "", "")
             study_rows.append(
                 (*identity, *splits, has_text, "\n".join(study.codes) or None, *texts)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from atag.archives import File, walk
+from atag.archives import File, names_under, walk
 from atag.console import say
 from atag.errors import AtagError
 from atag.etl.readers.images import index_images
@@ -32,7 +32,7 @@ def read_mimic(source: Source) -> Iterator[Reading]:
     path = Path(source.path)
     if path.is_dir():
         archive = source.find(r"mimic-cxr-reports\.zip")
-        if archive or not any(_REPORT.search(file.location) for file in walk(path)):
+        if archive or not any(_REPORT.search(f"{path}/{name}") for name in names_under(path)):
             path = archive or source.find(r"annotation\.json(\.gz)?") or path
     files = index_images(source, _IMAGE)
     views = _views(source) if files else {}
@@ -50,8 +50,9 @@ def read_mimic(source: Source) -> Iterator[Reading]:
 def _official_studies(path: Path, source: Source) -> Iterator[Reading]:
     splits = _official_splits(source)
     seen = set()
+    is_tree = path.is_dir()  # which may itself be a patient's folder
     for file in walk(path):
-        match = _REPORT.search(file.location if path.is_dir() else file.name)
+        match = _REPORT.search(file.location if is_tree else file.name)
         if match is None:
             continue
         study = match["study"]

@@ -1,6 +1,5 @@
 """Anyone's reports: a table, a text file, or a folder or archive of them."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -25,7 +24,7 @@ _UNREAD_SUFFIXES = (
     ".xml",
     ".zip",
 )
-_NOT_REPORTS = re.compile(r"(^|/)(readme|licen[cs]e|sha256sums)$", re.IGNORECASE)
+_NOT_REPORTS = ("readme", "license", "licence", "sha256sums")
 
 
 class Report(NamedTuple):
@@ -92,7 +91,7 @@ def _report_files(path: Path) -> Iterator[File]:
     found = False
     for file in walk(path):
         suffix, alone = file.suffix, file.location == str(path)
-        if not alone and _NOT_REPORTS.search(file.stem):
+        if not alone and _last_part(file.stem).lower() in _NOT_REPORTS:
             continue
         if suffix in tables.SUFFIXES or suffix in _TEXT_SUFFIXES or (alone and not suffix):
             found = True
