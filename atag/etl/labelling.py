@@ -37,7 +37,7 @@ class ReportFile:
     id_column: str | None = None
     text_column: str | None = None
     header: bool = True
-    """False for a table of text alone, or of id and text, which is what the CheXpert labeler reads."""
+    """False for a table of text alone, or of id and text, as the CheXpert labeler reads."""
     omitted: list[Omission] = field(default_factory=list, init=False)
     """The reports that were too long to read, so far."""
     unusable: list[str] = field(default_factory=list, init=False)

@@ -17,7 +17,9 @@ Labels = dict[str, int | None]
 
 _VALUES = {"present": 1, "uncertain": -1, "absent": 0}
 _PRECEDENCE = {None: 0, 0: 1, -1: 2, 1: 3}
-_LABEL_OF = {name: label for label, listing in _RULES["labels"].items() for name in names(listing)}
+_LABEL_OF: dict[str, str] = {
+    name: label for label, listing in _RULES["labels"].items() for name in names(listing)
+}
 _LABEL_OF |= dict.fromkeys(names(_RULES["unlabelled"]), "")
 _INCIDENTAL = frozenset(names(_RULES["incidental"]))
 
@@ -53,7 +55,7 @@ def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None)
 
 
 def report_labels(text: str, findings: list[Finding], lexicon: Lexicon | None = None) -> Labels:
-    """The labels of a report's findings. With no usable text there are none, not even No Finding."""
+    """A report's labels. With no usable text there are none, not even No Finding."""
     if findings or has_usable_text(text):
         return chexpert_labels(findings, lexicon)
     return dict.fromkeys(LABELS)

@@ -18,7 +18,8 @@ class Combiner:
         for pattern, replacement in rules("grammar")["combinations"].items():
             keys = pattern.split()
             result: list[int | Symbol] = []
-            for kept, words in groupby(replacement.split(), keys.__contains__):
+            for kept, run in groupby(replacement.split(), keys.__contains__):
+                words = list(run)
                 result += map(keys.index, words) if kept else scanner.read(" ".join(words))
             self._rules[keys[-1]].append((keys, result))
         for candidates in self._rules.values():

@@ -11,6 +11,7 @@ _BREAK, _AND = Symbol("break"), Symbol("and")
 _END = Symbol("end")
 _LISTING = frozenset({"and", "or", "comma"})
 _JOINTS = _LISTING | {"colon", "break", "with", "there"}
+_OPENERS = frozenset({"the", "and", "comma", "break"})  # an unknown word after these is a new topic
 _VERBS = frozenset({"verb", "verbs"})
 _SUBSTANCES = frozenset({"air", "fluid"})  # these lie in a part, where other qualities are of it
 _STEADY = frozenset({"stable", "unchanged"})
@@ -56,12 +57,14 @@ class _Statement:
             if index in self._edits:
                 continue
             if symbol.name in composer.qualities:
-                self._describe(index)
+                abnormal = symbol.name == "normal" and symbols[index - 1].role == "not"
+                if not abnormal and (parts := self._parts_of(index)):
+                    self._join(parts, index)
             elif symbol.name in composer.parts or symbol.type == "place":
                 self._note_subject(index)
-            elif symbol.role == "finding":
-                self._subjects = []
-            elif symbol is UNKNOWN and symbols[index - 1].role in ("the", "and", "comma", "break"):
+            elif symbol.role == "finding" or (
+                symbol is UNKNOWN and symbols[index - 1].role in _OPENERS
+            ):
                 self._subjects = []
             elif symbol.name in _STEADY:
                 self._described = True
@@ -144,25 +147,22 @@ class _Statement:
         rest = (s for s in self._symbols[index + 1 : index + _REACH] if s.role != "attribute")
         return next(rest, _END).role == "finding"
 
-    def _describe(self, index: int) -> None:
+    def _parts_of(self, index: int) -> list[int]:
+        """The parts that a quality is said of: the subjects, or else those that follow it."""
         symbols, quality = self._symbols, self._symbols[index]
-        if quality.name == "normal" and symbols[index - 1].role == "not":
-            return
         near = self._subjects and index - self._subjects[-1] <= _REACH
         behind = [part for part in self._subjects if near and self._fits(part, quality)]
-        if behind:
+        if behind and not self._described and (symbols[behind[-1]].noun or quality.noun):
             between = symbols[self._subjects[-1] + 1 : index]
-            direct = not self._described and not any(s.role in _JOINTS for s in between)
-            if direct and (symbols[behind[-1]].noun or quality.noun):
-                return self._join(behind, index)
+            if not any(symbol.role in _JOINTS for symbol in between):
+                return behind
         if ahead := self._parts_ahead(index):
-            after = symbols[ahead[-1] + 1 + (symbols[ahead[-1] + 1].role in _VERBS)]
-            if after.name != "normal" or quality.name == "normal" or quality.noun:
+            after = ahead[-1] + 1 + (symbols[ahead[-1] + 1].role in _VERBS)
+            # Not in "effusion increased heart is normal".
+            if symbols[after].name != "normal" or quality.name == "normal" or quality.noun:
                 self._subjects = ahead
-                return self._join(ahead, index)
-        if behind and not self._modifies_finding(index):
-            self._join(behind, index)
-        return None
+                return ahead
+        return [] if self._modifies_finding(index) else behind
 
     def _join(self, parts: list[int], index: int) -> None:
         """Put the findings where the quality is, and take the parts away."""

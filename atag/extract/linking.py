@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from atag.extract.finding import Modifier
 from atag.extract.mention import Mention
-from atag.extract.phrases import Phrase
+from atag.extract.phrase import Phrase
 from atag.extract.rulebook import listed
 
 _CHEST = ("lung", "pleura", None)
@@ -28,7 +28,7 @@ def _lend(location: list[Modifier], lender: Mention, borrower: Phrase) -> None:
 
 
 def _explains(phrase: Phrase, previous: Mention) -> bool:
-    hedged = phrase.status == "uncertain" and phrase.link in ("comma", "none", "colon", "break")
+    hedged = phrase.status == "uncertain" and phrase.link in ("comma", "adjoins", "colon", "break")
     return phrase.link == "infers" or (hedged and previous.name in listed("appearances"))
 
 

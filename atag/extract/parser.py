@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from atag.extract.chunking import chunk
 from atag.extract.combination import Combiner
 from atag.extract.composition import Composer
 from atag.extract.finding import Modifier, Status
 from atag.extract.fragments import resolve_fragments
 from atag.extract.linking import attributes_of, informative, share_attributes
 from atag.extract.mention import Mention
-from atag.extract.phrases import chunk
 from atag.extract.rulebook import rules
 from atag.extract.scanner import Scanner
 from atag.extract.status import assign_status

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from atag.extract.rulebook import names, rules
 from atag.extract.scanner import Scan, Scanner
 from atag.extract.statements import statements
 from atag.extract.symbols import COLON, Symbol
@@ -10,9 +11,7 @@ from atag.extract.symbols import COLON, Symbol
 _LONGEST_LABEL = 5  # symbols
 _LONGEST_PASSAGE = 400  # characters
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
-_FRAGMENT_ROLES = frozenset(
-    "attribute verb verbs seen in the and comma colon measure gone unseen none no not change partly prior".split()
-)
+_FRAGMENT_ROLES = frozenset(names(rules("grammar")["fragment_roles"]))
 
 
 def _label(symbols: tuple[Symbol, ...]) -> tuple[Symbol, ...]:

@@ -17,6 +17,7 @@ _OBSERVES = re.compile(
     r"\b(?:there|is|are|no|lungs?|heart|left|right|bilateral|small|mild|moderate|large)\b", re.I
 )
 _REAL_WORD = re.compile(r"\b(?!(?:x+|none|null|nan?)\b)[^\W\d_]{2}", re.IGNORECASE)
+_OPENING = ("history", "technique")
 _STATING = ("findings", "impression", "addendum")
 
 
@@ -44,7 +45,7 @@ def _unheaded_body(text: str, header: Header, end: int, *, has_impression: bool)
 def sections(text: str) -> Iterator[Section]:
     """The stretches to read. Indications, histories, techniques and advice are left out."""
     headers = find_headers(text)
-    kinds = [header.kind for header in headers]
+    kinds = [header.kind for header in headers] + ["end"]
     last_findings = max((i for i, kind in enumerate(kinds) if kind == "findings"), default=-1)
     has_impression = "impression" in kinds
     ends = [header.start for header in headers] + [len(text)]
@@ -60,10 +61,9 @@ def sections(text: str) -> Iterator[Section]:
         elif header.kind == "part":
             if index > last_findings:
                 yield Section(reading, header.end, end)
-        elif header.kind != "closing" and index > last_findings:
-            if kinds[index + 1 : index + 2] not in (["history"], ["technique"]):
-                start = _unheaded_body(text, header, end, has_impression=has_impression)
-                yield Section(reading, start, end)
+        elif index > last_findings and header.kind in _OPENING and kinds[index + 1] not in _OPENING:
+            start = _unheaded_body(text, header, end, has_impression=has_impression)
+            yield Section(reading, start, end)
 
 
 def has_words(passage: str) -> bool:
@@ -77,7 +77,7 @@ def has_usable_text(text: str) -> bool:
 
 
 def _tidy(passage: str) -> str:
-    """Wrapped lines joined. A list without full stops keeps its lines, which part its statements."""
+    """Wrapped lines joined. A list without full stops keeps the lines that part its items."""
     lines = [" ".join(line.split()) for line in passage.splitlines() if line.strip(" \t_*#")]
     return (" " if lines and lines[-1].endswith(".") else "\n").join(lines)
 

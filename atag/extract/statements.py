@@ -14,7 +14,7 @@ _AFTER_ABBREVIATION = "|".join(rf"(?<=\b{re.escape(a)}\.)" for a in names(_RULES
 _STATEMENT = re.compile(
     rf"""[^\s.!•](?:
         [^.:\n!•?]++
-      | \?(?: (?<!\w\?) | (?=\S) | (?=\s+(?:no|none|yes)\b) )  # a query before, or one with its answer
+      | \?(?: (?<!\w\?) | (?=\S) | (?=\s+(?:no|none|yes)\b) )  # unless it ends a question
       | :\s*+(?:[-*•]\s)?                                # a label and its answer stay together
       | \.(?: (?<=[\d\s]\.)(?=\d) | (?<=\b[ei]\.)(?=[ge]\b) | {_AFTER_ABBREVIATION} )
       | \n(?![^\S\n]*+(?:\n|[-*]\s|\(?\d\d?\)\s))        # no blank line, and no bullet

@@ -2,77 +2,82 @@
 
 from itertools import pairwise
 
-from atag.extract.phrases import Phrase
+from atag.extract.phrase import Phrase
 from atag.extract.rulebook import listed
 
-_ALTERNATIVES = ("or", "versus")
-_LISTING = ("comma", "and", "none")
-_ASSERTING_ROLES = frozenset({"a", "the", "measure", "affirm", "known", "tip", "adjacent"})
+_INSEPARABLE = ("or", "versus", "twin")
+_LISTING = ("comma", "and", "adjoins")
 
 
 def _asserts(phrase: Phrase) -> bool:
-    """Whether a phrase describes its finding as only something that is there would be described."""
+    """Whether a finding is described as only one that is there would be: "a small left ..."."""
     usual = listed("usual_in_denials")
     return (
-        not _ASSERTING_ROLES.isdisjoint(phrase.roles)
+        phrase.has("a", "the", "measure", "affirm", "known", "tip", "adjacent")
         or any(m.type != "place" and m.name not in usual for m in phrase.before)
         or any(m.type in ("change", "size") for m in phrase.after)
     )
 
 
 def _stands_apart(phrase: Phrase) -> bool:
-    """Whether a phrase is unlikely to be one more item of an open-ended list."""
-    head = phrase.head
+    """Whether a phrase is unlikely to be one more item of a list that no "or" closes."""
     return (
         _asserts(phrase)
         or any(modifier.name not in listed("usual_in_denials") for modifier in phrase.attributes)
-        or (head is not None and (head.site == "device" or head.name in listed("seldom_denied")))
+        or phrase.is_among(listed("seldom_denied"))
+        or (phrase.head is not None and phrase.head.site == "device")
     )
 
 
 def _closed_by_or(phrases: list[Phrase]) -> list[bool]:
     """For each phrase, whether it is in a list that goes on to an "or"."""
     closed = [False] * len(phrases)
-    for index in range(len(phrases) - 2, -1, -1):
-        following = phrases[index + 1]
-        if not following.lead and not (phrases[index].has_verb and phrases[index].head):
+    for index in reversed(range(len(phrases) - 1)):
+        phrase, following = phrases[index], phrases[index + 1]
+        if not following.lead and not (phrase.head and phrase.has_verb):
             goes_on = following.link in _LISTING and closed[index + 1] and not _asserts(following)
             closed[index] = following.link == "or" or goes_on
     return closed
 
 
-def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool) -> bool:
-    """Whether the cue of `source`, which covers `previous`, also covers `phrase`."""
-    link = phrase.link
-    if link in (*_ALTERNATIVES, "twin"):
-        return True
-    if link == "like":  # "no acute disease such as pneumonia"
-        return not previous.head or not _stands_apart(phrase)
-    if link == "infers":
-        given = phrase.comma or not phrase.roles.isdisjoint(("the", "cause"))
-        return not given and source.cue in ("no", "maybe")
-    if link == "inside":  # "no consolidation of pneumonia"
-        return "of" in previous.roles and not _stands_apart(phrase)
-    if link == "colon":
-        return not previous.head
-    if link not in _LISTING or source.cue == "not" or previous.verdict:
-        return False
-    if previous.head and (previous.has_verb or "seen" in previous.roles) and previous is not source:
+def _is_next_item(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool) -> bool:
+    """Whether a phrase goes on with the list that the cue of `source` began."""
+    first, plain_and = previous is source, phrase.link == "and" and not phrase.comma
+    concluded = previous.head and not first and previous.has("verb", "verbs", "seen")
+    if source.cue == "not" or previous.verdict or concluded:  # "no A or B is seen, C"
         return False
     if source.cue == "loss":  # "removal of the chest tube and the left PICC"
         same_kind = phrase.head and source.head and phrase.head.site == source.head.site
-        news = phrase.has_verb or phrase.of_type("change") or "affirm" in phrase.roles
-        if not news and (same_kind or (link == "and" and not phrase.comma)):
-            return link != "none" or not _stands_apart(phrase)
-    if closed and not _asserts(phrase):
+        news = phrase.has("verb", "verbs", "affirm") or phrase.of_type("change")
+        if not news and (same_kind or plain_and):
+            return phrase.link != "adjoins" or not _stands_apart(phrase)
+    if closed and not _asserts(phrase):  # "no A, B or C"
         return True
-    if link == "and" and not phrase.comma and source.link == "infers" and not phrase.has_verb:
-        return not (phrase.head and phrase.head.name in listed("seldom_denied"))
+    if plain_and and source.link == "infers" and not phrase.has_verb:  # "may represent A and B"
+        return not phrase.is_among(listed("seldom_denied"))
     if not previous.head or previous.link == "or" or _stands_apart(phrase) or phrase.verdict:
         return False
-    if previous is source and source.head and source.roles & {"seen", "located"} and link != "and":
+    if first and source.has("seen", "located") and phrase.link != "and":  # "no A is seen, B"
         return False
-    return "verb" not in phrase.roles or (link == "comma" and previous is not source)
+    return not phrase.has("verb") or (phrase.link == "comma" and not first)
+
+
+def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool) -> bool:
+    """Whether the cue of `source`, which covers `previous`, also covers `phrase`."""
+    match phrase.link:
+        case "like":  # "no acute disease such as pneumonia"
+            return not previous.head or not _stands_apart(phrase)
+        case "infers":  # "no opacity to suggest pneumonia"
+            given = phrase.comma or phrase.has("the", "cause")
+            return not given and source.cue in ("no", "maybe")
+        case "inside":  # "no consolidation of pneumonia"
+            return previous.has("of") and not _stands_apart(phrase)
+        case "colon":
+            return not previous.head
+        case link if link in _LISTING:
+            return _is_next_item(source, previous, phrase, closed)
+        case link:
+            return link in _INSEPARABLE
 
 
 def _spread_leads(phrases: list[Phrase]) -> None:
@@ -91,26 +96,27 @@ def _spread_leads(phrases: list[Phrase]) -> None:
 
 def _shares_verdict(phrase: Phrase, following: Phrase, source: Phrase) -> bool:
     """Whether the verdict of `source`, which covers `following`, also covers `phrase`."""
-    if phrase.verdict or phrase.lead == "absent" or phrase.roles & {"verb", "verbs", "affirm"}:
+    if phrase.verdict or phrase.lead == "absent" or phrase.has("verb", "verbs", "affirm"):
         return False
-    link = following.link
-    if link in (*_ALTERNATIVES, "twin"):
-        return True
-    if link == "and":
-        return "verb" not in source.roles and not (following.comma and "verbs" not in source.roles)
-    in_list = link in ("comma", "none") and (following is not source or "answered" in source.roles)
-    if "answered" in source.roles and link == "none":
-        return False
-    appearance = phrase.head is not None and phrase.head.name in listed("appearances")
-    described = phrase.of_type("side", "size", "change") or (appearance and phrase.attributes)
-    return in_list and ("verbs" in source.roles or not described)
+    plural, answered = source.has("verbs"), source.has("answered")
+    match following.link:
+        case "and":  # "A and B have resolved", but not "A, and B has resolved"
+            return not source.has("verb") and (plural or not following.comma)
+        case "comma":
+            in_list = following is not source or answered
+        case "adjoins":
+            in_list = following is not source and not answered
+        case link:
+            return link in _INSEPARABLE
+    appearance = phrase.is_among(listed("appearances")) and phrase.attributes
+    described = appearance or phrase.of_type("side", "size", "change")
+    return in_list and (plural or not described)  # not "basal opacity, A or B is possible"
 
 
 def _spread_verdicts(phrases: list[Phrase]) -> None:
     source: Phrase | None = None
-    for index in range(len(phrases) - 1, -1, -1):
-        phrase = phrases[index]
-        if phrase.verdict and phrase.link == "inside" and phrase.has_verb and index:
+    for index, phrase in reversed(list(enumerate(phrases))):
+        if phrase.verdict and phrase.link == "inside" and phrase.has_verb:
             outer = phrases[index - 1]  # "the opacity around the tube has resolved"
             if not outer.has_verb and not outer.verdict:
                 outer.verdict, phrase.verdict = phrase.verdict, None
@@ -125,22 +131,20 @@ def _spread_verdicts(phrases: list[Phrase]) -> None:
 def _are_rivals(first: Phrase, second: Phrase) -> bool:
     if not first.head or not second.head or first.head.site == "device":
         return False
-    return not listed("look_alikes").issuperset((first.head.name, second.head.name))
+    return not (first.is_among(listed("look_alikes")) and second.is_among(listed("look_alikes")))
 
 
 def _doubt_alternatives(phrases: list[Phrase]) -> None:
     unchanged = False  # "no change in A, B or C" offers no choice
     for first, second in pairwise(phrases):
-        unchanged = (unchanged and not first.attributes) or any(
-            m.name == "unchanged" for m in first.before
-        )
+        if first.attributes:
+            unchanged = any(modifier.name == "unchanged" for modifier in first.before)
         rivals = second.link == "or" and not unchanged and _are_rivals(first, second)
-        if rivals or second.link == "versus":
+        twins = second.link == "twin" and first.status == "uncertain"
+        if rivals or twins or second.link == "versus":
             for phrase in (first, second):
                 if phrase.status == "present":
                     phrase.status = "uncertain"
-        elif second.link == "twin" and first.status == "uncertain" and second.status == "present":
-            second.status = "uncertain"
 
 
 def assign_status(phrases: list[Phrase]) -> None:

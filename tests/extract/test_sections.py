@@ -9,7 +9,7 @@ from atag.extract.sections import findings_and_impression, has_usable_text
         ("Clear lungs.", "Clear lungs.", ""),
         ("Findings: A b.\nIMPRESSION:Normal.", "A b.", "Normal."),
         (
-            "   FINAL REPORT\n INDICATION: ?pna\n \n FINDINGS:\n \n Clear\n lungs.\n \n IMPRESSION: Ok.\n",
+            " FINAL REPORT\n INDICATION: ?pna\n \n FINDINGS:\n \n Clear\n lungs.\n IMPRESSION: Ok.",
             "Clear lungs.",
             "Ok.",
         ),

@@ -1,6 +1,7 @@
 """Widens a lexicon with RadLex's names, without changing what its own terms find."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -62,7 +63,7 @@ def add_radlex(vocabulary: Vocabulary, ontology: Ontology) -> None:
 
     for rid, concept in sorted(ontology.concepts.items()):
         ancestry = list(lineage(rid, ontology.concepts))
-        kind = next((branches[above] for above in ancestry if above in branches), "none")
+        kind: Any = next((branches[above] for above in ancestry if above in branches), "none")
         known = rid in sites or rid in vocabulary.attributes
         if known:  # a user's file may have named it, without knowing where it hangs
             vocabulary.concepts[rid] = replace(vocabulary.concepts[rid], parents=concept.parents)

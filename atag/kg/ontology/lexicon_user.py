@@ -1,6 +1,7 @@
 """Adds a user's table of terms to a lexicon."""
 
 import re
+from collections.abc import Container
 from pathlib import Path
 from typing import cast, get_args
 
@@ -18,7 +19,7 @@ class _UserTerms:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._members = {
+        self._members: dict[str, Container[str]] = {
             "abnormality": vocabulary.abnormalities,
             "attribute": vocabulary.attributes,
         }
