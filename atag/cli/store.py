@@ -1,11 +1,11 @@
 """Commands that look into the graph store, and that put the graph into Neo4j."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from atag.cli.printing import print_json, print_table
 from atag.console import say
 
 app = typer.Typer()
@@ -28,7 +28,6 @@ def query(
 ) -> None:
     """Run a read-only Cypher query. Prints a table, or CSV when redirected."""
     from atag.etl import viewing
-    from atag.kg.view.results import print_csv, print_json, print_table
 
     if not all("=" in pair for pair in param or ()):
         raise typer.BadParameter("Write it as NAME=TEXT.", param_hint="--param")
@@ -38,7 +37,7 @@ def query(
     elif not rows:
         say("No rows.")
     else:
-        (print_table if sys.stdout.isatty() else print_csv)(rows)
+        print_table(rows)
 
 
 @app.command()

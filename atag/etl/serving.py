@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,7 +16,6 @@ from atag.etl.catalogue.database import open_catalogue
 from atag.etl.catalogue.datasets import Dataset, list_datasets
 from atag.etl.graphs import current_store
 from atag.kg.curation import current_user
-from atag.kg.cypher.saved import parameter_command
 from atag.kg.server import browser
 from atag.kg.server.process import Server, run_server, sole_server
 from atag.kg.store import open_store
@@ -80,7 +80,7 @@ def serve(
     goes into a database of its own, whose files are removed at the end.
     """
     workspace = workspace or Workspace()
-    settings = {"browser.post_connect_cmd": _opening_command(workspace)}
+    on_connect = partial(browser.opening_commands, _parameters(workspace))
     folder = workspace.folder("neo4j")
     home = folder / ("studies" if with_studies else "counts")
     with sole_server(folder):
@@ -88,7 +88,7 @@ def serve(
         collected = False
         try:
             with run_server(
-                home, http_port=http_port, bolt_port=bolt_port, browser=jar, settings=settings
+                home, http_port=http_port, bolt_port=bolt_port, browser=jar, on_connect=on_connect
             ) as server:
                 say("Neo4j has started. Loading the graphs.")
                 collected = True  # nobody has the link yet
@@ -119,7 +119,7 @@ def load_store(
 
 def export_browser_files(out: Path, workspace: Workspace | None = None) -> str:
     """Write the saved queries and the style. Returns the Browser command to run before them."""
-    command = _opening_command(workspace or Workspace())
+    command = _parameters(workspace or Workspace())
     browser.write_browser_files(out)
     return f":{command}"
 
@@ -136,9 +136,9 @@ def _sync(workspace: Workspace, server: Address | None, with_studies: bool) -> N
             store.write_evidence(name, revisions[name], studies)
 
 
-def _opening_command(workspace: Workspace) -> str:
+def _parameters(workspace: Workspace) -> str:
     first, *_ = _datasets(workspace)
-    return parameter_command(
+    return browser.parameter_command(
         {
             "workspace": workspace_id(workspace),
             "graph": first.name,

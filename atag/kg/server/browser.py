@@ -22,6 +22,16 @@ def link(server: Server) -> str:
     return f"{server.http}/browser/atag/open.html#{server.address.password}"
 
 
+def parameter_command(values: dict[str, str]) -> str:
+    """Browser's `params` command. Semicolons are escaped, since Browser splits commands at them."""
+    pairs = ", ".join(f"{name}: {json.dumps(value)}" for name, value in values.items())
+    return "params {" + pairs.replace(";", "\\u003b") + "}"
+
+
+def opening_commands(parameters: str, http: str) -> str:
+    return f"guide {http}/browser/atag/guide.html; {parameters}"
+
+
 def write_browser_jar(target: Path) -> None:
     """Browser's jar with a page that furnishes it, which works only from Browser's own origin."""
     folders = _folders()

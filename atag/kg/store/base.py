@@ -89,7 +89,7 @@ class GraphStore(ABC):
         return {concept.id: concept for concept in msgspec.convert(ordered, list[Concept])}
 
     def pending_decisions(self) -> list[Decision]:
-        """The decisions made by saved queries that `write_decisions` has not confirmed, unchecked."""
+        """Those made by saved queries and not yet confirmed by `write_decisions`, unchecked."""
         return [
             Decision(**{name: "" if value is None else str(value) for name, value in row.items()})  # type: ignore[arg-type]
             for row in self._select("pending_decisions", "decisions")

@@ -16,9 +16,9 @@ from atag.kg.store.address import Address
 from atag.kg.store.base import GraphStore
 from atag.kg.store.read_only import REFUSAL
 from atag.kg.store.rows import FORMAT, LABELS, LINK_TYPES, Part, Row, prefix, stamp_part
+from atag.kg.store.session import open_session
 
 _ROWS_PER_MESSAGE = 10_000
-_OTHERWISE = "or unset NEO4J_URI to use the embedded store"
 
 
 @contextmanager
@@ -29,64 +29,11 @@ def connect(address: Address, workspace_id: str) -> Iterator[GraphStore]:
         yield store
 
 
-@contextmanager
-def open_session(address: Address) -> Iterator[neo4j.Session]:
-    """A session whose failures, from start to end, are told in a user's terms."""
-    if "@" in address.uri:
-        raise AtagError("NEO4J_URI cannot hold a password. Set NEO4J_USERNAME and NEO4J_PASSWORD.")
-    server = f"The Neo4j server at {address.uri}"
-    with _explained(server, address), _driver(address) as driver:
-        driver.verify_connectivity()
-        with driver.session(database=address.database) as session:
-            yield session
-
-
-def _driver(address: Address) -> neo4j.Driver:
-    try:
-        return neo4j.GraphDatabase.driver(
-            address.uri,
-            auth=(address.username, address.password) if address.password else None,
-            connection_timeout=10,
-            connection_acquisition_timeout=15,
-            max_transaction_retry_time=5,
-            notifications_min_severity="OFF",
-            telemetry_disabled=True,
-        )
-    except (exceptions.ConfigurationError, ValueError) as error:
-        raise AtagError(
-            f"NEO4J_URI is {address.uri!r}, which is not an address like bolt://localhost:7687."
-        ) from error
-
-
-@contextmanager
-def _explained(server: str, address: Address) -> Iterator[None]:
-    try:
-        yield
-    except exceptions.AuthError as error:
-        fault = "refused the password" if address.password else "needs a password"
-        raise AtagError(
-            f"{server} {fault} for user {address.username!r}. "
-            "Check NEO4J_USERNAME and NEO4J_PASSWORD."
-        ) from error
-    except exceptions.ConstraintError as error:
-        raise AtagError(
-            f"{server} has someone else's constraint on a label that ATAG uses, so the load was "
-            f"undone ({error.message}). Use another server, {_OTHERWISE}."
-        ) from error
-    except exceptions.Neo4jError as error:
-        raise AtagError(f"{server} answered: {error.message}") from error
-    except exceptions.DriverError as error:
-        raise AtagError(
-            f"{server} cannot be reached: it is down, or that is not its Bolt address. "
-            f"Start it, correct NEO4J_URI, {_OTHERWISE}."
-        ) from error
-
-
 class BoltStore(GraphStore):
     def __init__(self, session: neo4j.Session, workspace_id: str) -> None:
         super().__init__(workspace_id)
         self._session = session
-        self._prepared = False
+        self._indexed: set[str] | None = None
 
     def check_format(self) -> None:
         stored = int(self._stamp("format") or FORMAT)
@@ -135,13 +82,18 @@ class BoltStore(GraphStore):
             raise AtagError(REFUSAL if refused else f"The query failed. {error.message}") from error
 
     def _replace(self, part: Part) -> None:
-        if not self._prepared:
-            constrained = self._session.run(statement("neo4j/constraints")).value()
-            for label in {*LABELS, *evidence_rows.LABELS}.difference(constrained):
-                self._session.run(statement("neo4j/schema", Label=label)).consume()
-            self._session.execute_write(_load, stamp_part(self.workspace_id, "format", str(FORMAT)))
-            self._prepared = True
+        if self._indexed is None:
+            self._indexed = set(self._session.run(statement("neo4j/constraints")).value())
+            self._replace(stamp_part(self.workspace_id, "format", str(FORMAT)))
+        if missing := {*LABELS, *part.nodes} - self._indexed:
+            self._session.execute_write(_constrain, missing)
+            self._indexed |= missing
         self._session.execute_write(_load, part)
+
+
+def _constrain(transaction: neo4j.ManagedTransaction, labels: Iterable[str]) -> None:
+    for label in sorted(labels):
+        transaction.run(statement("neo4j/schema", Label=label))
 
 
 def _load(transaction: neo4j.ManagedTransaction, part: Part) -> None:
@@ -154,14 +106,14 @@ def _load(transaction: neo4j.ManagedTransaction, part: Part) -> None:
     for type in LINK_TYPES:
         if type.source in part.labels:
             run("delete_links", type.identifiers)
-    for label in part.labels:
-        given = {row["atag_key"] for row in part.nodes[label]}
-        [stored] = run("keys", {"Label": label}).value()
-        if stale := list(set(stored) - given):
-            run("delete_nodes", {"Label": label}, keys=stale)
+    stored = {label: set(run("keys", {"Label": label}).value()[0]) for label in part.labels}
+    for label, keys in stored.items():
+        if stale := keys.difference(row["atag_key"] for row in part.nodes[label]):
+            run("delete_nodes", {"Label": label}, keys=list(stale))
     for label, nodes in part.nodes.items():
+        first_load = stored.get(label) == set()
         for batch in _batches(nodes):
-            run("merge_nodes", {"Label": label}, rows=batch)
+            run("create_nodes" if first_load else "merge_nodes", {"Label": label}, rows=batch)
     for type, links in part.links.items():
         for batch in _batches(links):
             run("create_links", type.identifiers, rows=batch)

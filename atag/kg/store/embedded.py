@@ -5,7 +5,7 @@ quicker than LadybugDB's deletes and row-by-row inserts.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -96,9 +96,9 @@ class EmbeddedStore(GraphStore):
                 self._reader = self._resources.enter_context(self._connect_reader())
         return self._reader
 
-    def _connect_reader(self) -> Any:
-        if not self._path.exists():
-            with staged(self._path) as draft, _connect(draft) as writer:
+    def _connect_reader(self) -> AbstractContextManager[ladybug.Connection]:
+        if not self._path.exists() or self._path.stat().st_size == 0:
+            with staged(self._path, overwrite=True) as draft, _connect(draft) as writer:
                 _create_schema(writer)
         return _connect(self._path, read_only=True)
 

@@ -54,21 +54,14 @@ class SavedQuery:
         return [name for name in _EXAMPLES if name in used]
 
     @property
-    def example(self) -> str:
-        """The Browser command that sets those, or nothing."""
-        values = {name: _EXAMPLES[name] for name in self.parameters}
-        return f":{parameter_command(values)}" if values else ""
+    def setters(self) -> list[str]:
+        """Browser's commands that set those, and leave the other parameters alone."""
+        return [f":param {name} => {json.dumps(_EXAMPLES[name])};" for name in self.parameters]
 
     @property
     def text(self) -> str:
-        comments = (self.title, self.help, self.example and f"First run  {self.example}")
-        return "".join(f"// {line}\n" for line in comments if line) + self.cypher
-
-
-def parameter_command(values: dict[str, str]) -> str:
-    """Browser's `param` command. Semicolons are escaped, since Browser splits commands at them."""
-    pairs = ", ".join(f"{name}: {json.dumps(value)}" for name, value in values.items())
-    return "param {" + pairs.replace(";", "\\u003b") + "}"
+        comments = (self.title, self.help, *self.setters)
+        return "".join(f"// {line}\n" for line in comments) + self.cypher
 
 
 def saved_queries() -> dict[str, SavedQuery]:

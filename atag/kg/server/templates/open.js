@@ -17,7 +17,7 @@ update("settings", (settings) => ({
   autoComplete: false, // draw only the relationships that a query returns
   showWheelZoomInfo: false,
   ...settings,
-  initCmd: `:guide ${new URL("guide.html", location)}`,
+  initCmd: ":clear",
   allowCrashReports: false,
   allowUserStats: false,
 }));

@@ -7,19 +7,20 @@ function layOut(nodes, links) {
   });
   for (let heat = 1; heat > 0.01; heat *= 0.985) {
     for (const [a, b] of links) {
-      const pull = (0.12 * heat) / Math.min(a.near.size, b.near.size);
+      const pull = (0.06 * heat) / Math.min(a.near.size, b.near.size);
       shift(a, b, (b.x - a.x) * pull, (b.y - a.y) * pull);
     }
     nodes.forEach((a, i) => {
-      a.x *= 1 - 0.02 * heat;
-      a.y *= 1 - 0.025 * heat;
+      const gravity = (a.near.size ? 0.03 : 0.07) * heat;
+      a.x *= 1 - gravity;
+      a.y *= 1 - 1.4 * gravity;
       for (const b of nodes.slice(i + 1)) {
         const [dx, dy] = [a.x - b.x, a.y - b.y];
-        const push = (130 * heat) / (dx * dx + dy * dy + 100);
+        const push = (260 * heat) / (dx * dx + dy * dy + 100);
         shift(a, b, dx * push, dy * push);
         const across = a.halfWidth + b.halfWidth - Math.abs(dx);
         const down = a.radius + b.radius + 24 - Math.abs(dy);
-        if (across > 0 && down > 0) {
+        if (heat < 0.15 && across > 0 && down > 0) {
           if (across < down) shift(a, b, (Math.sign(dx) * across) / 2, 0);
           else shift(a, b, 0, (Math.sign(dy) * down) / 2);
         }

@@ -1,0 +1,3 @@
+UNWIND $rows AS row
+CREATE (node:<Label>)
+SET node = row
