@@ -98,7 +98,7 @@ def negex(data, errors):
         path = Path(folder) / "concepts.csv"
         with path.open("w", newline="") as stream:
             concepts = sorted({row["concept"].lower() for row in rows})
-            terms = [(concept, f"negex {concept}", "abnormality") for concept in concepts]
+            terms = [(concept, concept, "abnormality") for concept in concepts]
             csv.writer(stream).writerows([("term", "concept", "kind"), *terms])
         extractor = Extractor(Lexicon.builtin().with_file(path))
     tally = Tally()

@@ -27,6 +27,8 @@ def _cue_is_spent(phrase: Phrase, mention: Mention) -> bool:
     if phrase.cue in ("no", "not"):  # "no kinking of the catheter"
         known = phrase.has("the", "sighted") or mention.site == "device"
         return (known and phrase.has("object")) or (phrase.has("word") and phrase.has("verb"))
+    if not phrase.cue and phrase.link == "or":  # "no kink or break in the catheter"
+        return phrase.has("object") and (phrase.has("the") or mention.site == "device")
     if phrase.lead != "absent" and phrase.has("known"):  # "may be the known mass"
         return phrase.lead is not None
     if phrase.cue == "if" or phrase.has("cause"):  # "CT to assess the nodule"
@@ -86,6 +88,11 @@ class _Chunker:
         open_cue = phrase.last.role in LEADS and phrase.link != "adjoins"
         if open_cue and role in ("there", "with", "like", "colon"):
             return  # "I do not think there is a pneumothorax"
+        answered = phrase.lead or phrase.roles or phrase.before
+        if role == phrase.link == "colon" and phrase.last is phrase.head and answered:
+            phrase.head = None  # "Edema: no | Effusion: yes"
+            self._begin("break")
+            self.read(phrase.last)
         if not phrase.empty:
             self.settle()
             phrase = self._begin(role)
@@ -181,7 +188,8 @@ class _Chunker:
 
     def _word_before(self, role: str) -> None:
         phrase = self.phrases[-1]
-        if role in _PREPOSITIONS and phrase.last.role in ("word", "matter", "seen"):
+        after_noun = phrase.last.role in ("word", "matter", "seen") or phrase.last.type == "pattern"
+        if role in _PREPOSITIONS and after_noun:
             phrase.roles.add("object")
         elif role == "shows":  # "the bones show ..."
             phrase.before = [m for m in phrase.before if m.name not in listed("organs")]

@@ -140,7 +140,7 @@ def _join_back(fragment: Phrase, target: Phrase) -> bool:
         fragment.head, fragment.link = target.head, "break" if apart else "twin"
         return False
     _merge(fragment, target)
-    return fragment.link != "versus"
+    return fragment.link != "versus" and fragment.cue != "maybe"
 
 
 def _merge(fragment: Phrase, target: Phrase) -> None:
@@ -148,6 +148,8 @@ def _merge(fragment: Phrase, target: Phrase) -> None:
         target.after += fragment.before
     if fragment.lead and (target.verdict, fragment.lead) != ("absent", "uncertain"):
         target.verdict = fragment.lead
+    elif fragment.has_verb and fragment.last.name == "recurrent":  # "had resolved, has recurred"
+        target.verdict = None
     if fragment.cue == "none" and target.link == "twin":  # "left, small, right, none"
         target.link = "break"
     target.roles |= fragment.roles & {"verb", "verbs", "affirm"}

@@ -1,5 +1,6 @@
 """Present, absent or uncertain: how far each cue reaches over the phrases of a statement."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 from atag.extract.phrase import Phrase
@@ -129,20 +130,31 @@ def _spread_verdicts(phrases: list[Phrase]) -> None:
 
 
 def _are_rivals(first: Phrase, second: Phrase) -> bool:
-    if not first.head or not second.head or first.head.site == "device":
+    if not first.head or not second.head or "device" in (first.head.site, second.head.site):
         return False
     return not (first.is_among(listed("look_alikes")) and second.is_among(listed("look_alikes")))
 
 
+def _items_before(phrases: list[Phrase], index: int) -> Iterator[Phrase]:
+    """The earlier items of "A, B, or C", but not the appearance that they explain."""
+    while phrases[index].link == "comma":
+        index -= 1
+        phrase = phrases[index]
+        if phrase.link == "or" or _stands_apart(phrase) or phrase.is_among(listed("appearances")):
+            return
+        yield phrase
+
+
 def _doubt_alternatives(phrases: list[Phrase]) -> None:
     unchanged = False  # "no change in A, B or C" offers no choice
-    for first, second in pairwise(phrases):
+    for index, (first, second) in enumerate(pairwise(phrases)):
         if first.attributes:
             unchanged = any(modifier.name == "unchanged" for modifier in first.before)
         rivals = second.link == "or" and not unchanged and _are_rivals(first, second)
         twins = second.link == "twin" and first.status == "uncertain"
         if rivals or twins or second.link == "versus":
-            for phrase in (first, second):
+            listed_too = _items_before(phrases, index) if rivals and second.comma else ()
+            for phrase in (*listed_too, first, second):
                 if phrase.status == "present":
                     phrase.status = "uncertain"
 

@@ -125,6 +125,12 @@ def test_a_users_terms_add_and_win(tmp_path):
     assert "wet lung" not in BUILTIN.terms
 
 
+def test_a_name_may_be_of_both_kinds(tmp_path):
+    lexicon = with_rows(tmp_path, "tension,,abnormality,")
+    assert lexicon.terms["tension"] == ("local:tension-abnormality",)
+    assert "local:tension" in lexicon.attributes
+
+
 def test_a_users_rid_takes_its_place_in_radlex(tmp_path, radlex):
     lexicon = with_rows(tmp_path, "cor pulm,RID3234,abnormality,").widened(radlex)
     assert lexicon.concepts["RID3234"].parents == radlex.concepts["RID3234"].parents
@@ -134,9 +140,9 @@ def test_a_users_rid_takes_its_place_in_radlex(tmp_path, radlex):
     ("rows", "cause"),
     [
         (["x,y,finding,"], "use abnormality, attribute or ignore"),
-        (["x,left,abnormality,"], "not an abnormality"),
+        (["x,RID5824,abnormality,"], "not an abnormality"),
         (["x,y,attribute,colour"], "type must be"),
-        (["--,y,abnormality,"], "needs a letter"),
+        (["--,y,abnormality,"], "needs a Latin letter"),
         (["x,mass,abnormality,", "X,nodule,abnormality,"], "another meaning"),
     ],
 )

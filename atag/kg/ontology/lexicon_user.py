@@ -1,9 +1,8 @@
 """Adds a user's table of terms to a lexicon."""
 
 import re
-from collections.abc import Container
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any, get_args
 
 from atag.errors import AtagError
 from atag.kg.ontology.concept import LOCAL_PREFIX, AttributeType, Concept
@@ -14,54 +13,47 @@ _RID = re.compile(r"RID\d+", re.IGNORECASE)
 _ROOTS = {"abnormality": "RID34785", "attribute": "RID6"}  # clinical finding, descriptor
 
 
-class _UserTerms:
-    """Finds or makes the concept of each row."""
+class _Concepts:
+    """The concepts of one kind, to which a row adds its own if it is new."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
-        self._members: dict[str, Container[str]] = {
-            "abnormality": vocabulary.abnormalities,
-            "attribute": vocabulary.attributes,
-        }
-        self._named = {normal_phrase(name): i for name, i in vocabulary.ids_by_name().items()}
+    def __init__(self, vocabulary: Vocabulary, kind: str) -> None:
+        self._vocabulary, self._kind = vocabulary, kind
+        self._members: dict[str, Any] = (
+            vocabulary.abnormalities if kind == "abnormality" else vocabulary.attributes
+        )
+        names = vocabulary.ids_by_name(self._members)
+        self._named = {normal_phrase(name): concept for name, concept in names.items()}
 
-    def concept_of(self, term: str, concept: str, kind: str, attribute_type: str) -> str:
-        """`concept` is an id or a name. One that the lexicon lacks is added."""
-        found = self._find(concept or term)
-        if found in self._members[kind]:
+    def find_or_add(self, term: str, concept: str, attribute_type: str) -> str:
+        """`concept` is an id or a name, by default the term itself."""
+        concepts = self._vocabulary.concepts
+        if _RID.fullmatch(concept):
+            found = concept.upper()
+            name = concepts[found].name if found in concepts else term
+        else:
+            name = concept.removeprefix(LOCAL_PREFIX) or term
+            found = self._named.get(normal_phrase(name)) or self._unused_id(name)
+        if found in self._members:
             return found
-        if any(found in members for members in self._members.values()):
-            raise ValueError(
-                f"{concept or term!r} is not an {kind}. Change the kind or the concept"
-            )
+        if found in self._vocabulary.abnormalities or found in self._vocabulary.attributes:
+            raise ValueError(f"{found} is not an {self._kind}. Change the kind or the concept")
+        if self._named.setdefault(normal_phrase(name), found) != found:
+            raise ValueError(f"{name!r} already names another concept. Give that one's id")
         if attribute_type not in get_args(AttributeType):
             raise ValueError(f"the type must be one of {', '.join(get_args(AttributeType))}")
-
-        vocabulary = self._vocabulary
-        if found not in vocabulary.concepts:
-            name = concept.removeprefix(LOCAL_PREFIX) if concept and concept != found else term
-            name = term if _RID.fullmatch(name) else name
-            if normal_phrase(name) in self._named:
-                raise ValueError(f"{name!r} already names another concept. Give that one's id")
-            vocabulary.concepts[found] = Concept(found, name, (_ROOTS[kind],))
-        self._named[normal_phrase(vocabulary.concepts[found].name)] = found
-        if kind == "abnormality":
-            vocabulary.abnormalities[found] = None
-        else:
-            vocabulary.attributes[found] = cast(AttributeType, attribute_type)
+        concepts.setdefault(found, Concept(found, name, (_ROOTS[self._kind],)))
+        self._members[found] = attribute_type if self._kind == "attribute" else None
         return found
 
-    def _find(self, concept: str) -> str:
-        if _RID.fullmatch(concept):
-            return concept.upper()
-        name = normal_phrase(concept.removeprefix(LOCAL_PREFIX))
-        return self._named.get(name) or local_id(name)
+    def _unused_id(self, name: str) -> str:
+        taken = local_id(name) in self._vocabulary.concepts  # by the other kind
+        return local_id(f"{name} {self._kind}" if taken else name)
 
 
 def add_user_terms(vocabulary: Vocabulary, path: Path) -> None:
     from atag.tables import read_rows
 
-    concepts = _UserTerms(vocabulary)
+    concepts = {kind: _Concepts(vocabulary, kind) for kind in _ROOTS}
     added: dict[str, tuple[str, ...]] = {}
     for row in read_rows(path, required=("term", "concept", "kind"), optional=("type",)):
         term, concept = " ".join(row["term"].split()), " ".join(row["concept"].split())
@@ -69,11 +61,11 @@ def add_user_terms(vocabulary: Vocabulary, path: Path) -> None:
         phrase = normal_phrase(term)
         try:
             if not any(map(str.isalnum, phrase)):
-                raise ValueError("a term needs a letter or a digit")
+                raise ValueError("a term needs a Latin letter or a digit")
             if kind == "ignore":
                 meaning: tuple[str, ...] = ()
             elif kind in _ROOTS:
-                meaning = (concepts.concept_of(term, concept, kind, attribute_type or "pattern"),)
+                meaning = (concepts[kind].find_or_add(term, concept, attribute_type or "pattern"),)
             else:
                 raise ValueError(f"the kind is {kind!r}; use abnormality, attribute or ignore")
             if added.setdefault(phrase, meaning) != meaning:
