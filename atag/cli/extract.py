@@ -32,7 +32,7 @@ Workers = Annotated[int | None, typer.Option(min=1, help="Processes; by default 
 def _finish(reports: "ReportFile") -> None:
     if ids := reports.unusable:
         named = ", ".join(ids[:_NAMED]) + ", ..." * (len(ids) > _NAMED)
-        say(f"Reports with no usable text, and so no labels: {len(ids):,} ({named}).")
+        say(f"Reports with no usable text in English, and so no labels: {len(ids):,} ({named}).")
     for omission in reports.omitted:
         say(f"Left out report {omission.id!r}: {omission.reason}.")
     if reports.omitted:

@@ -1,10 +1,11 @@
 """The 14 CheXpert labels of a report, derived from its findings."""
 
+import re
 from collections.abc import Iterable
 
 from atag.extract.finding import Finding
 from atag.extract.rulebook import names, rules
-from atag.extract.sections import has_usable_text
+from atag.extract.sections import sections
 from atag.kg.ontology.lexicon import Lexicon
 
 _RULES = rules("chexpert")
@@ -21,6 +22,7 @@ _LABEL_OF: dict[str, str] = {
     name: label for label, listing in _RULES["labels"].items() for name in names(listing)
 }
 _LABEL_OF |= dict.fromkeys(names(_RULES["unlabelled"]), "")
+_REASSURING = re.compile(rf"\b(?:{'|'.join(names(_RULES['reassuring']))})\b", re.IGNORECASE)
 _INCIDENTAL = frozenset(names(_RULES["incidental"]))
 
 
@@ -56,6 +58,6 @@ def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None)
 
 def report_labels(text: str, findings: list[Finding], lexicon: Lexicon | None = None) -> Labels:
     """A report's labels. With no usable text there are none, not even No Finding."""
-    if findings or has_usable_text(text):
+    if findings or any(_REASSURING.search(text, start, end) for _, start, end in sections(text)):
         return chexpert_labels(findings, lexicon)
     return dict.fromkeys(LABELS)

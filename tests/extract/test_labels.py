@@ -28,3 +28,8 @@ def test_the_labelers_own_sample(real_data, extractor):
     assert tuple(header[1:]) == LABELS
     for report, *cells in rows:
         assert list(extractor.labels(report).values()) == [float(c) if c else None for c in cells]
+
+
+@pytest.mark.parametrize("report", ["Report to follow.", "Großer Pleuraerguss links.", "右侧气胸"])
+def test_text_that_is_not_understood_is_not_normal(report, extractor):
+    assert extractor.labels(report) == dict.fromkeys(LABELS)
