@@ -1,5 +1,6 @@
 """The calls behind `atag score`, `atag evaluate` and `atag compare`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -66,15 +67,14 @@ def compare(
 ) -> Scorecard:
     """Test each later run or prediction file against the first.
 
-    `labels` are the references' file and then one for each of `paths`.
+    `references` is for prediction files, since a run brings its own. `labels` are the references'
+    file and then one for each of `paths`.
     """
     _check(settings, labels, len(paths))
     systems = [
         _run_pairs(path, None, None, workspace) if path.is_dir() else _file_pairs(path, references)
         for path in map(Path, paths)
     ]
-    if references:
-        systems = [_with_references(pairs, Path(references)) for pairs in systems]
     named = dict(zip(_names(paths), _labelled(systems, labels), strict=True))
     return scoring.compare(named, settings, _corpus(Path(corpus)) if corpus else None)
 
@@ -103,18 +103,8 @@ def _file_pairs(path: Path, references: PathLike | None) -> Pairs:
         raise AtagError(f"{path} is a folder. Give a table, or score a run with `atag evaluate`.")
     if references is None:
         return inputs.read_pairs(path)
-    return inputs.pair_up(
-        _references(Path(references)), inputs.read_side(path, inputs.GENERATED_COLUMNS)
-    )
-
-
-def _with_references(pairs: Pairs, path: Path) -> Pairs:
-    if pairs.outputs is None:
-        return pairs
-    paired = inputs.pair_up(
-        _references(path), inputs.Side(Path("the run"), pairs.generated.texts, pairs.ids)
-    )
-    return Pairs(paired.ids, paired.references, paired.generated, pairs.outputs)
+    generated = inputs.read_side(path, inputs.GENERATED_COLUMNS)
+    return inputs.pair_up(_references(Path(references)), generated)
 
 
 def _references(path: Path) -> inputs.Side:
@@ -126,16 +116,14 @@ def _references(path: Path) -> inputs.Side:
 
 def _corpus(path: Path) -> Corpus:
     """R2Gen's annotation.json, or a table with `split` and `text` (or the two sections)."""
-    splits: dict[str | None, list[str]] = {"train": [], "validation": []}
+    splits = defaultdict[str | None, list[str]](list)
     if _is_annotation(path):
         for split, entry in read_entries(path):
-            splits.setdefault(split, []).append(entry.report)
+            splits[split].append(entry.report)
     else:
         for number, row in read_numbered_rows(path, ["split"], any_of=["text", *inputs.SECTIONS]):
             if (text := row["text"] or inputs.joined_sections(row)).strip():
-                splits.setdefault(parse_split(row["split"], f"{path}, row {number}"), []).append(
-                    text
-                )
+                splits[parse_split(row["split"], f"{path}, row {number}")].append(text)
     if not splits["train"]:
         raise AtagError(f"{path} has no report whose split is train. Add the training reports.")
     return Corpus(splits["train"], splits["validation"])

@@ -1,12 +1,12 @@
 """Intervals and paired tests, from one seeded set of resamples that all systems share."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from atag.metrics.measure import Floats, Measure
+from atag.metrics.measure import Floats, Measure, Scores
 
 CONFIDENCE = 0.95
 _WEIGHTS_AT_ONCE = 1 << 19  # few enough to stay in the processor's cache
@@ -40,22 +40,22 @@ def estimate(
     systems: Sequence[Sequence[Measure]], resamples: int, seed: int
 ) -> list[dict[str, Estimate]]:
     """Each system's scores, on all of its reports and on every resample of them."""
-    values = [[defaultdict[str, list[Floats]](list) for _ in measures] for measures in systems]
-    for size in {len(measure.rows) for measures in systems for measure in measures}:
-        for weights in _weights(size, resamples, seed):
-            for measures, collected in zip(systems, values, strict=True):
-                for measure, scores in zip(measures, collected, strict=True):
+    measures = [(at, measure) for at, system in enumerate(systems) for measure in system]
+    scores: list[list[Scores]] = [[] for _ in measures]
+    # The products are small: on a busy machine, BLAS threads cost many times what they save.
+    with threadpool_limits(1, "blas"):
+        for size in {len(measure.rows) for _, measure in measures}:
+            for weights in _weights(size, resamples, seed):
+                for (_, measure), parts in zip(measures, scores, strict=True):
                     if len(measure.rows) == size:
-                        for key, part in measure.score(weights).items():
-                            scores[key].append(part)
-    return [
-        {
-            key: Estimate(parts[0].item(), np.concatenate(parts)[1:], measure)
-            for measure, scores in zip(measures, collected, strict=True)
-            for key, parts in scores.items()
-        }
-        for measures, collected in zip(systems, values, strict=True)
-    ]
+                        parts.append(measure.score(weights))
+
+    estimates: list[dict[str, Estimate]] = [{} for _ in systems]
+    for (at, measure), parts in zip(measures, scores, strict=True):
+        for key in parts[0]:
+            values = np.concatenate([part[key] for part in parts])
+            estimates[at][key] = Estimate(values[0].item(), values[1:], measure)
+    return estimates
 
 
 def difference(first: Estimate, other: Estimate) -> Difference:

@@ -64,7 +64,7 @@ def compare(
             if ours != theirs:
                 raise AtagError(
                     f"{baseline} and {name} have different references, first for id "
-                    f"{study[:60]!r}. A paired test needs the same ones: give them by --references."
+                    f"{study[:60]!r}. Give prediction files the same ones with --references."
                 )
         reports[name] = aligned.generated
     runs = {name: pairs.outputs for name, pairs in systems.items() if pairs.outputs}

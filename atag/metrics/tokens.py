@@ -10,13 +10,13 @@ from itertools import chain
 Tokens = list[str]
 Tokenize = Callable[[str], Tokens]
 
-_TOKEN = re.compile(r"\w+(?:(?:[-'’]|(?<=\d)\.(?=\d))\w+)*|\.")
+_TOKEN = re.compile(r"<unk>|\w+(?:(?:[-'’]|(?<=\d)\.(?=\d))\w+)*|\.")
 _tokens_in = lru_cache(1 << 16)(_TOKEN.findall)  # a look-up is far quicker than a match
 _R2GEN_PUNCTUATION = re.compile(r"""["'/\\.,?;*!%^&_+():<=>@\[\]{}]""")
 
 
 def words(text: str) -> Tokens:
-    """Lower-cased words and full stops. Hyphenated words and decimals stay whole."""
+    """Lower-cased words and full stops. Hyphenated words, decimals and `<unk>` stay whole."""
     return list(chain.from_iterable(map(_tokens_in, text.lower().split())))
 
 

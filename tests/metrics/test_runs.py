@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from atag import evaluation
 from atag.errors import AtagError
 from atag.metrics.bootstrap import difference, estimate
 from atag.metrics.measure import averaged
@@ -130,3 +131,13 @@ def test_comparing_refuses_other_studies_and_other_references():
         compare({"first": first, "second": Pairs.of(["One."], [""], ["a"])})
     with pytest.raises(AtagError, match="different references, first for id 'b'"):
         compare({"first": first, "second": Pairs.of(["One.", "Three."], ["", ""], ["a", "b"])})
+
+
+def test_the_controls_expose_a_published_model_that_writes_four_reports(real_data):
+    card = evaluation.score(
+        real_data / "keys" / "cvt2distilgpt2_pairs_scored.jsonl",
+        corpus=real_data / "iu-other-layouts" / "annotation.json",
+    )
+    assert (card["distinct"], card["copied"], card["ce.13.micro.f1"]) == (4, 1, 0)
+    assert card.differences["constant_bleu"]["bleu_4"].p > 0.05
+    assert card.differences["constant_ce_14"]["ce.14.micro.f1"].value == 0

@@ -90,7 +90,7 @@ def test_meteor_without_java_is_an_error_and_no_look_alike(monkeypatch, tmp_path
 def test_the_published_scores_of_cvt2distilgpt2(real_data, metrics):
     path = real_data / "keys" / "cvt2distilgpt2_pairs_scored.jsonl"
     rows = [json.loads(line) for line in path.read_text().splitlines()]
-    card = evaluation.score(path, bare(metrics, tokenizer="none"))
+    card = evaluation.score(path, bare(metrics))
     for key, values in card.systems[0].per_report.items():
         assert card[key] == pytest.approx(PUBLISHED[key], abs=1e-7)
         column = {"cider": "CIDEr"}.get(key, key.upper())
