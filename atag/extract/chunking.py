@@ -77,6 +77,8 @@ class _Chunker:
         """Whether a phrase without a finding has ended, though no joining word says so."""
         if phrase.last.role == "matter":  # "no acute disease | emphysema"
             return phrase.cue == "no" and role in ("attribute", "finding")
+        if role == "no" and phrase.link == "comma" and phrase.last.type == "change":
+            return phrase.has_verb and not phrase.head  # "which has improved | no effusion"
         if role not in _PREDICATES or phrase.head or phrase.link != "and" or phrase.comma:
             return False
         previous = self.phrases[-2]  # "opacities in the mid and lower lung | are new"

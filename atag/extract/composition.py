@@ -184,7 +184,7 @@ class _Statement:
                 made += [_AND, mention] if made else [mention]
             for spent in range(start, part + 1):
                 self._edits.setdefault(spent, [])
-            if predicate and symbols[start - 1].role != "no":
+            if predicate and symbols[start - 1 - (symbols[start - 1].role == "the")].role != "no":
                 self._edits[part] = [_BREAK]
         for between in range(index + 1, parts[-1]):
             if symbols[between].role in ("of", "the", "in"):

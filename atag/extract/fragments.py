@@ -124,7 +124,8 @@ def _join_back(fragment: Phrase, target: Phrase) -> bool:
         return False
 
     side, target_side = fragment.of_type("side"), target.of_type("side")
-    if fragment.link in ("with", "there", "infers") and not (side and fragment.lead == "absent"):
+    repeats = side and (fragment.lead == "absent" or fragment.has("one"))  # "with a small left one"
+    if fragment.link in ("with", "there", "infers") and not repeats:
         target.after += fragment.of_type("change")  # "with slight improvement"
         if fragment.has("in") and not target.of_type("side", "place"):
             target.after += fragment.of_type("side", "place")

@@ -53,6 +53,8 @@ def sections(text: str) -> Iterator[Section]:
     banner = _BANNER.match(text)
     if banner and last_findings < 0:
         yield Section("findings", min(banner.end(), ends[0]), ends[0])
+    elif banner and "ADDENDUM" in banner[0].upper():
+        yield Section("addendum", min(banner.end(), ends[0]), ends[0])
     reading = "findings"
     for index, (header, end) in enumerate(zip(headers, ends[1:], strict=True)):
         if header.kind in _STATING:

@@ -15,7 +15,7 @@ def _asserts(phrase: Phrase) -> bool:
     usual = listed("usual_in_denials")
     return (
         phrase.has("a", "the", "measure", "affirm", "known", "tip", "adjacent")
-        or any(m.type != "place" and m.name not in usual for m in phrase.before)
+        or any(m.type not in ("place", "pattern") and m.name not in usual for m in phrase.before)
         or any(m.type in ("change", "size") for m in phrase.after)
     )
 

@@ -4,6 +4,7 @@
 script again. A plain child process does neither.
 """
 
+import gc
 import os
 import signal
 import subprocess
@@ -69,6 +70,7 @@ class Worker:
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles it
+    gc.set_threshold(100_000)  # extraction leaves no cycles, and its caches are slow to walk
     with suppress(EOFError, BrokenPipeError):
         extractor = Extractor(Lexicon.from_json(_receive(sys.stdin.buffer)))
         while True:
