@@ -20,7 +20,6 @@ from atag.metrics.settings import Settings
 from atag.metrics.tokens import words
 
 SENTENCES = 6
-REPEATS = 3
 OVERLAP = ["--metrics", "bleu,rouge_l,cider"]
 
 PEER = """
@@ -55,14 +54,10 @@ def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def timed(call, repeats=REPEATS):
-    """The least CPU time, and the answer."""
-    times = []
-    for _ in range(repeats):
-        start = cpu_seconds()
-        answer = call()
-        times.append(cpu_seconds() - start)
-    return min(times), answer
+def timed(call):
+    start = cpu_seconds()
+    answer = call()
+    return cpu_seconds() - start, answer
 
 
 def measure(path: Path) -> None:
@@ -77,7 +72,7 @@ def measure(path: Path) -> None:
         "three metrics alone, from Python": lambda: evaluation.score(path, bare),
         "every default metric, controls, intervals": command(*score),
     }
-    peer, expected = timed(command(sys.executable, "-c", PEER, path), repeats=1)
+    peer, expected = timed(command(sys.executable, "-c", PEER, path))
     print(f"  {'pycocoevalcap':42} {peer:6.2f} CPU s")
     for name, call in ours.items():
         seconds, scores = timed(call)

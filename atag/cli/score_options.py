@@ -31,7 +31,7 @@ class Options:
         str, Option(help="What an uncertain finding counts as: negative or positive.")
     ] = _DEFAULT.uncertain
     top_k: Annotated[int, Option(help="Abnormalities that RadRQI covers.")] = _DEFAULT.top_k
-    controls: Annotated[bool, Option(help="Score the image-blind answers too.")] = True
+    controls: Annotated[bool, Option(help="Score the controls too.")] = True
     resamples: Annotated[int, Option(help="For intervals and tests; 0 for none.")] = (
         _DEFAULT.resamples
     )

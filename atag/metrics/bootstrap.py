@@ -10,7 +10,7 @@ from atag.metrics.measure import Floats, Measure, Scores
 
 CONFIDENCE = 0.95
 _WEIGHTS_AT_ONCE = 1 << 19  # few enough to stay in the processor's cache
-_ROUNDING = 1e-9
+_NEGLIGIBLE = 1e-6  # BLEU and MIRQI add constants up to this size, to avoid dividing by zero
 
 Interval = tuple[float, float]
 
@@ -64,7 +64,7 @@ def difference(first: Estimate, other: Estimate) -> Difference:
     value = other.value - first.value
     if not len(draws):
         return Difference(value, None, None)
-    against = min((draws <= _ROUNDING).sum(), (draws >= -_ROUNDING).sum())
+    against = min((draws <= _NEGLIGIBLE).sum(), (draws >= -_NEGLIGIBLE).sum())
     # The bootstrap is overconfident when few reports differ. An exact test, which swaps the two
     # systems report by report, could not go below this floor.
     differing = int((first.measure.rows != other.measure.rows).any(axis=1).sum())

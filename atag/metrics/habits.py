@@ -27,7 +27,7 @@ COMPARISON = re.compile(
         | (?:no|without|little)\ (?:(?:significant|appreciable|substantial|relevant)\ )?changed?
         | (?:is|are|appears?)\ (?:\w+\ )?(?:smaller|larger|worse)(?!\ than|\ on)
         | not\ (?:\w+ly\ )?changed
-        | (?:compared?|comparison|similar|relative)\ (?:\w+\ )*?(?:to|with)\ (?:the\ )?
+        | (?:compared?|comparison|similar|relative)\ (?:\w+\ ){{0,3}}(?:to|with)\ (?:the\ )?
           (?:{_EARLIER}|{_STUDY}|xxxx)
         | (?:since|from|than|on|as)\ (?:the\ )?(?:most\ )?(?:{_EARLIER}|before)
           (?=\ *(?:[.,;]|$)|\ (?:\w+\ )?{_STUDY})

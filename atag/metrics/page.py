@@ -62,7 +62,7 @@ def page(card: Scorecard) -> str:
         tables=list(score_tables(card)),
         notes=footnotes(card),
         charts=[chart for chart in _charts(card) if chart.lines],
-        findings=[t for s in shown for t in label_tables(s, {_FINDINGS: f"Text of {s.name}"})],
+        findings=[t for s in shown for t in label_tables(s, {_FINDINGS: f"RadRQI of {s.name}"})],
         labels=[(s.name, table) for s in shown for table in label_tables(s, _LABEL_TABLES)],
         abnormalities=sorted(
             {n for side in (references, *readings) for r in side for n in r.present}

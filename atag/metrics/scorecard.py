@@ -67,7 +67,7 @@ class Scorecard:
         """What a reader should know before quoting these scores."""
         notes = []
         if empty := self.references.texts.count(""):
-            notes.append(f"Empty references: {empty}. Nothing that is written can match them.")
+            notes.append(f"Empty references: {empty}. They are scored as such.")
         for system in self.systems if self.compared else self.systems[:1]:
             if empty := system.reports.texts.count(""):
                 notes.append(f"Empty reports in {system.name}: {empty}. They are scored as such.")
