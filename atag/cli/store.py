@@ -97,5 +97,5 @@ def saved_queries(out: Annotated[Path, typer.Option(help="A new folder.")]) -> N
     from atag.etl.serving import export_browser_files
 
     command = export_browser_files(out)
-    say(f"Drop the files of {out} on Browser, and run this there in each session:")
+    say(f"Drop each file of {out} on Browser, and run this there in each session:")
     print(command)

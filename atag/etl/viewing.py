@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from atag.console import say
 from atag.errors import AtagError
 from atag.etl.graphs import current_store, load_graph
 from atag.kg.graph import Abnormality, Graph
@@ -12,6 +13,8 @@ from atag.kg.store.rows import Row
 from atag.kg.view.view import View
 from atag.workspace import Workspace
 
+_NO_GRAPH = "This workspace has no graph. Set ATAG_HOME to another, or run `atag-kg build`."
+
 
 def query(
     cypher: str, parameters: Mapping[str, object] | None = None, workspace: Workspace | None = None
@@ -19,6 +22,8 @@ def query(
     """Run one read-only Cypher query, in which `$workspace` is this workspace's id."""
     check_read_only(cypher)
     with current_store(workspace) as store:
+        if not store.graph_names():
+            say(_NO_GRAPH)
         return store.query(cypher, parameters)
 
 
@@ -43,9 +48,7 @@ def _only(names: list[str]) -> str:
         return names[0]
     if names:
         raise AtagError(f"Say which graph with --graph: {', '.join(names)}.")
-    raise AtagError(
-        "There is no graph yet. Make one with: atag-kg build --dataset NAME --source PATH"
-    )
+    raise AtagError(_NO_GRAPH)
 
 
 def _abnormality(graph: Graph, typed: str) -> Abnormality:

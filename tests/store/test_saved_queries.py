@@ -1,3 +1,5 @@
+import zipfile
+
 import pytest
 
 from atag.etl.curation import curation_log, decide
@@ -108,5 +110,5 @@ def test_studies_are_loaded_only_on_request_and_go_with_their_patient(clinic, on
 def test_files_for_another_browser(clinic, tmp_path):
     command = export_browser_files(tmp_path / "browser")
     assert command.startswith(f':params {{workspace: "{workspace_id(clinic)}", graph: "clinic"')
-    assert len(list((tmp_path / "browser").glob("*.cypher"))) == len(SAVED)
+    assert len(zipfile.ZipFile(tmp_path / "browser/saved-queries.zip").namelist()) == len(SAVED)
     assert "node.Abnormality {\n  color:" in (tmp_path / "browser/style.grass").read_text()

@@ -1,7 +1,6 @@
 """Neo4j Browser for a curator: a style, saved queries and a guide, behind one link."""
 
 import json
-import re
 import shutil
 import tomllib
 import zipfile
@@ -60,9 +59,9 @@ def write_browser_files(folder: Path) -> None:
     """The saved queries and the style, as files to drop on any server's Browser."""
     with staged(folder) as draft:
         draft.mkdir()
-        for query in saved_queries().values():
-            name = re.sub(r"\W+", "-", query.title.lower())
-            (draft / f"{name}.cypher").write_text(query.text, encoding="utf-8")
+        with zipfile.ZipFile(draft / "saved-queries.zip", "w") as archive:
+            for query in saved_queries().values():  # in folders, Browser would repeat each folder
+                archive.writestr(f"{query.title}.cypher", query.text)
         rules = (
             f"{selector} {{\n{''.join(_declaration(*pair) for pair in rule.items())}}}\n"
             for selector, rule in _style().items()

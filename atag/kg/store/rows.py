@@ -82,7 +82,7 @@ def ontology_part(workspace: str, ontology: Ontology, stamp: str) -> Part:
     part.labels = ("Concept",)
     for concept in ontology.concepts.values():
         key = part.prefix + concept.id
-        properties = asdict(concept) | {"local": concept.local}
+        properties: Row = asdict(concept) | {"local": concept.local}
         for parent in properties.pop("parents"):
             part.add_link(IS_A, key, part.prefix + parent)
         part.add_node("Concept", key, properties)
@@ -111,7 +111,7 @@ def graph_part(workspace: str, graph: Graph) -> Part:
     add_edges(ABNORMALITY_EDGE, graph.edges, part.prefix)
     for position, abnormality in enumerate(graph.abnormalities):
         key = part.prefix + prefix(abnormality.name)
-        properties = asdict(abnormality) | {"graph": graph.name, "position": position}
+        properties: Row = asdict(abnormality) | {"graph": graph.name, "position": position}
         add_edges(ATTRIBUTE_EDGE, properties.pop("edges"), key)
         for place, attribute in enumerate(properties.pop("attributes")):
             attribute_key = key + prefix(attribute.name)
