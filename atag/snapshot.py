@@ -25,14 +25,14 @@ _FILES = ("graph.json", "labels.safetensors", "lexicon.json", "studies.parquet")
 
 STUDY_COLUMNS = pl.Schema(
     {
-        "dataset": pl.String,
-        "id": pl.String,
-        "patient": pl.String,
-        "split": pl.String,  # train, validation or test
-        "findings": pl.String,
-        "impression": pl.String,
-        "labelled": pl.Boolean,  # if not, its row of labels means unknown, not normal
-        "normal": pl.Boolean,  # no abnormality at all, in the graph or outside it
+        "dataset": pl.String(),
+        "id": pl.String(),
+        "patient": pl.String(),
+        "split": pl.String(),  # train, validation or test
+        "findings": pl.String(),
+        "impression": pl.String(),
+        "labelled": pl.Boolean(),  # if not, its row of labels means unknown, not normal
+        "normal": pl.Boolean(),  # no abnormality at all, in the graph or outside it
         # Paths are relative to the dataset's image root. A view is frontal, lateral or null.
         "images": pl.List(pl.Struct({"path": pl.String, "view": pl.String})),
     }

@@ -40,7 +40,7 @@ def reject(
     to: EdgeTo = "",
     who: Who = None,
 ) -> None:
-    """Take an abnormality, an attribute of it or an edge out of the graph."""
+    """Remove an abnormality, an attribute of it, or an edge."""
     _decide("reject", graph, abnormality, attribute, to, why=why, who=who)
 
 
@@ -65,7 +65,7 @@ def pin(
     attribute: Attribute = "",
     who: Who = None,
 ) -> None:
-    """Keep an abnormality, or an attribute of it, in the graph however rare it is."""
+    """Keep an abnormality or an attribute, however rare."""
     _decide("pin", graph, abnormality, attribute, why=why, who=who)
 
 
@@ -78,7 +78,7 @@ def link(
     attribute: Attribute = "",
     who: Who = None,
 ) -> None:
-    """Add an edge between two abnormalities, or between two attributes of one."""
+    """Join two abnormalities, or two attributes of one."""
     _decide("link", graph, abnormality, attribute, to, why=why, who=who)
 
 
@@ -91,7 +91,7 @@ def merge(
     attribute: Attribute = "",
     who: Who = None,
 ) -> None:
-    """Count an abnormality as another, or one of its attributes as another."""
+    """Count one abnormality, or one attribute, as another."""
     _decide("merge", graph, abnormality, attribute, into, why=why, who=who)
 
 
@@ -139,7 +139,7 @@ def queue(
     top: Annotated[int, typer.Option(min=1, help="How many nodes to list.")] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """List the nodes that await review, the frequent and the doubtful first."""
+    """List what awaits review, the most frequent first."""
     from msgspec.structs import asdict
 
     from atag.etl.curation import review_queue
@@ -170,7 +170,7 @@ def apply(
     file: Annotated[Path, typer.Argument(help="From `curate export`, or written by hand.")],
     graph: OneGraph = None,
 ) -> None:
-    """Record the decisions of a file that the log lacks: all of them, or none."""
+    """Record a file's new decisions: all of them, or none."""
     from atag.etl.decision_file import apply_decisions
 
     typer.echo(f"New decisions: {len(apply_decisions(file, graph)):,}.")

@@ -37,7 +37,7 @@ def export(
     ] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a graph as JSON, DGL, Turtle or GraphML, or with its studies as a snapshot."""
+    """Write a graph as JSON, DGL, Turtle, GraphML or a snapshot."""
     if format == "snapshot":
         from atag.etl.snapshots import export_snapshot
 
@@ -68,7 +68,7 @@ def stats(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the graphs' sizes, as in Table 1 of the ATAG paper."""
+    """Print the graphs' sizes, as in the paper's Table 1."""
     from atag.etl.comparison import graph_stats
 
     rows = graph_stats(graph or (), min_count or ())
@@ -84,7 +84,7 @@ def diff(
     after: Annotated[str, typer.Argument(help="Another of those.")],
     as_json: AsJson = False,
 ) -> None:
-    """List the nodes and edges that differ between two graphs or snapshots."""
+    """List what differs between two graphs or snapshots."""
     from atag.etl.comparison import diff_graphs
 
     difference = diff_graphs(before, after)
@@ -96,7 +96,7 @@ def diff(
 
 @app.command()
 def snapshots(as_json: AsJson = False) -> None:
-    """List the snapshots, each a version of a graph, and the runs trained on them."""
+    """List the snapshots, and the runs trained on each."""
     from atag.etl.snapshot_index import list_snapshots
 
     entries = list_snapshots()
@@ -117,7 +117,7 @@ def explain(
     examples: Annotated[int, typer.Option(min=0, help="Studies to quote for each status.")] = 5,
     as_json: AsJson = False,
 ) -> None:
-    """Show the sentences behind a node or edge: present, uncertain and absent apart."""
+    """Show the sentences behind a node or an edge."""
     from atag.etl.explanation import explain
 
     explanation = explain(graph, abnormality, attribute, to, examples=examples)
@@ -156,7 +156,7 @@ def cohort(
     out: Annotated[Path | None, typer.Option(help="By default standard output.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """List the studies that have some findings and lack others, as CSV."""
+    """List the studies with some findings and without others."""
     from atag.etl.cohort import find_cohort
     from atag.tables import write_rows
 

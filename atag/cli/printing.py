@@ -23,10 +23,11 @@ def print_table(rows: Sequence[dict[str, Any]]) -> None:
 
 @contextmanager
 def open_output(out: Path | None, *, overwrite: bool) -> Iterator[IO[str]]:
-    """Standard output, or a file that appears only once it is whole."""
+    """UTF-8 on standard output, or in a file that appears only once it is whole."""
     from atag.files import staged
 
     if out is None:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         yield sys.stdout
         return
     with staged(out, overwrite=overwrite) as draft, draft.open("w", encoding="utf-8") as stream:

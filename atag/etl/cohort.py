@@ -11,6 +11,7 @@ from atag.errors import AtagError
 from atag.etl.catalogue.datasets import Origin
 from atag.etl.catalogue.schema import studies
 from atag.etl.derivation import Derivation
+from atag.etl.facts import read_keys
 from atag.etl.graphs import current_catalogue
 from atag.etl.mentions import has_any, read_identities, read_mentions
 from atag.etl.quotes import Quoter
@@ -68,7 +69,7 @@ def find_cohort(
         origin = origin or record.origin
         readable = studies.c.text != "" if origin == "text" else studies.c.codes.is_not(None)
         among = (studies.c.dataset == record.name) & readable
-        table = read_identities(catalogue, among)
+        table = read_keys(catalogue, among).to_frame()
         searched = len(table)
         if not searched:
             raise AtagError(f"No study of {record.name} has {origin}. Choose another with --from.")
@@ -83,6 +84,7 @@ def find_cohort(
         for criterion in wanted:
             table = table.join(mentions.filter(_meets(criterion)), on="study", how="semi")
 
+        table = read_identities(catalogue, table["study"])
         matched = mentions.filter(pl.any_horizontal(False, *map(_meets, wanted)))
         matched = matched.join(table, on="study", how="semi", maintain_order="left")
         columns = {"findings": _described()}

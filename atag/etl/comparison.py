@@ -25,10 +25,11 @@ def graph_stats(
         if not graphs and not derivation.names:
             derivation.dataset(None)
         built = {name: dataset.min_count for name, dataset in derivation.datasets.items()}
+        thresholds: list[int | None] = [*min_counts] or [None]
         return [
             GraphStats.of(find_graph(name, derivation, threshold), threshold or built.get(name))
             for name in graphs or derivation.names
-            for threshold in min_counts or [None]
+            for threshold in thresholds
         ]
 
 

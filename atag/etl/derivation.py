@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from atag.errors import AtagError
 from atag.etl.catalogue.datasets import Dataset, list_datasets, read_dataset, read_lexicon
 from atag.etl.decisions import read_log
-from atag.etl.facts import read_facts
+from atag.etl.facts import read_facts, read_keys, shaping
 from atag.kg.building.corrections import Corrections
 from atag.kg.building.derive import dataset_graph, shared_graph
 from atag.kg.building.facts import Facts
@@ -25,7 +25,7 @@ class Derivation:
         self.catalogue = catalogue
         self.datasets = {dataset.name: dataset for dataset in list_datasets(catalogue)}
         self._lexicons: dict[str, Lexicon] = {}
-        self._facts: dict[tuple[str, bool], Facts] = {}
+        self._facts: dict[str, Facts] = {}
 
     @property
     def names(self) -> list[str]:
@@ -39,7 +39,8 @@ class Derivation:
         if len(self.datasets) == 1:
             return next(iter(self.datasets.values()))
         raise AtagError(
-            f"The workspace has several datasets. Name one of {', '.join(self.datasets)}."
+            f"The workspace has several datasets: {', '.join(self.datasets)}. "
+            "Say which with --graph, or for a cohort with --dataset."
             if self.datasets
             else "The workspace has no dataset. Set ATAG_HOME to another, or make one with: "
             "atag-kg build --dataset NAME --source PATH"
@@ -78,10 +79,12 @@ class Derivation:
         return lexicon
 
     def facts(self, dataset: Dataset, *, all_splits: bool) -> Facts:
-        key = (dataset.name, all_splits)
-        if key not in self._facts:
-            self._facts[key] = read_facts(self.catalogue, dataset, all_splits=all_splits)
-        return self._facts[key]
+        if dataset.name not in self._facts:
+            self._facts[dataset.name] = read_facts(self.catalogue, dataset)
+        facts = self._facts[dataset.name]
+        if all_splits:
+            return facts
+        return facts.among(read_keys(self.catalogue, shaping(dataset, all_splits=False)))
 
     def graph(self, name: str, min_count: int | None = None, *, training: bool = False) -> Graph:
         """By default as it was built. With `training`, only training studies ever shape it."""

@@ -36,7 +36,9 @@ def study_evidence(dataset: str, workspace: Workspace | None = None) -> Iterator
                 found[finding.study].append((finding, described[finding.study, finding.number]))
             chosen = studies.select().where(studies.c.key.in_(keys)).order_by(studies.c.key)
             for study in catalogue.execute(chosen).all():
-                mentions = _mentions(found[study.key], Quoter(study.text, study.codes), origin)
+                mentions = _mentions(
+                    found[study.key], Quoter(study.id, study.text, study.codes), origin
+                )
                 yield StudyEvidence(study.id, study.patient, study.split, tuple(mentions))
 
 

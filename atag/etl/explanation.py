@@ -11,7 +11,7 @@ from atag.etl.decisions import read_log
 from atag.etl.derivation import Derivation
 from atag.etl.facts import shaping
 from atag.etl.graphs import current_catalogue
-from atag.etl.mentions import has_any, read_identities, read_mentions
+from atag.etl.mentions import has_any, read_mentions
 from atag.etl.quotes import Quoter
 from atag.kg.curation import in_force
 from atag.kg.explanation import Evidence, Example, Explanation, Meaning
@@ -86,7 +86,6 @@ def _evidence(
         return {node.name, *includes.get(node, ())}
 
     among = shaping(dataset, all_splits=dataset.all_splits)
-    ids = read_identities(catalogue, among).select("study", "id")
     sought = set().union(*(names(Node(node.abnormality)) for node in nodes))
     for origin in dict.fromkeys((dataset.origin, "text")):
         mentions = read_mentions(catalogue, among, origin, sought, _STATUSES.categories.to_list())
@@ -107,8 +106,7 @@ def _evidence(
                 stronger=pl.col("status").min(),
             )
             .filter(len=len(nodes))
-            .join(ids, on="study")
-            .sort("stronger", "id")
+            .sort("stronger", "study")
         )
         for status in _STATUSES.categories if origin == "text" else ["present"]:
             rows = found.filter(status=status)
@@ -121,13 +119,13 @@ def _examples(
 ) -> list[Example]:
     """The first studies whose wordings differ."""
     examples: dict[str, Example] = {}
-    candidates = rows.head(wanted * _LOOKED_AT).select("study", "id", "start", "end")
-    for study, study_id, starts, ends in candidates.iter_rows():
+    candidates = rows.head(wanted * _LOOKED_AT).select("study", "start", "end")
+    for study, starts, ends in candidates.iter_rows():
         quoter = Quoter.of(catalogue, study)
         quotes = dict.fromkeys(
             quoter.quote(origin, *span) for span in zip(starts, ends, strict=True)
         )
-        examples.setdefault(" ".join(quotes).lower(), Example(study_id, tuple(quotes)))
+        examples.setdefault(" ".join(quotes).lower(), Example(quoter.id, tuple(quotes)))
         if len(examples) == wanted:
             break
     return list(examples.values())

@@ -5,19 +5,8 @@ import sqlalchemy as sa
 
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.schema import attributes, findings, studies
+from atag.etl.frames import read_packed
 from atag.kg.building.facts import COLUMNS, Facts
-
-_BATCH = 20_000
-
-
-def read_frame(catalogue: sa.Connection, query: sa.Executable, schema: pl.Schema) -> pl.DataFrame:
-    """A query's result, with no more than a batch of it as Python objects at a time."""
-    result = catalogue.execute(query, execution_options={"yield_per": _BATCH})
-    batches = (
-        pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")
-        for rows in result.partitions()
-    )
-    return pl.concat([schema.to_frame(), *batches])
 
 
 def shaping(dataset: Dataset, *, all_splits: bool) -> sa.ColumnElement[bool]:
@@ -26,23 +15,22 @@ def shaping(dataset: Dataset, *, all_splits: bool) -> sa.ColumnElement[bool]:
     return labelled if all_splits else labelled & (studies.c.split == "train")
 
 
-def read_facts(catalogue: sa.Connection, dataset: Dataset, *, all_splits: bool) -> Facts:
-    keys = sa.select(studies.c.key).where(shaping(dataset, all_splits=all_splits))
-    rows = (
-        sa.select(
-            findings.c.study,
-            findings.c.abnormality,
-            sa.func.coalesce(attributes.c.name, ""),
-            findings.c.status == "present",
-        )
+def read_keys(catalogue: sa.Connection, among: sa.ColumnElement[bool]) -> pl.Series:
+    query = sa.select(studies.c.key).where(among)
+    return read_packed(catalogue, query, pl.Schema({"study": pl.Int64})).to_series()
+
+
+def read_facts(catalogue: sa.Connection, dataset: Dataset) -> Facts:
+    """What the dataset's origin says of its labelled studies, in every split."""
+    labelled = shaping(dataset, all_splits=True)
+    query = (
+        sa.select(findings.c.study, findings.c.abnormality, attributes.c.name, findings.c.status)
         .select_from(findings.outerjoin(attributes))
         .where(
-            findings.c.study.in_(keys),
+            findings.c.study.in_(sa.select(studies.c.key).where(labelled)),
             findings.c.origin == dataset.origin,
             findings.c.status != "absent",
         )
     )
-    return Facts(
-        pl.Series(catalogue.scalars(keys).all(), dtype=pl.Int64),
-        read_frame(catalogue, rows, COLUMNS),
-    )
+    rows = read_packed(catalogue, query, pl.Schema({**COLUMNS, "present": pl.String()}))
+    return Facts(read_keys(catalogue, labelled), rows.with_columns(pl.col("present") == "present"))

@@ -130,10 +130,10 @@ def _refresh(workspace: Workspace, store: GraphStore) -> dict[str, Graph]:
 def _collect(pending: Sequence[Decision], catalogue: sa.Connection) -> None:
     """Record decisions made in Neo4j. A senseless one is kept too, and undone with the cause."""
     from atag.etl.derivation import Derivation
-    from atag.etl.vetting import vetted
+    from atag.etl.vetting import in_order_made, vetted
 
     derivation = Derivation(catalogue)
-    for decision in pending:
+    for decision in in_order_made(pending):
         log = read_log(catalogue)
         if any(earlier.id == decision.id for earlier in log):
             continue

@@ -1,12 +1,13 @@
 """Every mention of some abnormalities, read from the catalogue as columns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import polars as pl
 import sqlalchemy as sa
 
+from atag.etl.catalogue.bulk import batches
 from atag.etl.catalogue.schema import attributes, findings, studies
-from atag.etl.facts import read_frame
+from atag.etl.frames import read_frame, read_packed
 
 _COLUMNS = pl.Schema(
     {
@@ -40,17 +41,17 @@ def read_mentions(
             findings.c.status.in_(statuses),
         )
     )
-    rows = read_frame(catalogue, query, _COLUMNS)
-    return (
-        rows.group_by(columns).agg(pl.col("attributes").drop_nulls().sort()).sort("study", "number")
-    )
+    rows = read_packed(catalogue, query, _COLUMNS)
+    named = pl.col("attributes").filter(pl.col("attributes") != "")
+    return rows.group_by(columns).agg(named.sort()).sort("study", "number")
 
 
-def read_identities(catalogue: sa.Connection, among: sa.ColumnElement[bool]) -> pl.DataFrame:
-    """The key, id, patient and split of the studies that meet `among`, by id."""
+def read_identities(catalogue: sa.Connection, keys: Iterable[int]) -> pl.DataFrame:
+    """The key, id, patient and split of some studies."""
     schema = pl.Schema({"study": pl.Int64, **dict.fromkeys(("id", "patient", "split"), pl.String)})
-    query = sa.select(*studies.c["key", "id", "patient", "split"]).where(among)
-    return read_frame(catalogue, query, schema).sort("id")
+    query = sa.select(*studies.c["key", "id", "patient", "split"])
+    parts = (query.where(studies.c.key.in_(batch)) for batch in batches(keys))
+    return pl.concat([schema.to_frame(), *(read_frame(catalogue, part, schema) for part in parts)])
 
 
 def has_any(names: Collection[str]) -> pl.Expr:

@@ -13,13 +13,14 @@ from atag.extract.statements import statements
 class Quoter:
     """Quotes from one study."""
 
-    def __init__(self, text: str, codes: str | None) -> None:
+    def __init__(self, id: str, text: str, codes: str | None) -> None:
+        self.id = id
         self._text = text
         self._codes = codes or ""
 
     @classmethod
     def of(cls, catalogue: sa.Connection, study: int) -> "Quoter":
-        query = sa.select(studies.c.text, studies.c.codes).where(studies.c.key == study)
+        query = sa.select(*studies.c["id", "text", "codes"]).where(studies.c.key == study)
         return cls(*catalogue.execute(query).one())
 
     @cached_property

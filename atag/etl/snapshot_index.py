@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 import polars as pl
 
+from atag.etl.catalogue.database import writer_lock
 from atag.files import staged
 from atag.snapshot import read_graph, read_manifest
 from atag.workspace import Workspace
@@ -42,6 +44,13 @@ def remember_snapshot(folder: Path, workspace: Workspace) -> None:
         draft.write_bytes(path)
 
 
+def discard_partial(workspace: Workspace) -> None:
+    """Delete what a killed export left, which is patient data that nothing would name."""
+    with writer_lock(workspace):
+        for leftover in workspace.folder("snapshots").glob(".partial-*"):
+            shutil.rmtree(leftover)
+
+
 def snapshot_folders(workspace: Workspace) -> list[Path]:
     """Those that are still where they were written, oldest first."""
     notes = (note for note in workspace.folder("exported").iterdir() if note.is_file())
@@ -52,11 +61,12 @@ def snapshot_folders(workspace: Workspace) -> list[Path]:
 
 def snapshots_holding(dataset: str, patient: str, workspace: Workspace) -> list[Path]:
     def holds(folder: Path) -> bool:
-        studies = pl.scan_parquet(folder / "studies.parquet", glob=False)
-        return (
-            studies.filter(dataset=dataset, patient=patient).select(pl.len()).collect().item() > 0
+        studies = pl.read_parquet(
+            folder / "studies.parquet", columns=["dataset", "patient"], glob=False
         )
+        return not studies.filter(dataset=dataset, patient=patient).is_empty()
 
+    discard_partial(workspace)
     return [folder for folder in snapshot_folders(workspace) if holds(folder)]
 
 

@@ -12,10 +12,10 @@ from atag.etl.catalogue.database import writer_lock
 from atag.etl.catalogue.datasets import Dataset, read_dataset
 from atag.etl.catalogue.schema import images, studies
 from atag.etl.derivation import Derivation
-from atag.etl.facts import read_frame
+from atag.etl.frames import read_frame
 from atag.etl.graph_sources import graph_path, read_graph_path
 from atag.etl.graphs import current_catalogue
-from atag.etl.snapshot_index import remember_snapshot
+from atag.etl.snapshot_index import discard_partial, remember_snapshot
 from atag.etl.twins import refuse_twins
 from atag.files import refuse_existing
 from atag.kg.building.facts import NORMAL, Facts
@@ -28,7 +28,7 @@ from atag.workspace import Workspace
 def export_snapshot(
     graph: str,
     datasets: Sequence[str] = (),
-    out: Path | None = None,
+    out: Path | str | None = None,
     workspace: Workspace | None = None,
     *,
     min_count: int | None = None,
@@ -40,15 +40,17 @@ def export_snapshot(
     under its content hash, and one that is already there is used again.
     """
     workspace = workspace or Workspace()
+    out = Path(out) if out else None
     if out:
         refuse_existing(out)
     with writer_lock(workspace):  # so that no patient is removed between reading and writing
         with current_catalogue(workspace) as catalogue:
             snapshot = make_snapshot(Derivation(catalogue), graph, datasets, min_count)
         if out:
-            snapshot.save(out)
             remember_snapshot(out, workspace)
+            snapshot.save(out)
             return out
+        discard_partial(workspace)
         folder = workspace.folder("snapshots") / snapshot.content_hash[:16]
         snapshot.save_or_reuse(folder)
     return folder
@@ -133,7 +135,7 @@ def _read_studies(catalogue: sa.Connection, dataset: Dataset) -> pl.DataFrame:
     """Ordered by id, so that neither the database nor the order of loading matters."""
     own = studies.c.dataset == dataset.name
     stored = {name: kind for name, kind in STUDY_COLUMNS.items() if name in studies.c}
-    schema = pl.Schema({"key": pl.Int64, **stored})
+    schema = pl.Schema({"key": pl.Int64(), **stored})
     table = read_frame(catalogue, sa.select(*studies.c[tuple(schema)]).where(own), schema)
     files = read_frame(
         catalogue,

@@ -1,6 +1,7 @@
 """Checks that a decision makes sense, whether it was typed, read from a file or made in Neo4j."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import get_args
 
@@ -82,6 +83,17 @@ def decision_named(start: str, log: Sequence[Decision]) -> Decision:
             "See their ids with: atag-kg curate log"
         )
     return found[0]
+
+
+def in_order_made(decisions: Iterable[Decision]) -> list[Decision]:
+    """As text, times do not sort: Neo4j writes 0.120 s as `.12Z`, which comes after `.127Z`."""
+
+    def moment(decision: Decision) -> float:
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(decision.made_at).timestamp()
+        return 0  # `vetted` refuses it
+
+    return sorted(decisions, key=moment)
 
 
 def _check_fields(decision: Decision) -> None:

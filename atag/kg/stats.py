@@ -44,7 +44,7 @@ class GraphStats(Struct, frozen=True):
         """A table row, under the paper's headings."""
         return {
             "Graph": self.graph,
-            "Freq.": str(self.min_count or "-"),
+            "Freq.": str(self.min_count or ""),
             "Abn.": str(self.abnormalities),
             "Atr.": str(self.attributes),
             "Max. / Min. / Avg. / Std. per Abn.": (

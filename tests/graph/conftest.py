@@ -25,3 +25,9 @@ def ward(_catalogues, workspace):
 @pytest.fixture
 def ward_and_clinic(_catalogues, workspace):
     shutil.copy(_catalogues / "clinic.sqlite", workspace.folder() / "catalogue.sqlite")
+
+
+@pytest.fixture
+def dgl(monkeypatch):
+    monkeypatch.setenv("DGLBACKEND", "pytorch")
+    return pytest.importorskip("dgl", reason="needs the extra `dgl`")

@@ -119,6 +119,11 @@ def test_a_senseless_decision_is_refused_and_not_logged(ward, decision, message)
     assert curation_log() == earlier
 
 
+def test_a_decision_needs_a_reason(ward):
+    with pytest.raises(AtagError, match="why it was made"):
+        decide("reject", "ward", "nodule", why=" ")
+
+
 def test_the_queue_puts_the_frequent_and_doubtful_first(ward):
     assert [(item.abnormality, item.uncertain) for item in review_queue()[:2]] == [
         (EFFUSION, 3),
@@ -133,7 +138,6 @@ def test_the_queue_puts_the_frequent_and_doubtful_first(ward):
 def test_the_commands_record_who_when_and_why(ward, run_command, monkeypatch):
     monkeypatch.setenv("ATAG_USER", "curator-1")
     reject = ("atag-kg", "curate", "reject", "--graph", "ward", "--abnormality", "Effusions")
-    assert "why" in run_command(*reject, "--why", " ", status=1).stderr
     run_command(*reject, "--attribute", "LEFT", "--why", "unreliable")
     [entry] = json.loads(run_command("atag-kg", "curate", "log", "--json").stdout)
     assert (entry["abnormality"], entry["attribute"]) == (EFFUSION, "left")

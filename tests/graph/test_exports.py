@@ -1,6 +1,5 @@
 import io
 import json
-import os
 import subprocess
 import sys
 
@@ -15,12 +14,6 @@ from atag.etl.graphs import load_graph
 from atag.etl.snapshots import export_snapshot
 from atag.snapshot import Snapshot
 from tests.graph.corpus import build_corpus, edges
-
-
-@pytest.fixture
-def dgl(monkeypatch):
-    monkeypatch.setitem(os.environ, "DGLBACKEND", "pytorch")
-    return pytest.importorskip("dgl", reason="needs the extra `dgl`")
 
 
 def test_json_has_the_documented_fields(ward, run_command):

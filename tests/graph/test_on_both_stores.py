@@ -86,6 +86,12 @@ def test_exports_and_snapshots_first_collect_decisions(ward, over_bolt):
     assert "nodule" in load_graph("ward").names
 
 
+def test_of_two_decisions_over_bolt_the_later_wins(ward, over_bolt):
+    over_bolt("d1", verb="pin", abnormality="nodule", made_at="2024-03-01T14:30:00.12Z")
+    over_bolt("d2", verb="reject", abnormality="nodule", made_at="2024-03-01T14:30:00.127Z")
+    assert "nodule" not in load_graph("ward").names
+
+
 def test_a_senseless_decision_over_bolt_is_undone_and_blocks_nothing(ward, over_bolt):
     over_bolt("d1", verb="rejekt", abnormality="nodule")
     over_bolt("d2", verb="reject", abnormality="cardiomegaly")

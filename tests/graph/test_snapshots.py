@@ -63,6 +63,13 @@ def test_a_damaged_snapshot_is_refused_and_written_anew(ward):
     assert Snapshot.load(export_snapshot("ward")).abnormalities.any()
 
 
+def test_what_a_killed_export_left_is_deleted(ward, workspace):
+    leftover = workspace.folder("snapshots/.partial-abc/0123")
+    (leftover / "studies.parquet").write_bytes(b"PAR1")
+    folder = export_snapshot("ward")
+    assert list(folder.parent.iterdir()) == [folder]
+
+
 def test_a_reused_snapshot_follows_its_images(tmp_path):
     build_corpus(tmp_path, "ward", TRAINING, pixels=b"a")
     folder = export_snapshot("ward")

@@ -36,6 +36,9 @@ class Facts:
             pl.concat([COLUMNS.to_frame(), *(part.rows for part in parts)]),
         )
 
+    def among(self, studies: pl.Series) -> "Facts":
+        return Facts(studies, self.rows.filter(pl.col("study").is_in(studies.implode())))
+
     def with_normal(self) -> "Facts":
         """With a finding named `NORMAL` for each study that has no other, not even a suspected."""
         normal = self.studies.to_frame("study").join(self.rows, on="study", how="anti")
@@ -53,6 +56,8 @@ class Facts:
             schema=dict.fromkeys(("abnormality", "attribute", "alias"), pl.String),
             orient="row",
         )
+        if aliases.is_empty():
+            return self
         rows = self.rows
         for level, keys, chosen in (
             ("abnormality", ["abnormality"], pl.col("attribute") == ""),
