@@ -47,3 +47,18 @@ def run_command():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def quick_settings():
+    """A model that trains in a second or two, and learns little."""
+    return [
+        "backbone.name=filters",
+        "backbone.image_size=32",
+        "backbone.grid=4",
+        "encoder.width=16",
+        "decoder.width=16",
+        "decoder.max_tokens=30",
+        "encoder_schedule.epochs=2",
+        "decoder_schedule.epochs=2",
+    ]

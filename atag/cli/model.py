@@ -24,7 +24,7 @@ def train(
         Path | None, Option(help="Train on this snapshot instead, with no database.")
     ] = None,
     out: Annotated[Path, Option(help="The run folder to make.")] = Path("run"),
-    preset: Annotated[str, Option(help="The model and its schedule.")] = "trans-atag",
+    preset: Annotated[str, Option(help="The model and its schedule.")] = "planned",
     config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
     setting: Annotated[
         list[str] | None, Option("--set", help="A setting, as encoder.width=256. May be repeated.")

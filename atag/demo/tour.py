@@ -22,10 +22,10 @@ SYNTHETIC = "This data is SYNTHETIC: drawn shapes and templated reports, from no
 STUDIES = 500
 CONFIG = Config(
     backbone=BackboneConfig(name="filters", image_size=128),
-    encoder=EncoderConfig(width=64, dropout=0.1),
+    encoder=EncoderConfig(width=48, abnormality_share=0.5),
     decoder=DecoderConfig(width=64, dropout=0.0),
-    encoder_schedule=Schedule(epochs=20, batch_size=16, learning_rate=3e-3),
-    decoder_schedule=Schedule(epochs=20, batch_size=16, learning_rate=3e-3),
+    encoder_schedule=Schedule(epochs=15, batch_size=16, learning_rate=3e-3),
+    decoder_schedule=Schedule(epochs=15, batch_size=16, learning_rate=3e-3),
 )
 NEXT_STEPS = """\
 The demo's scores say nothing about real radiographs. For those:

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from atag.errors import AtagError
 from atag.model.config import BackboneConfig
+from atag.model.device import accelerator
 from atag.model.images import PREPROCESSING, Radiograph
 
 
@@ -38,7 +39,9 @@ class Backbone(nn.Module):
         device = next(self.buffers()).device
         pixels = torch.from_numpy(np.stack([image.pixels for image in images]))[:, None]
         at_once = 4 if device.type == "cpu" else 64  # small batches stay in a CPU's cache
-        return torch.cat([self(part.to(device)).cpu() for part in pixels.split(at_once)])
+        with accelerator().autocast():
+            parts = [self(part.to(device)).cpu() for part in pixels.split(at_once)]
+        return torch.cat(parts)
 
     def fingerprint(self) -> str:
         """Changes with the weights, the settings or the preprocessing."""

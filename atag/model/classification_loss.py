@@ -7,37 +7,26 @@ from torch.nn import functional
 from atag.model.config import EncoderConfig
 from atag.model.encoder import Embedding
 from atag.model.layout import Layout
+from atag.model.plan import Plan
 
 
-def node_labels(
-    layout: Layout, normal: Tensor, abnormalities: Tensor, attributes: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Labels in the order of the encoder's logits, the global nodes' included."""
-    nodes = attributes.new_zeros(len(attributes), len(layout.owner))
-    nodes[:, layout.pair_nodes.cpu()] = attributes
-    for abnormality, node in enumerate(layout.global_nodes.tolist()):
-        nodes[:, node] = attributes[:, layout.pair_owner.cpu() == abnormality].any(1)
-    return torch.cat([normal[:, None], abnormalities], dim=1), nodes
-
-
-def positive_weights(labels: Tensor) -> Tensor:
+def _positive_weights(labels: Tensor) -> Tensor:
     """For each label, the studies without it over the studies with it."""
     positives = torch.stack([part.sum(0) for part in labels.split(4096)]).sum(0)
     return (len(labels) - positives).clamp(min=1) / positives.clamp(min=1)
 
 
 class ClassificationLoss(nn.Module):
-    def __init__(
-        self, layout: Layout, abnormalities: Tensor, attributes: Tensor, config: EncoderConfig
-    ) -> None:
-        """Takes its weights from the training studies' `node_labels`."""
+    def __init__(self, layout: Layout, training: Plan, config: EncoderConfig) -> None:
+        """Takes its weights from the training studies' labels."""
         super().__init__()
         self.layout = layout
         self.abnormality_share = config.abnormality_share
-        self.abnormality_weights = nn.Buffer(positive_weights(abnormalities))
-        self.attribute_weights = nn.Buffer(positive_weights(attributes))
+        self.abnormality_weights = nn.Buffer(_positive_weights(training.abnormalities))
+        self.attribute_weights = nn.Buffer(_positive_weights(training.attributes))
 
-    def forward(self, embedding: Embedding, abnormalities: Tensor, attributes: Tensor) -> Tensor:
+    def forward(self, embedding: Embedding, truth: Plan) -> Tensor:
+        abnormalities, attributes = truth
         abnormality_loss = functional.binary_cross_entropy_with_logits(
             embedding.abnormality_logits, abnormalities.float(), pos_weight=self.abnormality_weights
         )

@@ -29,17 +29,16 @@ class BackboneConfig(_Settings, frozen=True):
     image_size: Count = 224
     grid: Count = 8
     """Features are pooled to this many positions a side."""
-    stages: tuple[int, ...] = (-1,)
-    """Which of the model's feature maps are joined."""
+    stages: tuple[int, ...] = (7,)
+    """Which of the model's feature maps are joined. DINOv2's middle sees more than its end."""
 
 
 class EncoderConfig(_Settings, frozen=True):
     width: Count = 128
     heads: Count = 4
-    dropout: Rate = 0.2
     view_dropout: Rate = 0.15
     """How often training hides one view of two, so that one alone works."""
-    abnormality_share: Annotated[float, Meta(ge=0, le=1)] = 0.7
+    abnormality_share: Annotated[float, Meta(ge=0, le=1)] = 0.9
     """Beta in equation 5."""
 
     def __post_init__(self) -> None:
@@ -67,6 +66,8 @@ class Schedule(_Settings, frozen=True):
     epochs: Count = 10
     batch_size: Count = 32
     learning_rate: Annotated[float, Meta(gt=0)] = 2e-3
+    linear_rate: Annotated[float, Meta(ge=0)] = 1.0
+    """The linear layers' share of the learning rate. On little data, they overfit first."""
     weight_decay: Annotated[float, Meta(ge=0)] = 0.05
 
 
@@ -82,12 +83,12 @@ class Config(_Settings, frozen=True):
     backbone: BackboneConfig = BackboneConfig()
     encoder: EncoderConfig = EncoderConfig()
     decoder: DecoderConfig = DecoderConfig()
-    encoder_schedule: Schedule = Schedule()
-    decoder_schedule: Schedule = Schedule(batch_size=16)
+    encoder_schedule: Schedule = Schedule(epochs=5, linear_rate=0.05)
+    decoder_schedule: Schedule = Schedule(epochs=16, batch_size=16, learning_rate=3e-3)
     search: SearchConfig = SearchConfig()
 
 
-DEFAULT_PRESET = "trans-atag"
+DEFAULT_PRESET = "planned"
 PRESETS = {DEFAULT_PRESET: Config()}
 
 

@@ -13,13 +13,15 @@ from atag.model.config import DecoderConfig
 from atag.model.encoder import Embedding
 from atag.model.hierarchical_attention import HierarchicalAttention, Memory
 from atag.model.layout import Layout
+from atag.model.plan import Plan
 
 
 @dataclass(slots=True)
 class LayerState:
-    """What a layer keeps between steps: the graph, and the keys and values of earlier tokens."""
+    """What a layer keeps between steps: the study, and the keys and values of earlier tokens."""
 
     memory: Memory
+    outline: Tensor  # [B, 1, D]: the whole plan in one vector
     past: Tensor | None = None  # [B × K, 2, heads, T, head width]
 
     def reorder(self, texts: Tensor, studies: Tensor | None = None) -> None:
@@ -27,14 +29,14 @@ class LayerState:
         if self.past is not None:
             self.past = self.past.index_select(0, texts)
         if studies is not None:
-            self.memory = self.memory.select(studies)
+            self.memory, self.outline = self.memory.select(studies), self.outline[studies]
 
 
 class Decoder(nn.Module):
     def __init__(self, layout: Layout, graph_width: int, words: int, config: DecoderConfig) -> None:
         super().__init__()
-        self.abnormalities = NodeReader(1 + layout.abnormality_count, graph_width, config.dropout)
-        self.attributes = NodeReader(len(layout.owner), graph_width, config.dropout)
+        self.abnormalities = NodeReader(1 + layout.abnormality_count, graph_width)
+        self.attributes = NodeReader(len(layout.owner), graph_width)
         self.words = nn.Parameter(torch.randn(words, config.width) / config.width**0.5)
         self.positions = nn.Parameter(0.02 * torch.randn(config.max_tokens, config.width))
         self.layers = nn.ModuleList(
@@ -43,11 +45,14 @@ class Decoder(nn.Module):
         self.norm = nn.LayerNorm(config.width)
         self.word_bias = nn.Parameter(torch.zeros(words))
 
-    def start(self, embedding: Embedding) -> list[LayerState]:
-        abnormalities = self.abnormalities(embedding.abnormalities, embedding.abnormality_logits)
-        attributes = self.attributes(embedding.attributes, embedding.attribute_logits)
+    def start(self, embedding: Embedding, plan: Plan) -> list[LayerState]:
+        abnormalities = self.abnormalities(embedding.abnormalities, plan.abnormalities)
+        attributes = self.attributes(embedding.attributes, plan.attributes)
+        planned = torch.cat(plan, dim=1).float()[:, None]
         return [
-            LayerState(layer.graph_attention.remember(abnormalities, attributes))
+            LayerState(
+                layer.graph_attention.remember(abnormalities, attributes), planned @ layer.outline
+            )
             for layer in self.layers
             if isinstance(layer, DecoderLayer)
         ]
@@ -63,24 +68,25 @@ class Decoder(nn.Module):
 
 
 class NodeReader(nn.Module):
-    """Tells the decoder which node an embedding is, and how likely the classifier finds it."""
+    """Adds to each node's embedding which node it is, and whether it is planned."""
 
-    def __init__(self, nodes: int, width: int, dropout: float) -> None:
+    def __init__(self, nodes: int, width: int) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.dropout = nn.Dropout(dropout)
-        self.identity = nn.Parameter(torch.randn(nodes, width))
-        self.evidence = nn.Parameter(torch.randn(width))
+        self.scale = nn.Parameter(torch.full((width,), 0.1))
+        self.identity = nn.Parameter(0.1 * torch.randn(nodes, width))
+        self.planned = nn.Parameter(torch.randn(width) + torch.randn(nodes, width))
 
-    def forward(self, nodes: Tensor, logits: Tensor) -> Tensor:
-        belief = logits.sigmoid()[..., None]
-        return torch.addcmul(self.norm(nodes) + self.identity, belief, 2 * self.evidence)
+    def forward(self, nodes: Tensor, planned: Tensor) -> Tensor:
+        seen = functional.layer_norm(nodes, nodes.shape[-1:], self.scale)
+        return torch.addcmul(seen + self.identity, planned[..., None].float(), self.planned)
 
 
 class DecoderLayer(nn.Module):
     def __init__(self, layout: Layout, graph_width: int, config: DecoderConfig) -> None:
         super().__init__()
         width = config.width
+        nodes = 1 + layout.abnormality_count + len(layout.owner)
+        self.outline = nn.Parameter(torch.randn(nodes, width) / width**0.5)
         self.self_attention = CausalAttention(width, config.heads)
         self.graph_attention = HierarchicalAttention(
             layout, graph_width, width, config.attention_width
@@ -97,7 +103,7 @@ class DecoderLayer(nn.Module):
         hidden = hidden + self.dropout(self.self_attention(self.norms[0](hidden), state))  # 17
         # A study's K texts share its graph, so they ask it together.
         queries = self.norms[1](hidden).view(len(state.memory.attributes), -1, hidden.shape[-1])
-        context = self.context(self.graph_attention(queries, state.memory))  # 18
+        context = self.context(self.graph_attention(queries, state.memory)) + state.outline  # 18
         hidden = hidden + self.dropout(context.view_as(hidden))
         update: Tensor = self.dropout(self.feed_forward(self.norms[2](hidden)))
         return hidden + update

@@ -14,6 +14,7 @@ from atag.model.config import EncoderConfig
 from atag.model.graph_attention import GraphAttention
 from atag.model.layout import Layout
 from atag.model.views import VIEWS
+from atag.model.visual import PLACE_GAIN, VisualFeatures
 
 
 class Embedding(NamedTuple):
@@ -29,8 +30,9 @@ class GraphEncoder(nn.Module):
         self.layout = layout
         self.visual = VisualFeatures(*features, config)
         abnormality_nodes = torch.arange(1 + layout.abnormality_count)
-        self.abnormality_filters = _filters(layout.abnormality_count, config.width)
-        self.attribute_filters = _filters(len(layout.owner), config.width)
+        grid = (features[0], config.width)
+        self.abnormality_attention = SpatialAttention(layout.abnormality_count, *grid)
+        self.attribute_attention = SpatialAttention(len(layout.owner), *grid)
         self.abnormality_nodes = NodeEncoder([layout.abnormality_graph], abnormality_nodes, config)
         self.attribute_nodes = NodeEncoder(layout.attribute_graphs, layout.concept, config)
 
@@ -38,47 +40,34 @@ class GraphEncoder(nn.Module):
         """`features` is [B, V, P, channels], and zero for a missing view."""
         visual = self.visual(features)  # [B, V, P, D]
 
-        # Equation 1. Each view has its own map, since their positions do not correspond.
-        attention = (self.abnormality_filters @ visual.mT).softmax(-1)  # [B, V, A, P]
+        attention = self.abnormality_attention(visual)  # equation 1: [B, V, A, P]
         seen = _join_views(attention @ visual)  # [B, A, 2D]
         seen = torch.cat([seen.mean(1, keepdim=True), seen], dim=1)
         abnormalities, abnormality_logits = self.abnormality_nodes(seen)
 
-        # Equation 3. The filter is linear, so weighting its output equals weighting its input.
         focus = (attention * attention.shape[-1]).index_select(2, self.layout.owner)
-        attention = (focus * (self.attribute_filters @ visual.mT)).softmax(-1)  # [B, V, N, P]
+        attention = self.attribute_attention(visual, focus)  # equation 3: [B, V, N, P]
         attributes, attribute_logits = self.attribute_nodes(_join_views(attention @ visual))
+        # An attribute is said only of an abnormality that is there, so its odds start from those.
+        parent_logits = abnormality_logits[:, 1:].detach().index_select(1, self.layout.owner)
+        attribute_logits = attribute_logits + parent_logits
         return Embedding(abnormalities, attributes, abnormality_logits, attribute_logits)
 
 
-class VisualFeatures(nn.Module):
-    """Standardises the backbone's features, narrows them to D, and tells them their place."""
+class SpatialAttention(nn.Module):
+    """A 1×1 convolution with a channel for each node, and where each node tends to lie."""
 
-    def __init__(self, positions: int, channels: int, config: EncoderConfig) -> None:
+    def __init__(self, nodes: int, positions: int, width: int) -> None:
         super().__init__()
-        self.view_dropout = config.view_dropout
-        self.mean = nn.Buffer(torch.zeros(len(VIEWS), positions, channels))
-        self.deviation = nn.Buffer(torch.ones(len(VIEWS), 1, channels))
-        self.project = nn.Linear(channels, config.width)
-        self.place = nn.Parameter(0.1 * torch.randn(len(VIEWS), positions, config.width))
-        self.dropout = nn.Dropout(config.dropout)
+        self.filters = nn.Parameter(torch.zeros(nodes, width))
+        self.habit = nn.Parameter(torch.zeros(len(VIEWS), nodes, positions))
 
-    def standardise_to(self, features: Tensor) -> None:
-        """Take the statistics from a sample of training studies."""
-        for view, present in enumerate(views_present(features).T):
-            if present.sum() > 1:
-                sample = features[present, view].float()
-                self.mean[view] = sample.mean(0)
-                self.deviation[view] = sample.var(0).mean(0).sqrt().clamp(min=1e-3)
+    def forward(self, visual: Tensor, focus: Tensor | float = 1.0) -> Tensor:
+        """[B, V, P, D] to weights, [B, V, nodes, P]. Each view has its own, as places differ.
 
-    def forward(self, features: Tensor) -> Tensor:
-        present = views_present(features)
-        if self.training:
-            hidden = torch.rand(present.shape, device=present.device) < self.view_dropout / 2
-            present = present & ~(hidden & (present & ~hidden).any(1, keepdim=True))
-        standard = (features - self.mean) / self.deviation
-        visual: Tensor = self.dropout(functional.gelu(self.project(standard) + self.place))
-        return visual * present[..., None, None]
+        The filter is linear, so weighting its output by `focus` equals weighting its input.
+        """
+        return (focus * (self.filters @ visual.mT) + PLACE_GAIN * self.habit).softmax(-1)
 
 
 class NodeEncoder(nn.Module):
@@ -89,25 +78,18 @@ class NodeEncoder(nn.Module):
         self.concepts = nn.Buffer(concepts, persistent=False)
         # (F ⊕ E)W is FW' + EW'', and a learned table times a matrix is one learned table.
         self.project = nn.Linear(len(VIEWS) * config.width, config.width, bias=False)
+        nn.init.orthogonal_(self.project.weight)
         self.embeddings = nn.Parameter(0.1 * torch.randn(int(concepts.max()) + 1, config.width))
         self.graph_attention = GraphAttention(graphs, config.width, config.heads)
+        # What all nodes share lets a rare label borrow from the common ones.
+        self.shared_classifier = nn.Parameter(torch.zeros(config.width))
         self.classifier = nn.Parameter(torch.zeros(len(concepts), config.width))
         self.bias = nn.Parameter(torch.zeros(len(concepts)))
 
     def forward(self, seen: Tensor) -> tuple[Tensor, Tensor]:
         nodes = self.project(seen) + self.embeddings[self.concepts]
         nodes = nodes + functional.elu(self.graph_attention(nodes))
-        return nodes, (nodes * self.classifier).sum(-1) + self.bias
-
-
-def views_present(features: Tensor) -> Tensor:
-    """[B, V, P, channels] to [B, V]."""
-    return features[:, :, 0].any(-1)
-
-
-def _filters(count: int, width: int) -> nn.Parameter:
-    """A bias-free 1×1 convolution with a channel for each node."""
-    return nn.Parameter(torch.randn(count, width) / width)
+        return nodes, (nodes * (self.shared_classifier + self.classifier)).sum(-1) + self.bias
 
 
 def _join_views(seen: Tensor) -> Tensor:

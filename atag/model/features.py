@@ -5,22 +5,21 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import torch
+import numpy as np
+from numpy.typing import NDArray
 from safetensors import safe_open
-from safetensors.torch import save_file
-from torch import Tensor
+from safetensors.numpy import save_file
 
 from atag.console import say, track
 from atag.errors import AtagError
 from atag.files import staged
 from atag.model.backbone import Backbone
-from atag.model.device import accelerator
 from atag.model.images import Radiograph, read_radiograph
 
 SHARD_IMAGES = 256
 
 
-def try_reading(path: Path, size: int) -> Radiograph | AtagError:
+def _try_reading(path: Path, size: int) -> Radiograph | AtagError:
     try:
         return read_radiograph(path, size)
     except AtagError as error:
@@ -42,11 +41,11 @@ class FeatureCache:
         for path in sorted(self.folder.glob("*.safetensors")):
             self._open(path)
 
-    def __getitem__(self, digest: str | None) -> Tensor:
+    def __getitem__(self, digest: str | None) -> NDArray[np.float16]:
         """[positions, channels], which are zero for a view that is missing."""
         if digest is None:
-            return torch.zeros(self.shape, dtype=torch.float16)
-        features: Tensor = self._shards[digest].get_tensor(digest)
+            return np.zeros(self.shape, np.float16)
+        features: NDArray[np.float16] = self._shards[digest].get_tensor(digest)
         return features
 
     def fill(self, images: Mapping[str, Path]) -> list[AtagError]:
@@ -61,7 +60,7 @@ class FeatureCache:
         faults = []
         with ThreadPoolExecutor() as decoders:
             for shard in track(shards, "Features"):
-                read = list(decoders.map(lambda digest: try_reading(images[digest], size), shard))
+                read = list(decoders.map(lambda digest: _try_reading(images[digest], size), shard))
                 faults += [image for image in read if isinstance(image, AtagError)]
                 self._add(
                     {d: i for d, i in zip(shard, read, strict=True) if isinstance(i, Radiograph)}
@@ -71,16 +70,15 @@ class FeatureCache:
     def _add(self, images: dict[str, Radiograph]) -> None:
         if not images:
             return
-        with accelerator().autocast():
-            features = self.backbone.see(list(images.values()))
+        features = self.backbone.see(list(images.values())).numpy()
         scores = {digest: str(image.frontal_score) for digest, image in images.items()}
         path = self.folder / f"{uuid.uuid4().hex}.safetensors"
         with staged(path) as draft:
-            save_file({d: f.clone() for d, f in zip(images, features, strict=True)}, draft, scores)
+            save_file(dict(zip(images, features, strict=True)), draft, scores)
         self._open(path)
 
     def _open(self, path: Path) -> None:
-        shard = safe_open(path, framework="pt")
+        shard = safe_open(path, framework="numpy")
         for digest, score in shard.metadata().items():
             self._shards[digest] = shard
             self.frontal_scores[digest] = float(score)

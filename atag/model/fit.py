@@ -38,10 +38,14 @@ def fit(phase: Phase, seed: int, checkpoints: Path) -> list[float]:
     An interrupted call goes on from its last whole epoch, and ends with the same weights.
     """
     device, module, schedule = accelerator(), phase.module, phase.schedule
+    linear = {layer.weight for layer in module.modules() if isinstance(layer, nn.Linear)}
+    groups = [
+        {"params": [p for p in module.parameters() if (p in linear) == is_linear], "share": share}
+        for is_linear, share in ((True, schedule.linear_rate), (False, 1.0))
+    ]
     optimizer = device.prepare(
         torch.optim.AdamW(
-            module.parameters(),
-            betas=(0.9, 0.98),
+            groups,
             weight_decay=schedule.weight_decay,
             fused=device.device.type in ("cpu", "cuda"),
         )
@@ -56,7 +60,8 @@ def fit(phase: Phase, seed: int, checkpoints: Path) -> list[float]:
         module.train()
         for step, rows in enumerate(track(batches, title), start=epoch * len(batches)):
             progress = (step + 0.5) / (schedule.epochs * len(batches))
-            optimizer.param_groups[0]["lr"] = schedule.learning_rate * _rate(progress)
+            for group in optimizer.param_groups:
+                group["lr"] = schedule.learning_rate * group["share"] * _rate(progress)
             with device.autocast():
                 loss = phase.loss(rows)
             device.backward(loss)

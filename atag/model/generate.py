@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 from msgspec import Struct
 
+from atag.console import say
 from atag.errors import AtagError
 from atag.extract.extractor import Extractor
-from atag.model.device import accelerator
 from atag.model.images import Radiograph, read_radiograph
 from atag.model.run import Run
 from atag.model.study_files import StudyFiles
@@ -34,8 +34,8 @@ class Draft(Struct, frozen=True):
     id: str
     report: str
     findings: list[DraftFinding]
-    views: list[str]
-    """The views that the model was given."""
+    images: dict[str, str]
+    """The file that was read for each view."""
     notice: str = NOTICE
 
 
@@ -77,13 +77,16 @@ class ReportWriter:
             images = [read_radiograph(path, size, view) for path, view in study.images]
         except AtagError as error:
             return Failure(study.id, str(error))
-        return choose_views([(image.frontal_score, image) for image in images])
+        views = choose_views([(image.frontal_score, image) for image in images])
+        for image in images:
+            if all(image is not chosen for chosen in views):
+                say(f"Not used: {image.path}, as the study has another image of that view.")
+        return views
 
     def _drafts(self, studies: Sequence[tuple[str, Views]]) -> Iterator[Draft]:
         slots = [image for _, views in studies for image in views]
         features = torch.zeros(len(slots), *self.model.backbone.shape, dtype=torch.float16)
-        with accelerator().autocast():
-            seen = self.model.backbone.see([image for image in slots if image])
+        seen = self.model.backbone.see([image for image in slots if image])
         features[torch.tensor([image is not None for image in slots])] = seen
         readings = self.model.read(features.unflatten(0, (len(studies), len(VIEWS))))
         for row, (study, views) in enumerate(studies):
@@ -91,8 +94,8 @@ class ReportWriter:
             findings = self._findings(
                 report, readings.abnormalities[row].tolist(), readings.attributes[row].tolist()
             )
-            given = [name for name, image in zip(VIEWS, views, strict=True) if image]
-            yield Draft(study, report, findings, list(given))
+            read = zip(VIEWS, views, strict=True)
+            yield Draft(study, report, findings, {v: str(image.path) for v, image in read if image})
 
     def _findings(
         self, report: str, abnormalities: list[float], attributes: list[float]

@@ -33,9 +33,9 @@ class AdditiveScore(nn.Module):
         self.score = nn.Parameter(torch.randn(width) / width**0.5)
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """[B, T, query width] and [B, nodes, W, T or 1] to [B, nodes, T]."""
-        hidden = (self.query(queries).mT.contiguous()[:, None] + keys).tanh_()
-        return (hidden * self.score[:, None]).sum(2).float()
+        """[B, T, query width] and [B, nodes, T or 1, W] to [B, nodes, T]."""
+        scores: Tensor = (self.query(queries)[:, None] + keys).tanh_() @ self.score
+        return scores.float()
 
 
 class HierarchicalAttention(nn.Module):
@@ -66,20 +66,20 @@ class HierarchicalAttention(nn.Module):
         owner = self.layout.owner
 
         # Equation 7: weights within each attribute graph, and over them all for the global node.
-        scores = self.attribute_score(queries, memory.attribute_keys[..., None])  # [B, N, T]
+        scores = self.attribute_score(queries, memory.attribute_keys[:, :, None])  # [B, N, T]
         overall = scores.softmax(1)
         floored = overall + 1e-30  # so that a graph with no weight overall still sums to one
         within = floored / self._sum_by_graph(floored).index_select(1, owner)
         summaries = torch.cat(
             [
-                (memory.summary_keys.mT @ overall)[:, None],
-                self._sum_by_graph(memory.summary_keys[..., None] * within[:, :, None]),
+                (overall.mT @ memory.summary_keys)[:, None],
+                self._sum_by_graph(memory.summary_keys[:, :, None] * within[..., None]),
             ],
             dim=1,
-        )  # [B, 1 + A, W, T]
+        )  # [B, 1 + A, T, W]
 
         # Equation 8.
-        keys = memory.abnormality_keys[..., None] + summaries
+        keys = memory.abnormality_keys[:, :, None] + summaries
         weights = self.abnormality_score(queries, keys).softmax(1)  # [B, 1 + A, T]
         combined = weights[:, :1] * overall + weights[:, 1:].index_select(1, owner) * within
         return torch.cat([weights.mT @ memory.abnormalities, combined.mT @ memory.attributes], -1)

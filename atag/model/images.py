@@ -17,6 +17,7 @@ PREPROCESSING = 1
 
 @dataclass(frozen=True, slots=True)
 class Radiograph:
+    path: Path
     pixels: NDArray[np.float32]
     """From 0 (air) to 1 (bone)."""
     frontal_score: float
@@ -40,7 +41,7 @@ def read_radiograph(path: Path, size: int, view: View | None = None) -> Radiogra
     if not brightest - darkest > 1e-4 * abs(brightest):
         raise AtagError(f"{path} is blank.")
     pixels = ((pixels - darkest) / (brightest - darkest)).clip(0, 1)
-    return Radiograph(pixels, frontal_score(pixels, view or header_view))
+    return Radiograph(path, pixels, frontal_score(pixels, view or header_view))
 
 
 def _decode(path: Path, size: int) -> tuple[Image.Image, View | None]:

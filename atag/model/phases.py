@@ -1,46 +1,38 @@
 """The two phases of training: the encoder learns to classify; then, on it, the decoder to write."""
 
+import math
 from pathlib import Path
 
-import polars as pl
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from atag.metrics.classification import roc_auc
-from atag.model.classification_loss import ClassificationLoss, node_labels
+from atag.model.classification_loss import ClassificationLoss
 from atag.model.fit import Phase, fit
+from atag.model.plan import Plan
 from atag.model.reporter import Reporter
 from atag.model.studies import Studies, report_texts
 from atag.model.vocabulary import PAD
 
-STANDARDISING_STUDIES = 512
+PROJECTION_SAMPLE = 512
 BATCHES_SORTED_TOGETHER = 16
 
 
 def train_encoder(model: Reporter, studies: Studies, checkpoints: Path) -> list[float]:
-    snapshot, config, device = studies.snapshot, model.config, model.layout.owner.device
+    config, device = model.config, model.layout.owner.device
     batch_size = config.encoder_schedule.batch_size
-    labelled = _flags(snapshot.studies["labelled"])
+    labelled, labels = _labels(model, studies)
     training, validation = studies.rows("train", labelled), studies.rows("validation", labelled)
-    abnormalities, attributes = node_labels(
-        model.layout,
-        _flags(snapshot.studies["normal"]),
-        torch.from_numpy(snapshot.abnormalities),
-        torch.from_numpy(snapshot.attributes),
-    )
-    objective = ClassificationLoss(
-        model.layout, abnormalities[training], attributes[training], config.encoder
-    ).to(device)
-    sample = _shuffled(training)[:STANDARDISING_STUDIES]
-    model.encoder.visual.standardise_to(studies.features(sample))
+    objective = ClassificationLoss(model.layout, labels.select(training, device), config.encoder)
+    sample = _shuffled(training)[:PROJECTION_SAMPLE]
+    model.encoder.visual.fit(studies.features(sample))
+    pair_nodes = model.layout.pair_nodes.cpu()
+    truths = (labels.abnormalities[validation, 1:], labels.attributes[validation][:, pair_nodes])
 
     def loss(rows: Tensor) -> Tensor:
-        embedding = model.encode(studies.features(rows))
-        return objective.forward(
-            embedding, abnormalities[rows].to(device), attributes[rows].to(device)
-        )
+        return objective.forward(model.encode(studies.features(rows)), labels.select(rows, device))
 
     @torch.no_grad()
     def validation_logits() -> list[Tensor]:
@@ -49,8 +41,13 @@ def train_encoder(model: Reporter, studies: Studies, checkpoints: Path) -> list[
         return [torch.cat(level) for level in zip(*logits, strict=True)]
 
     def validate() -> float:
-        truth = abnormalities[validation, 1:]
-        return roc_auc(truth.numpy(), validation_logits()[0].cpu().numpy()).macro
+        """The abnormalities' and the attributes' areas, weighted as their losses are."""
+        first, second = (
+            roc_auc(truth.numpy(), logits.cpu().numpy()).macro
+            for truth, logits in zip(truths, validation_logits(), strict=True)
+        )
+        share = config.encoder.abnormality_share
+        return first if math.isnan(second) else share * first + (1 - share) * second
 
     phase = Phase(
         name="encoder",
@@ -63,17 +60,12 @@ def train_encoder(model: Reporter, studies: Studies, checkpoints: Path) -> list[
     )
     scores = fit(phase, config.seed, checkpoints)
 
-    abnormality_logits, attribute_logits = validation_logits()
-    model.abnormality_calibration.fit(
-        abnormality_logits,
-        abnormalities[validation, 1:].to(device),
-        objective.abnormality_weights[1:],
-    )
-    model.attribute_calibration.fit(
-        attribute_logits,
-        attributes[validation].to(device)[:, model.layout.pair_nodes],
-        objective.attribute_weights[model.layout.pair_nodes],
-    )
+    calibrations = (model.abnormality_calibration, model.attribute_calibration)
+    weights = (objective.abnormality_weights[1:], objective.attribute_weights[pair_nodes])
+    for calibration, logits, truth, weight in zip(
+        calibrations, validation_logits(), truths, weights, strict=True
+    ):
+        calibration.fit(logits, truth.to(device), weight)
     return scores
 
 
@@ -82,7 +74,9 @@ def train_decoder(model: Reporter, studies: Studies, checkpoints: Path) -> list[
     batch_size = config.decoder_schedule.batch_size
     sections = studies.snapshot.studies.select("findings", "impression")
     lengths = torch.tensor(report_texts(studies.snapshot).str.len_chars().to_list())
-    training, validation = (studies.rows(split, lengths > 0) for split in ("train", "validation"))
+    labelled, labels = _labels(model, studies)
+    usable = labelled & (lengths > 0)
+    training, validation = studies.rows("train", usable), studies.rows("validation", usable)
 
     def batches() -> list[Tensor]:
         """Reports of like length go together, so that little is padding."""
@@ -95,10 +89,12 @@ def train_decoder(model: Reporter, studies: Studies, checkpoints: Path) -> list[
         tokens = pad_sequence([torch.tensor(text) for text in texts], True, PAD)
         tokens = tokens[:, : config.decoder.max_tokens + 1].to(device)
         with torch.no_grad():
-            # The encoder's dropout stays on: it is surer of these studies than of any new one.
+            # The encoder goes on hiding views, so that the decoder learns to write from one.
             model.encoder.train(model.decoder.training)
             embedding = model.encode(studies.features(rows))
-        logits = model.decoder(tokens[:, :-1], model.decoder.start(embedding))
+        logits = model.decoder(
+            tokens[:, :-1], model.decoder.start(embedding, labels.select(rows, device))
+        )
         written = tokens[:, 1:] != PAD
         return functional.cross_entropy(logits[written], tokens[:, 1:][written], reduction="none")
 
@@ -119,8 +115,12 @@ def train_decoder(model: Reporter, studies: Studies, checkpoints: Path) -> list[
     return fit(phase, config.seed, checkpoints)
 
 
-def _flags(column: pl.Series) -> Tensor:
-    return torch.tensor(column.to_list(), dtype=torch.bool)
+def _labels(model: Reporter, studies: Studies) -> tuple[Tensor, Plan]:
+    """Which of the snapshot's studies are labelled, and what is true of each."""
+    snapshot = studies.snapshot
+    labelled, normal = torch.tensor(snapshot.studies.select("labelled", "normal").to_numpy()).T
+    flags = map(torch.from_numpy, (snapshot.abnormalities, snapshot.attributes))
+    return labelled, Plan.of(model.layout, normal, *flags)
 
 
 def _shuffled(rows: Tensor) -> Tensor:

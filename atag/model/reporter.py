@@ -15,6 +15,7 @@ from atag.model.decoder import Decoder
 from atag.model.device import accelerator
 from atag.model.encoder import Embedding, GraphEncoder
 from atag.model.layout import Layout
+from atag.model.plan import Plan
 from atag.model.search import beam_search
 from atag.model.vocabulary import Vocabulary
 
@@ -59,11 +60,14 @@ class Reporter(nn.Module):
     def read(self, features: Tensor) -> Readings:
         with accelerator().autocast():
             embedding = self.encode(features)
-            texts = beam_search(self.decoder, embedding, self.config.search)
         abnormality_logits, attribute_logits = self.label_logits(embedding)
         abnormalities = self.abnormality_calibration(abnormality_logits)
         attributes = self.attribute_calibration(attribute_logits)
         attributes = attributes.minimum(abnormalities[:, self.layout.pair_owner])
+        threshold = self.abnormality_calibration.threshold
+        plan = Plan.predicted(self.layout, abnormalities, attributes, threshold)
+        with accelerator().autocast():
+            texts = beam_search(self.decoder, embedding, plan, self.config.search)
         return Readings(
             [self.vocabulary.decode(text) for text in texts],
             abnormalities.cpu().numpy(),

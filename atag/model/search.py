@@ -6,18 +6,21 @@ from torch.nn import functional
 from atag.model.config import SearchConfig
 from atag.model.decoder import Decoder
 from atag.model.encoder import Embedding
+from atag.model.plan import Plan
 from atag.model.vocabulary import END, PAD, START, UNKNOWN
 
 
 @torch.no_grad()
-def beam_search(decoder: Decoder, embedding: Embedding, config: SearchConfig) -> list[list[int]]:
+def beam_search(
+    decoder: Decoder, embedding: Embedding, plan: Plan, config: SearchConfig
+) -> list[list[int]]:
     """Each study's best tokens, without the start and end marks.
 
     A study leaves the batch when all its beams have ended. No study affects another.
     """
     device = embedding.abnormalities.device
     beams, limit = config.beams, len(decoder.positions)
-    states = decoder.start(embedding)
+    states = decoder.start(embedding, plan)
     studies = torch.arange(len(embedding.abnormalities), device=device)
     texts = torch.full((len(studies), beams, 1), START, device=device)
     scores = torch.full((len(studies), beams), -torch.inf, device=device)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
@@ -78,7 +79,7 @@ class Studies:
     def features(self, rows: Tensor) -> Tensor:
         """[studies, views, positions, channels]."""
         images = [self._cache[digest] for row in rows.tolist() for digest in self._views[row]]
-        return torch.stack(images).unflatten(0, (len(rows), -1))
+        return torch.from_numpy(np.stack(images)).unflatten(0, (len(rows), -1))
 
 
 def report_texts(snapshot: Snapshot) -> pl.Series:

@@ -54,10 +54,12 @@ class Vocabulary:
         return [START, *ids(findings), IMPRESSION, *ids(impression), END]
 
     def decode(self, ids: Iterable[int]) -> str:
-        """Prose with capitals, in which no sentence stands twice."""
-        text = "".join(
-            word if word in _PUNCTUATION else f" {word}"
-            for word in ("." if i == IMPRESSION else self.tokens[i] for i in ids)
+        """Prose with capitals, in which no section says a sentence twice."""
+        tokens = (self.tokens[token] for token in ids)
+        text = "".join(word if word in _PUNCTUATION else f" {word}" for word in tokens)
+        return " ".join(
+            f"{sentence.capitalize()}."
+            for section in text.split(MARKS[IMPRESSION])
+            for sentence in dict.fromkeys(part.strip(" ,;:") for part in section.split("."))
+            if sentence
         )
-        sentences = dict.fromkeys(sentence.strip(" ,;:") for sentence in text.split("."))
-        return " ".join(f"{sentence.capitalize()}." for sentence in sentences if sentence)

@@ -6,10 +6,13 @@ from atag.model.config import DecoderConfig, EncoderConfig
 from atag.model.decoder import Decoder
 from atag.model.encoder import GraphEncoder
 from atag.model.layout import Layout
+from atag.model.plan import Plan
+
+TYPES = {"left": "side", "right": "side", "small": "size", "large": "size"}
 
 
 def abnormality(name, attributes, edges=()):
-    nodes = tuple(Attribute(a, f"local:{a}", "place", 10) for a in attributes)
+    nodes = tuple(Attribute(a, f"local:{a}", TYPES.get(a, "place"), 10) for a in attributes)
     return Abnormality(name, f"local:{name}", 10, nodes, tuple(Edge(*edge) for edge in edges))
 
 
@@ -41,7 +44,22 @@ def features():
 
 @pytest.fixture
 def encoder(layout, features):
-    return GraphEncoder(layout, features.shape[2:], EncoderConfig(width=8, heads=2)).eval()
+    encoder = GraphEncoder(layout, features.shape[2:], EncoderConfig(width=8, heads=2))
+    for weights in encoder.parameters():  # many start at zero, which would hide mistakes
+        torch.nn.init.normal_(weights, std=0.1)
+    return encoder.eval()
+
+
+@pytest.fixture
+def given(encoder, layout):
+    """Makes random studies, as the decoder is given them."""
+
+    def make(count):
+        probabilities = torch.rand(count, 4), torch.rand(count, 7)
+        plan = Plan.predicted(layout, *probabilities, threshold=0.5)
+        return encoder(torch.randn(count, 2, 9, 6)), plan
+
+    return make
 
 
 @pytest.fixture

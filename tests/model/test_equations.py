@@ -5,10 +5,12 @@ import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
-from atag.model.classification_loss import ClassificationLoss, node_labels
+from atag.model.classification_loss import ClassificationLoss
 from atag.model.config import EncoderConfig
 from atag.model.graph_attention import GraphAttention
 from atag.model.hierarchical_attention import HierarchicalAttention
+from atag.model.plan import Plan
+from atag.model.visual import PLACE_GAIN
 
 
 def sizes(layout):
@@ -46,15 +48,21 @@ def test_spatial_attention_follows_equations_1_and_3(encoder, layout, features):
     encoder(features)
 
     views = encoder.visual(features)[0]
+
+    def convolve(conv, node, maps):
+        biases = PLACE_GAIN * conv.habit[:, node]
+        return [(f @ conv.filters[node] + b).softmax(0) for f, b in zip(maps, biases, strict=True)]
+
+    def attended(alphas):
+        return torch.cat([alpha @ view for alpha, view in zip(alphas, views, strict=True)])
+
     abnormalities, attributes = [], []
-    groups = encoder.attribute_filters.split(sizes(layout))
-    for conv, attribute_convs in zip(encoder.abnormality_filters, groups, strict=True):
-        alphas = [(view @ conv).softmax(0) for view in views]
-        abnormalities.append(torch.cat([a @ view for a, view in zip(alphas, views, strict=True)]))
+    for node in range(layout.abnormality_count):
+        alphas = convolve(encoder.abnormality_attention, node, views)
+        abnormalities.append(attended(alphas))
         focused = [len(a) * a[:, None] * view for a, view in zip(alphas, views, strict=True)]
-        for inner in attribute_convs:
-            seen = [(f @ inner).softmax(0) @ view for f, view in zip(focused, views, strict=True)]
-            attributes.append(torch.cat(seen))
+        for attribute in (layout.owner == node).nonzero()[:, 0]:
+            attributes.append(attended(convolve(encoder.attribute_attention, attribute, focused)))
 
     assert_close(given[0], torch.stack([torch.stack(abnormalities).mean(0), *abnormalities]))
     assert_close(given[1], torch.stack(attributes))
@@ -63,7 +71,9 @@ def test_spatial_attention_follows_equations_1_and_3(encoder, layout, features):
 def test_loss_follows_equation_5(encoder, layout, graph, features):
     abnormalities = torch.tensor([[1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0] * 4, [0] * 4])
     attributes = torch.eye(5, len(graph.pairs), dtype=torch.bool)
-    top, below = node_labels(layout, abnormalities.sum(1) == 0, abnormalities.bool(), attributes)
+    top, below = truth = Plan.of(
+        layout, abnormalities.sum(1) == 0, abnormalities.bool(), attributes
+    )
     embedding = encoder(features)._replace(
         abnormality_logits=torch.randn(top.shape), attribute_logits=torch.randn(below.shape)
     )
@@ -80,8 +90,8 @@ def test_loss_follows_equation_5(encoder, layout, graph, features):
     attribute_loss = sum(b * weighted(x, y) for b, x, y in zip(betas, *split, strict=True))
     expected = 0.6 * weighted(embedding.abnormality_logits, top) + 0.4 * attribute_loss
 
-    loss = ClassificationLoss(layout, top, below, EncoderConfig(abnormality_share=0.6))
-    assert_close(loss(embedding, top, below), expected)
+    loss = ClassificationLoss(layout, truth, EncoderConfig(abnormality_share=0.6))
+    assert_close(loss(embedding, truth), expected)
     assert below[:, layout.global_nodes].nonzero().tolist() == [
         [0, 0],
         [1, 0],
