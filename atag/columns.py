@@ -8,6 +8,10 @@ from atag.archives import File
 from atag.errors import AtagError
 
 
+class MissingColumnError(AtagError):
+    """A table lacks a column that it must have."""
+
+
 class Record(dict[str, str]):
     """A row's cells, by the names that were asked for."""
 
@@ -36,8 +40,9 @@ class Columns:
         """Where each column lies, if this row is the header."""
         keys = [_key(cell[:100]) for cell in header]
         found = {name: keys.index(_key(name)) for name in self.names if _key(name) in keys}
-        if (len(found), len(header)) > (self.closest[0], len(self.closest[1])):
-            self.closest = (len(found), header)
+        matched = len(found.keys() & {*self.required, *self.any_of})
+        if (matched, len(header)) > (self.closest[0], len(self.closest[1])):
+            self.closest = (matched, header)
         if not found or self._lacking(found):
             return None
         if twice := [name for name in found if keys.count(_key(name)) > 1]:
@@ -62,7 +67,7 @@ class Columns:
         shape = r"[\w ()/#-]{1,40}" if self.closest[0] else r"[\w-]{1,40}"
         named = len(header) > 1 and all(re.fullmatch(shape, cell) for cell in header)
         has = f" Its columns are {', '.join(header[:30])}." if named else ""
-        return AtagError(
+        return MissingColumnError(
             f"{self.file.location}{where} has no column {' and no column '.join(lacking)}.{has} "
             "Add or rename a column in its header."
         )

@@ -36,6 +36,8 @@ class Removal:
     runs: list[Path]
     other_datasets: list[str]
     """Those with a patient of the same id."""
+    served: list[Path]
+    """The files of a `serve --with-studies` that is running, or that crashed."""
 
     def __str__(self) -> str:
         lines = [
@@ -46,6 +48,7 @@ class Removal:
             ("Snapshots that still hold the patient", self.snapshots),
             ("Runs that were made from the patient's studies", self.runs),
             ("Other datasets with a patient of this id", self.other_datasets),
+            ("Neo4j files that may hold the patient; stop `serve`, or delete them", self.served),
         ):
             if items:
                 lines += [f"{heading}:", *(f"  {item}" for item in items)]
@@ -85,6 +88,7 @@ def remove_patient(dataset: str, patient: str, workspace: Workspace | None = Non
         snapshots_holding(dataset, patient, workspace),
         _runs_holding(dataset, patient, workspace),
         sorted({row.dataset for row in found} - {dataset}),
+        list(workspace.folder().glob("neo4j/studies")),
     )
 
 

@@ -74,6 +74,9 @@ class BuildSummary:
             f"Dataset {dataset.name}: {_many(contents.studies, 'study', 'studies')} ({splits}), "
             f"{_many(contents.patients, 'patient')}, {_many(contents.images, 'image')}.",
         ]
+        is_table = dataset.source and dataset.source.layout == "table"
+        if self.intake and is_table and 1 < contents.patients == contents.studies:
+            lines.append("No two studies share a patient. If some should, give --patient-column.")
         if contents.unlabelled:
             lines.append(f"Unlabelled, for want of {dataset.origin}: {contents.unlabelled:,}.")
         lines.append(

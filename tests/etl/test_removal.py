@@ -44,9 +44,11 @@ def test_what_still_holds_the_patient_is_named(table, tmp_path, workspace, run_c
         note = {"run": f"/runs/{run}", "snapshot": "", "patients": {"h": [patient]}}
         write_file(workspace.folder("runs") / f"{run}.json", json.dumps(note))
 
+    served = workspace.folder("neo4j/studies")
+
     output = run_command("atag-kg", "remove-patient", "--dataset", "h", "MRN-4242").stdout
     listed = {line.strip() for line in output.splitlines() if line.startswith(" ")}
-    assert listed == {*map(str, holding), "/runs/with", "copy"}
+    assert listed == {*map(str, holding), "/runs/with", "copy", str(served)}
     export_snapshot("h")
     assert set(remove_patient("h", "MRN-4242").snapshots) == holding
 

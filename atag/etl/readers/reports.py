@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from atag import tables
 from atag.archives import File, walk
+from atag.columns import MissingColumnError
 from atag.console import say
 from atag.errors import AtagError
 from atag.etl.readers.study import REPORT_LIMIT, Omission, Study, report_text, too_long
@@ -81,10 +82,13 @@ def scan_reports(
             reports = _table_reports(file, id_column, text_column, others)
         else:
             reports = [_text_report(file, file.stem if by_path else _last_part(file.stem))]
-        for report in reports:
-            if isinstance(report, Report):
-                _refuse_repeat(report, seen)
-            yield report
+        try:
+            for report in reports:
+                if isinstance(report, Report):
+                    _refuse_repeat(report, seen)
+                yield report
+        except MissingColumnError as error:
+            raise AtagError(f"{error} Or name yours with --id-column and --text-column.") from None
 
 
 def _report_files(path: Path) -> Iterator[File]:
