@@ -71,7 +71,7 @@ def serve(
     from atag.etl import serving
 
     with (
-        serving.stoppable(),
+        serving.interruptible(),
         serving.serve(with_studies=with_studies, http_port=port, bolt_port=bolt_port) as served,
     ):
         address = served.server.address

@@ -3,12 +3,12 @@
 import shutil
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from types import FrameType
 
 from atag.console import say, track
 from atag.errors import AtagError
@@ -39,31 +39,29 @@ class Served:
         self.server.check_running()
         _sync(self.workspace, self.server.address, self.with_studies)
 
-    def keep_in_step(self) -> NoReturn:
-        while True:
-            time.sleep(1)
-            self.sync()
+    def keep_in_step(self) -> None:
+        """Sync each second until Ctrl-C, a closed terminal or a request to terminate."""
+        stops: list[int] = []
+        with _on_stop(lambda number, _: stops.append(number)):
+            while not stops:
+                self.sync()
+                time.sleep(1)
+
+
+def interruptible() -> AbstractContextManager[None]:
+    """Treat a closed terminal or a request to terminate as Ctrl-C, so that blocks clean up."""
+    return _on_stop(signal.default_int_handler)
 
 
 @contextmanager
-def stoppable() -> Iterator[None]:
-    """End the block quietly at Ctrl-C, a closed terminal or a request to terminate."""
-    signals = [
-        number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")
-    ]
-
-    def stop(*_: object) -> NoReturn:
-        for number in signals:  # a second one would leave Neo4j running
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    earlier = {number: signal.signal(number, stop) for number in signals}
+def _on_stop(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    signals = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    earlier = {number: signal.signal(number, handler) for number in signals}
     try:
-        with suppress(KeyboardInterrupt):
-            yield
+        yield
     finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+        for number, previous in earlier.items():
+            signal.signal(number, previous)
 
 
 @contextmanager

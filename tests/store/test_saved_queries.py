@@ -84,7 +84,7 @@ def test_a_slip_records_nothing_and_says_so(curate):
     assert curation_log() == []
 
 
-def test_studies_are_loaded_only_on_request_and_go_with_their_patient(clinic, on_neo4j):
+def test_studies_are_loaded_only_on_request_and_go_with_their_patient(clinic, on_neo4j, bolt):
     def cohort():
         return read("Studies with a finding", "patient", attribute="left")
 
@@ -99,7 +99,10 @@ def test_studies_are_loaded_only_on_request_and_go_with_their_patient(clinic, on
     assert list(dict.fromkeys(statuses)) == ["present", "uncertain", "absent"]
     assert "Possible pleural effusion." in read("Example sentences", "sentence")
 
+    note = "MATCH (s:Study {workspace: $id, patient: 'P0'}) CREATE (:Note {by: $id})-[:ON]->(s)"
+    bolt.run(note, id=workspace_id(clinic)).consume()
     remove_patient("clinic", "P0")
+    assert query("MATCH (:Note {by: $workspace})-[:ON]->(s) RETURN s") == [{"s": {}}]
     assert query("MATCH (n:Study|Example {workspace: $workspace}) RETURN n") == []
     load_store(with_studies=True)
     assert len(cohort()) == 7

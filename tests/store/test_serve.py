@@ -2,6 +2,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -48,6 +49,17 @@ def serving(clinic, neo4j_jars):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         yield process
         process.terminate()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ties a child to its parent")
+def test_neo4j_does_not_outlive_a_killed_command(serving, clinic):
+    log = clinic.home / "neo4j/studies/console.log"
+    while not (log.exists() and log.stat().st_size):
+        assert serving.poll() is None
+        time.sleep(0.1)
+    [java] = psutil.Process(serving.pid).children()
+    serving.kill()
+    assert psutil.wait_procs([java], timeout=120)[1] == []
 
 
 def test_a_curator_follows_the_link_and_rejects_an_abnormality(page, serving, clinic):

@@ -1,11 +1,13 @@
 """Starts and stops Neo4j: on loopback, behind a generated password, reporting to nobody."""
 
+import ctypes
 import json
 import os
 import secrets
 import signal
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +25,7 @@ HOST = "127.0.0.1"
 _LOG = "console.log"
 _START_SECONDS = 300
 _STOP_SECONDS = 60
+_PR_SET_PDEATHSIG = 1
 _JAVA_OPTIONS = [
     "-Xmx1g",
     "-XX:+UseSerialGC",
@@ -168,7 +171,7 @@ def _launch(java: list[str], home: Path) -> Iterator[subprocess.Popen[bytes]]:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=subprocess.STDOUT,
-            preexec_fn=_ignore_interrupts if os.name == "posix" else None,
+            preexec_fn=_tie_to_parent if os.name == "posix" else None,
         )
     try:
         yield process
@@ -181,9 +184,12 @@ def _launch(java: list[str], home: Path) -> Iterator[subprocess.Popen[bytes]]:
             process.wait()
 
 
-def _ignore_interrupts() -> None:
-    """Ctrl-C must leave Neo4j up until the last decisions have been collected."""
+def _tie_to_parent() -> None:
+    """Neo4j outlasts Ctrl-C, so that the last decisions can be collected, but not its parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def _await_start(server: Server) -> None:

@@ -67,6 +67,7 @@ class BoltStore(GraphStore):
     def _delete_some(self, transaction: neo4j.ManagedTransaction, label: str, part: str) -> bool:
         query = statement("neo4j/some_keys", Label=label)
         keys = transaction.run(query, part=part).value()
+        transaction.run(statement("neo4j/blank_nodes", Label=label), keys=keys)
         query = statement("neo4j/delete_nodes", Label=label)
         transaction.run(query, keys=keys, workspace=self.workspace_id)
         return bool(keys)

@@ -18,8 +18,14 @@ _OTHERWISE = "or unset NEO4J_URI to use the embedded store"
 def open_session(address: Address) -> Iterator[neo4j.Session]:
     with _explained(address), _driver(address) as driver:
         driver.verify_connectivity()
-        with driver.session(database=address.database) as session:
+        session = driver.session(database=address.database)
+        # After an interrupt the connection may be amid a message, so only the driver is closed.
+        try:
             yield session
+        except Exception:
+            session.close()
+            raise
+        session.close()
 
 
 def _driver(address: Address) -> neo4j.Driver:
