@@ -115,6 +115,10 @@ def test_a_dgl_file_gives_the_same_labels_and_its_own_edges(ward, dgl, tmp_path)
     assert (edited.attributes == own.attributes).all()
 
 
+def test_a_dgl_file_holds_no_stray_memory(ward, dgl):
+    assert set(export_graph("ward", "dgl")[32:4096]) == {0}
+
+
 def test_a_truncated_dgl_file_is_refused(ward, dgl, tmp_path):
     content = export_graph("ward", "dgl")
     for length in (8, 40, len(content) // 2):

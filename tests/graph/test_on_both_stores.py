@@ -1,5 +1,7 @@
 """The graph on a real Neo4j and on the embedded store."""
 
+from importlib.util import find_spec
+
 import pytest
 
 from atag.errors import AtagError
@@ -32,6 +34,8 @@ def over_bolt(on_neo4j, bolt, workspace):
 
 
 def test_both_stores_give_identical_exports_and_hashes(request, tmp_path, monkeypatch):
+    formats = ["json", "turtle", "graphml", *(["dgl"] if find_spec("dgl") else [])]
+
     def everything(home):
         monkeypatch.setenv("ATAG_HOME", str(tmp_path / home))
         build_corpus(tmp_path, "ward", TRAINING, TESTING)
@@ -43,7 +47,7 @@ def test_both_stores_give_identical_exports_and_hashes(request, tmp_path, monkey
                 stored = store.read_graph(name)
             assert write_json(stored) == export_graph(name)
             results[name] = read_manifest(export_snapshot(name)).content_hash
-            results |= {(name, f): export_graph(name, f) for f in ("json", "turtle", "graphml")}
+            results |= {(name, format): export_graph(name, format) for format in formats}
         return type(store), results
 
     request.getfixturevalue("neo4j_server")

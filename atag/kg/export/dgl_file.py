@@ -21,6 +21,8 @@ from atag.kg.export.json_file import from_document, not_a_graph, parse_document,
 from atag.kg.graph import Abnormality, Attribute, Edge, Graph
 
 _MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
+# DGL pads its header with whatever lay in memory, which has no place in a file to be shared.
+_HEADER, _PADDED_HEADER = 32, 4096
 
 
 def _dgl() -> ModuleType:
@@ -47,7 +49,8 @@ def write_dgl(graph: Graph) -> bytes:
             dgl.load_graphs(str(path))  # saving does not always notice a full disk
         except dgl.DGLError:
             raise AtagError(f"DGL could not write to {path.parents[1]}. Is it full?") from None
-        return path.read_bytes()
+        content = path.read_bytes()
+    return content[:_HEADER].ljust(_PADDED_HEADER, b"\0") + content[_PADDED_HEADER:]
 
 
 def _to_dgl(nodes: Sequence[Abnormality | Attribute], edges: Sequence[Edge]) -> Any:
