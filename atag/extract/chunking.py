@@ -9,7 +9,10 @@ from atag.extract.rulebook import listed
 from atag.extract.symbols import Symbol
 
 # Of several joining words in a row, the last in this list counts.
-_LINKS = ("adjoins", "comma", "colon", "with", "like", "and", "or", "versus", "there", "break")
+_LINKS = (
+    *("adjoins", "comma", "colon", "with", "like", "and", "or", "versus"),
+    *("there", "likewise", "break"),
+)
 _INFERENCES = ("suggests", "means", "cause")
 _VERBS = ("verb", "verbs")
 _PREPOSITIONS = ("in", "of", "near")
@@ -31,6 +34,8 @@ def _cue_is_spent(phrase: Phrase, mention: Mention) -> bool:
         return phrase.has("object") and (phrase.has("the") or mention.site == "device")
     if phrase.lead != "absent" and phrase.has("known"):  # "may be the known mass"
         return phrase.lead is not None
+    if phrase.cue == "maybe" and mention.site == "device":  # "consider retracting the tube"
+        return phrase.has("the")
     if phrase.cue == "if" or phrase.has("cause"):  # "CT to assess the nodule"
         return phrase.has("the")
     return phrase.cue == "gone" and phrase.subject and phrase.has_verb
@@ -48,8 +53,10 @@ class _Chunker:
 
     def read(self, symbol: Symbol) -> None:
         role, phrase = symbol.role, self.phrases[-1]
-        if role in _LINKS or role == "advice":
-            self._link("break" if role == "advice" else role)
+        if role == "post" and not phrase.head and (phrase.last.role != "word" or phrase.empty):
+            return
+        if role in _LINKS or role in ("advice", "post"):
+            self._link(role if role in _LINKS else "break")
         elif role != "that":
             if self._is_over(phrase, role):
                 self._begin("adjoins")
@@ -191,7 +198,7 @@ class _Chunker:
     def _word_before(self, role: str) -> None:
         phrase = self.phrases[-1]
         after_noun = phrase.last.role in ("word", "matter", "seen") or phrase.last.type == "pattern"
-        if role in _PREPOSITIONS and after_noun:
+        if role in _PREPOSITIONS and after_noun and not phrase.has("in"):
             phrase.roles.add("object")
         elif role == "shows":  # "the bones show ..."
             phrase.before = [m for m in phrase.before if m.name not in listed("organs")]

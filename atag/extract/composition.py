@@ -118,10 +118,12 @@ class _Statement:
                 if symbol.noun:
                     return found + self._listed_after(ahead, quality)
             elif symbol.role == "finding":
-                return []
+                if symbol.noun:  # but "tortuous atherosclerotic aorta"
+                    return []
             elif symbol.role in _LISTING:
                 adjectives = symbols[ahead - 1].type == "place" and not symbols[ahead - 1].noun
-                if not adjectives and (found or following.name not in self._composer.qualities):
+                more = following.name in self._composer.qualities or following.site == "aorta"
+                if not adjectives and (found or not more):
                     break
             elif symbol.role == "in":
                 if quality.name not in _SUBSTANCES and not (
@@ -139,7 +141,9 @@ class _Statement:
         symbols = self._symbols
         if symbols[part + 1].role != "and" or not self._fits(part + 2, quality):
             return []
-        after = symbols[part + 3]
+        after = symbols[part + 3 + (quality.noun and symbols[part + 3].role in _VERBS)]
+        if after.name in _STEADY:  # "widening of the heart and mediastinum is stable"
+            return [part + 2]
         continues = after.role in ("attribute", "finding", *_VERBS) or after.name
         return [] if continues else [part + 2]
 

@@ -45,11 +45,14 @@ def _leads_into(fragment: Phrase, phrase: Phrase, previous: Phrase | None) -> bo
     if phrase.link == "colon" or answers:
         return not answers
     if fragment.has("in") and not fragment.has_verb and not fragment.lead:  # "on the left, ..."
+        opens = opens or (fragment.comma and fragment.link == "and" and phrase.has("a"))
         return phrase.link == "there" or (phrase.link == "comma" and opens)
     if not (last := fragment.last.modifier):
         return False
     if phrase.lead:  # "a small left but no right effusion"
-        contrast = last.type == "side" and phrase.of_type("side") not in ([], [last])
+        parallel = last.type == "side" or (phrase.link == "and" and bool(phrase.of_type("place")))
+        side = fragment.of_type("side")[-1:]
+        contrast = parallel and bool(side) and phrase.of_type("side") not in ([], side)
         return contrast and phrase.head is not None and not fragment.has("in", "verb", "verbs")
     predicate = fragment.has_verb and not fragment.lead and fragment.link != "there"
     if predicate or phrase.link not in (*_LISTING, "versus"):
@@ -87,15 +90,18 @@ def _has_own_topic(fragment: Phrase, target: Phrase) -> bool:
     """Whether a fragment is about something else, as in "effusion, heart size is stable"."""
     if target.head and target.head.denied:
         return True
+    if fragment.link == "likewise":
+        return True
     if fragment.link == "there":
         return not fragment.of_type("change")
     if not fragment.subject or fragment.link in ("adjoins", "colon") or fragment.has("tip"):
         return False
     if fragment.has_verb or fragment.lead or fragment.of_type("change"):
         return True
-    if fragment.link == "and" and target.has("located"):  # "in the left base and lingula"
-        return False
     organ = any(modifier.name in listed("organs") for modifier in fragment.before)
+    sided = not organ and fragment.of_type("side") and target.of_type("place")
+    if fragment.link == "and" and (target.has("located") or sided):  # "left base and lingula"
+        return False
     return fragment.link in ("and", "break") or (organ and not fragment.has("in"))
 
 
@@ -108,6 +114,7 @@ def _cue_looks_back(fragment: Phrase, target: Phrase) -> bool:
     if fragment.link == "colon":  # "Pneumothorax: no"
         return fragment.cue != "if" and (fragment.lead == "absent" or not fragment.has("word"))
     located = fragment.before and fragment.cue == "maybe" and not fragment.has("sighted")
+    located = located or fragment.roles >= {"affirm", "in"}  # "probably ends in the atrium"
     described = located or fragment.of_type("pattern", "change", "size")
     bare = not described and not fragment.has("word", "near", "cause")  # "... may be present"
     return bare and fragment.lead == "uncertain" and fragment.link in ("adjoins", "comma")
@@ -137,6 +144,7 @@ def _join_back(fragment: Phrase, target: Phrase) -> bool:
         if target_side[0].name == "bilateral" and fragment.before == side and not fragment.lead:
             return True  # "bilateral effusions, worse on the left"
         apart = fragment.lead or fragment.has_verb or target.verdict or fragment.link == "break"
+        apart = apart or (target.lead == "absent" and fragment.has("one"))
         fragment.before += _lacking(fragment, target.before, "pattern")
         fragment.head, fragment.link = target.head, "break" if apart else "twin"
         return False
@@ -144,12 +152,19 @@ def _join_back(fragment: Phrase, target: Phrase) -> bool:
     return fragment.link != "versus" and fragment.cue != "maybe"
 
 
+def _is_back(fragment: Phrase, target: Phrase) -> bool:
+    """As in "had resolved, and has recurred", or "was withdrawn, and ends in the axilla"."""
+    device = target.head is not None and target.head.site == "device"
+    placed = device and fragment.has("in") and fragment.has("verb", "affirm")
+    return placed or (fragment.has_verb and fragment.last.name == "recurrent")
+
+
 def _merge(fragment: Phrase, target: Phrase) -> None:
     if len(target.after) < _MOST_ATTRIBUTES:
         target.after += fragment.before
     if fragment.lead and (target.verdict, fragment.lead) != ("absent", "uncertain"):
         target.verdict = fragment.lead
-    elif fragment.has_verb and fragment.last.name == "recurrent":  # "had resolved, has recurred"
+    elif _is_back(fragment, target):
         target.verdict = None
     if fragment.cue == "none" and target.link == "twin":  # "left, small, right, none"
         target.link = "break"

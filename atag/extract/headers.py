@@ -11,6 +11,7 @@ from atag.kg.ontology.words import WORD, expand
 _RULES = rules("sections")
 _KINDS = {name: kind for kind, names in _RULES["headers"].items() for name in expand(names)}
 _WEAK = frozenset(expand(_RULES["weak"]))
+_VIEWS = frozenset(expand(_RULES["views"])) | {",", "(", ")"}
 _LONGEST = 60  # characters
 _COLON = re.compile(r":(?<!\d:)")
 _BEFORE_LABEL = re.compile(r"(?s).*(?:[.:;?!]|\n\s*\n)")
@@ -38,13 +39,15 @@ class Header(NamedTuple):
 @lru_cache(maxsize=4096)
 def _classify(label: str) -> tuple[int, str] | None:
     """Where the header begins in the words before a colon, and its kind."""
-    words = list(WORD.finditer(label))[-7:]
+    words = list(WORD.finditer(label))[-9:]
     for index, word in enumerate(words):
         name = " ".join(later[0].lower() for later in words[index:])
         line_so_far = label[: word.start()].rpartition("\n")[2]
         begins = not any(map(str.isalnum, line_so_far))
         if name in _KINDS and (begins or (name not in _WEAK and _KINDS[name] != "part")):
             return None if _KINDS[name] == "none" else (word.start(), _KINDS[name])
+        if begins and _VIEWS.issuperset(name.split()):
+            return word.start(), "part"
     return None
 
 

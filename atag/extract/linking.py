@@ -32,11 +32,23 @@ def _explains(phrase: Phrase, previous: Mention) -> bool:
     return phrase.link == "infers" or (hedged and previous.name in listed("appearances"))
 
 
+def _is_telegraphic(first: Phrase, second: Phrase) -> bool:
+    """Whether each finding comes before its place: "nodule right apex granuloma left base"."""
+    ahead, behind, earlier = (
+        any(modifier.type == "side" for modifier in modifiers)
+        for modifiers in (second.before, second.after, first.after)
+    )
+    return ahead and behind and not earlier and not second.roles and first.status == "present"
+
+
 def share_attributes(phrases: list[Phrase]) -> None:
     """Pass on sides and places, as in "left basal atelectasis or scarring"."""
     pairs = list(pairwise(phrase for phrase in phrases if phrase.head))
     for first, second in reversed(pairs):
         assert second.head
+        if second.link == "adjoins" and _is_telegraphic(first, second):
+            first.after += second.before
+            second.before = []
         if second.link in ("or", "versus", "and") and not first.has_verb and not second.lead:
             bare = second.link != "and" or not (second.before or second.comma)
             if bare and not _location(first.attributes):

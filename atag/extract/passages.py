@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from atag.extract.rulebook import names, rules
 from atag.extract.scanner import Scan, Scanner
 from atag.extract.statements import statements
-from atag.extract.symbols import COLON, Symbol
+from atag.extract.symbols import COLON, UNKNOWN, Symbol
 
 _LONGEST_LABEL = 5  # symbols
 _LONGEST_PASSAGE = 400  # characters
@@ -23,8 +23,10 @@ def _is_fragment(symbols: tuple[Symbol, ...], label: tuple[Symbol, ...]) -> bool
     """Whether a statement only goes on about the last: "This has resolved", "Left: none"."""
     if label and not (len(label) == 2 and label[0].type == "side"):
         return False
+    if label:
+        return all(symbol.role in _FRAGMENT_ROLES or symbol is UNKNOWN for symbol in symbols)
     return all(symbol.role in _FRAGMENT_ROLES for symbol in symbols) and any(
-        symbol.role in ("attribute", "gone", "none", "change") or label for symbol in symbols
+        symbol.role in ("attribute", "gone", "none", "change") for symbol in symbols
     )
 
 
@@ -47,7 +49,8 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
             and last - origin < _LONGEST_PASSAGE
             and not _BLANK_LINE.search(text, previous_end, first + 2)
         ):
-            passage += ",".ljust(first - previous_end) + statement
+            joint = "" if passage.endswith(":") else ","
+            passage += joint.ljust(first - previous_end) + statement
             scan = scanner.scan(passage)
             continue
         if scan:

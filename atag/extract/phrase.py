@@ -15,6 +15,7 @@ LEADS: dict[str, Claim] = {
     "loss": "absent",
     "maybe": "uncertain",
     "possible": "uncertain",
+    "differential": "uncertain",
     "exclude": "uncertain",
     "suggests": "uncertain",
     "if": "hypothetical",

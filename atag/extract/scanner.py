@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any, TypeVar
 
-from atag.extract.rulebook import rules
+from atag.extract.rulebook import names, rules
 from atag.extract.symbols import UNKNOWN, Symbol, Symbols, cue_meanings, term_meanings
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import WORD, expand, normal_form, plurals
@@ -22,6 +22,7 @@ Scan = tuple[Symbols, Extents, list[str]]
 _MEANING = ""  # the key under which a node of the trie keeps its symbols
 _OTHER = " "  # stands for every word that is in no phrase
 _MOST_SPELLINGS = 1 << 17
+_MISTYPED_LENGTHS = range(7, 16)
 _MOST_REMEMBERED = 1 << 15
 _LONGEST_REMEMBERED = 60
 
@@ -32,18 +33,28 @@ def remembered(work: Callable[[tuple[Item, ...]], Result]) -> Callable[[tuple[It
     return lambda items: cached(items) if len(items) <= _LONGEST_REMEMBERED else work(items)
 
 
+def _shortened(word: str) -> list[str]:
+    """The word, and the word without each of its letters. Words one slip apart share one."""
+    return [word, *(word[:gap] + word[gap + 1 :] for gap in range(len(word)))]
+
+
 class _Spellings(dict[str, str]):
     """Each word as written, to its normal form if some phrase has it."""
 
     def __init__(self, known: set[str]) -> None:
         self._known = known
+        mistyped = names(rules("grammar")["mistyped"])
+        self._slips = {slip: word for word in mistyped for slip in _shortened(word)}
 
     def __missing__(self, word: str) -> str:
         if len(self) > _MOST_SPELLINGS:
             self.clear()
         form = normal_form(word)
-        self[word] = form if form in self._known else _OTHER
-        return self[word]
+        if form not in self._known:
+            slips = _shortened(form) if len(form) in _MISTYPED_LENGTHS else ()
+            form = next(filter(None, map(self._slips.get, slips)), _OTHER)
+        self[word] = form
+        return form
 
 
 class Scanner:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from atag.extract.headers import Header, find_headers
+from atag.extract.language import is_foreign
 from atag.extract.statements import statements
 
 _BANNER = re.compile(r"\s*(?:_{10,}\s*)?(?:FINAL (?:REPORT|ADDENDUM)\b)?", re.IGNORECASE)
@@ -15,6 +16,11 @@ _ASKS = re.compile(
 )
 _OBSERVES = re.compile(
     r"\b(?:there|is|are|no|lungs?|heart|left|right|bilateral|small|mild|moderate|large)\b", re.I
+)
+_UNSTOPPED = re.compile(  # a line with no full stop, above one that describes the chest
+    r" *+[^.\n]++(?<!whether)(?<!\bif)(?<!that)\n"
+    r"(?= *+(?:there|(?:the )?(?:heart|lungs?|cardi\w+))\b[^.?\n]*?\b(?:is|are)\b)",
+    re.I,
 )
 _REAL_WORD = re.compile(r"\b(?!(?:x+|none|null|nan?)\b)[^\W\d_]{2}", re.IGNORECASE)
 _OPENING = ("history", "technique")
@@ -34,6 +40,8 @@ def _unheaded_body(text: str, header: Header, end: int, *, has_impression: bool)
         return paragraph.end()
     if header.kind == "history" and has_impression:
         return end
+    if line := _UNSTOPPED.match(text, header.end, end):
+        return line.end()
     later = list(statements(text, header.end, end))[1:]
     for start, stop in later:
         observes = _OBSERVES.search(text, start, stop) and not _ASKS.search(text, start, stop)
@@ -43,7 +51,9 @@ def _unheaded_body(text: str, header: Header, end: int, *, has_impression: bool)
 
 
 def sections(text: str) -> Iterator[Section]:
-    """The stretches to read. Indications, histories, techniques and advice are left out."""
+    """The stretches to read: no indication, history, technique or advice, and only English."""
+    if is_foreign(text):
+        return
     headers = find_headers(text)
     kinds = [header.kind for header in headers] + ["end"]
     last_findings = max((i for i, kind in enumerate(kinds) if kind == "findings"), default=-1)
@@ -69,8 +79,8 @@ def sections(text: str) -> Iterator[Section]:
 
 
 def has_words(passage: str) -> bool:
-    """Whether a passage holds more than marks, numbers and placeholders."""
-    return _REAL_WORD.search(passage) is not None
+    """Whether a passage holds English, and not just marks, numbers and placeholders."""
+    return _REAL_WORD.search(passage) is not None and not is_foreign(passage)
 
 
 def has_usable_text(text: str) -> bool:

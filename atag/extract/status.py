@@ -30,18 +30,25 @@ def _stands_apart(phrase: Phrase) -> bool:
     )
 
 
-def _closed_by_or(phrases: list[Phrase]) -> list[bool]:
-    """For each phrase, whether it is in a list that goes on to an "or"."""
-    closed = [False] * len(phrases)
+def _is_item(phrase: Phrase, closer: Phrase | None) -> bool:
+    """Whether a phrase belongs to the list that `closer` ends. Every item of "A, B, or C" does."""
+    return closer is not None and (closer.comma or not _asserts(phrase))
+
+
+def _closers(phrases: list[Phrase]) -> list[Phrase | None]:
+    """For each phrase in a list that goes on to an "or", the phrase after the "or"."""
+    closers: list[Phrase | None] = [None] * len(phrases)
     for index in reversed(range(len(phrases) - 1)):
         phrase, following = phrases[index], phrases[index + 1]
         if not following.lead and not (phrase.head and phrase.has_verb):
-            goes_on = following.link in _LISTING and closed[index + 1] and not _asserts(following)
-            closed[index] = following.link == "or" or goes_on
-    return closed
+            if following.link == "or":
+                closers[index] = following
+            elif following.link in _LISTING and _is_item(following, closers[index + 1]):
+                closers[index] = closers[index + 1]
+    return closers
 
 
-def _is_next_item(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool) -> bool:
+def _is_next_item(source: Phrase, previous: Phrase, phrase: Phrase, closer: Phrase | None) -> bool:
     """Whether a phrase goes on with the list that the cue of `source` began."""
     first, plain_and = previous is source, phrase.link == "and" and not phrase.comma
     concluded = previous.head and not first and previous.has("verb", "verbs", "seen")
@@ -52,7 +59,9 @@ def _is_next_item(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool
         news = phrase.has("verb", "verbs", "affirm") or phrase.of_type("change")
         if not news and (same_kind or plain_and):
             return phrase.link != "adjoins" or not _stands_apart(phrase)
-    if closed and not _asserts(phrase):  # "no A, B or C"
+    if source.cue == "differential":
+        return not phrase.has_verb and phrase.link != "adjoins"
+    if _is_item(phrase, closer) or (closer and source.link == "infers"):  # "no A, B or C"
         return True
     if plain_and and source.link == "infers" and not phrase.has_verb:  # "may represent A and B"
         return not phrase.is_among(listed("seldom_denied"))
@@ -63,7 +72,7 @@ def _is_next_item(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool
     return not phrase.has("verb") or (phrase.link == "comma" and not first)
 
 
-def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool) -> bool:
+def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closer: Phrase | None) -> bool:
     """Whether the cue of `source`, which covers `previous`, also covers `phrase`."""
     match phrase.link:
         case "like":  # "no acute disease such as pneumonia"
@@ -76,16 +85,15 @@ def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closed: bool) -> 
         case "colon":
             return not previous.head
         case link if link in _LISTING:
-            return _is_next_item(source, previous, phrase, closed)
+            return _is_next_item(source, previous, phrase, closer)
         case link:
             return link in _INSEPARABLE
 
 
 def _spread_leads(phrases: list[Phrase]) -> None:
-    closed = _closed_by_or(phrases)
     source: Phrase | None = None
-    for index, phrase in enumerate(phrases):
-        covered = source is not None and _reaches(source, phrases[index - 1], phrase, closed[index])
+    for index, (phrase, closer) in enumerate(zip(phrases, _closers(phrases), strict=True)):
+        covered = source is not None and _reaches(source, phrases[index - 1], phrase, closer)
         denied_inference = covered and phrase.link == "infers" and phrase.cue == "suggests"
         if phrase.lead and not denied_inference:
             source = phrase
@@ -102,7 +110,7 @@ def _shares_verdict(phrase: Phrase, following: Phrase, source: Phrase) -> bool:
     plural, answered = source.has("verbs"), source.has("answered")
     match following.link:
         case "and":  # "A and B have resolved", but not "A, and B has resolved"
-            return not source.has("verb") and (plural or not following.comma)
+            return not source.has("verb") and (plural or answered or not following.comma)
         case "comma":
             in_list = following is not source or answered
         case "adjoins":
@@ -163,6 +171,9 @@ def assign_status(phrases: list[Phrase]) -> None:
     _spread_leads(phrases)
     _spread_verdicts(phrases)
     _doubt_alternatives(phrases)
+    for first, second in pairwise(phrases):
+        if second.link == "likewise" and first.head:  # "A has resolved, as has B"
+            second.status = second.lead or second.verdict or first.status
     for phrase in phrases:
         if phrase.head and phrase.head.denied:
             phrase.status = "absent"

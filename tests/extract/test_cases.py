@@ -6,20 +6,20 @@ import pytest
 from tests.extract.cases import read_cases, unmet
 
 FOLDER = Path(__file__).with_name("cases")
-BATCHES = sorted(FOLDER.glob("batch*.txt"))
+GROUPS = sorted(path for path in FOLDER.glob("*.txt") if path.stem != "missed")
 
 
 def failures(cases, extractor):
     return [(c["text"], wrong) for c in cases if (wrong := unmet(c, extractor.findings(c["text"])))]
 
 
-@pytest.mark.parametrize("batch", BATCHES, ids=lambda path: path.stem)
-def test_batch(batch, extractor):
-    assert failures(read_cases(batch), extractor) == []
+@pytest.mark.parametrize("group", GROUPS, ids=lambda path: path.stem)
+def test_group(group, extractor):
+    assert failures(read_cases(group), extractor) == []
 
 
 def test_radlex_changes_no_answer(widened):
-    assert failures((case for batch in BATCHES for case in read_cases(batch)), widened) == []
+    assert failures((case for group in GROUPS for case in read_cases(group)), widened) == []
 
 
 def test_cases_from_other_tools_faults(real_data, extractor):

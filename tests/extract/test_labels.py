@@ -30,6 +30,29 @@ def test_the_labelers_own_sample(real_data, extractor):
         assert list(extractor.labels(report).values()) == [float(c) if c else None for c in cells]
 
 
-@pytest.mark.parametrize("report", ["Report to follow.", "Großer Pleuraerguss links.", "右侧气胸"])
-def test_text_that_is_not_understood_is_not_normal(report, extractor):
+@pytest.mark.parametrize(
+    "report",
+    [
+        "Report to follow.",
+        "右侧气胸",
+        "Großer Pleuraerguss links.",
+        "Kein Pneumothorax.",
+        "Herz normal groß. Stauung und Erguss beidseits.",
+        "Cardiomegalia. Resto normal.",
+        "FINDINGS: No se observa neumotórax. Derrame pleural derecho.",
+        "TORAX: SILUETA CARDIACA NORMAL. NO HAY CAMBIOS EN LA MASA.",
+        "Pas de pneumothorax.",
+        "Index cardiothoracique normal. Aspect stable du foyer de la base droite.",
+        "Non versamento pleurico. Addensamento basale destro.",
+        "Opacidade no lobo inferior direito.",
+    ],
+)
+def test_text_that_is_not_understood_has_no_labels(report, extractor):
     assert extractor.labels(report) == dict.fromkeys(LABELS)
+
+
+@pytest.mark.parametrize(
+    "report", ["ET tube OK. LA normal. Dr. de la Cruz told.", "Lungs are clear. Read by Dr. Herz."]
+)
+def test_a_foreign_word_leaves_a_report_english(report, extractor):
+    assert extractor.labels(report)["No Finding"] == 1

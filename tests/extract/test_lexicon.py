@@ -85,6 +85,14 @@ def test_radlex_adds_names(widened, extractor):
     assert found == [("lipoma", "present"), ("cardiac tamponade", "absent")]
 
 
+def test_radlex_finds_nothing_in_normal_anatomy(widened):
+    text = (
+        "The thymus, azygos vein, aortopulmonary window, right paratracheal stripe, gastric fundus "
+        "and thoracic inlet are seen. Cervical lordosis is maintained. Thymic sail sign."
+    )
+    assert widened.findings(text) == []
+
+
 def test_radlex_keeps_names_unique_and_the_grammar_whole(widened):
     lexicon = widened.lexicon
     assert len(lexicon.ids_by_name()) == len(lexicon.abnormalities) + len(lexicon.attributes)

@@ -13,12 +13,12 @@ from atag.extract.sections import findings_and_impression
 from atag.extract.symbols import cue_meanings
 from atag.kg.ontology.lexicon import Lexicon
 from tests.extract.cases import read_cases
-from tests.extract.test_cases import BATCHES
+from tests.extract.test_cases import GROUPS
 
 SENTENCES = [
     case["text"]
-    for batch in BATCHES
-    for case in read_cases(batch)
+    for group in GROUPS
+    for case in read_cases(group)
     if case["text"].endswith(".") and "\n" not in case["text"] and " - " not in case["text"]
 ]
 PIECES = [*Lexicon.builtin().terms, *cue_meanings()]
