@@ -20,7 +20,7 @@ def test_build_train_generate_evaluate(each_store, tmp_path, run_command, quick_
     table, run = write_dataset(tmp_path / "toy", 100, seed=0), tmp_path / "run"
     options = [f"--set={setting}" for setting in quick_settings]
 
-    run_command("atag-kg", "build", "--dataset", "toy", "--source", table)
+    run_command("atag-kg", "build", "--dataset", "toy", "--source", table, "--min-count", 3)
     run_command("atag", "train", "--graph", "toy", "--out", run, *options)
     image = table.parent / "images" / "toy-0000-frontal.png"
     draft = json.loads(run_command("atag", "generate", run, image, "--json").stdout)

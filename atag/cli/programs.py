@@ -1,5 +1,6 @@
 """The entry points of `atag-kg` and `atag`."""
 
+import io
 import sys
 
 import typer
@@ -20,6 +21,8 @@ def _program(summary: str, *topics: typer.Typer) -> typer.Typer:
 
 
 def _run(program: typer.Typer) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # also when Windows pipes it to a file
     try:
         program()
     except (AtagError, OSError) as error:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Any
 
 from typer import Option
 
@@ -67,9 +67,12 @@ class Options:
         check_choice("format", self.form, FORMATS)
         for path in filter(None, (self.html, self.per_report, self.save_pairs)):
             refuse_existing(path)
-        chosen = {field.name: getattr(self, field.name) for field in fields(Settings)}
+        chosen: dict[str, Any] = {
+            field.name: getattr(self, field.name) for field in fields(Settings)
+        }
         names = self.metrics.lower().replace(",", " ").split()
-        return Settings(**chosen | {"metrics": METRICS if "all" in names else names})
+        chosen["metrics"] = METRICS if "all" in names else names
+        return Settings(**chosen)
 
     def show(self, card: "Scorecard") -> None:
         print(card.render("json" if self.json else self.form))

@@ -79,4 +79,5 @@ def _fluid_level(case: Case, rng: np.random.Generator) -> float:
 
 def _inside(distance: Plane) -> Plane:
     """1 inside a shape and 0 outside it, with a soft edge."""
-    return (1 + np.tanh(distance / 0.008)) / 2
+    edge: Plane = np.tanh(distance / 0.008)
+    return (1 + edge) / 2

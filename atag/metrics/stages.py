@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from atag.kg.graph import Graph
-from atag.kg.ontology.vocabulary import lineage
+from atag.kg.membership import nearest_nodes
 from atag.metrics.classification import calibration, ranking
 from atag.metrics.confusion import Confusion
 from atag.metrics.measure import Flags, Measure
@@ -76,18 +76,6 @@ def stage_measures(
 
 
 def _nodes_asserted(reader: Reader, reports: Reports, graph: Graph) -> Flags:
-    """A finding counts for the nearest node at or above it: a PICC line, say, for catheter."""
-    concepts = reader.lexicon().concepts
-    node_of = {
-        name: node.name for node in graph.abnormalities for name in (*node.includes, node.name)
-    }
-
-    def nearest(concept: str) -> list[str]:
-        names = (concepts[above].name for above in lineage(concept, concepts))
-        return [node_of[name] for name in names if name in node_of][:1]
-
-    nodes = [
-        [node for concept in found for node in nearest(concept)]
-        for found in reader.asserted(reports)
-    ]
+    node_of = nearest_nodes(graph, reader.lexicon())
+    nodes = [[node_of[c] for c in found if c in node_of] for found in reader.asserted(reports)]
     return presence(nodes, graph.names)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -59,8 +60,10 @@ class _Timm(nn.Module):
         try:
             published = timm.models.get_pretrained_cfg(config.name, allow_unregistered=False)
             assert published is not None
-            size = {"img_size": config.image_size} if published.fixed_input_size else {}
-            self.model = timm.create_model(
+            size: dict[str, Any] = (
+                {"img_size": config.image_size} if published.fixed_input_size else {}
+            )
+            self.model: Any = timm.create_model(
                 config.name, pretrained, features_only=True, out_indices=config.stages, **size
             ).to(memory_format=torch.channels_last)
         except Exception as error:  # timm and the hub raise many kinds

@@ -52,6 +52,8 @@ class DecoderConfig(_Settings, frozen=True):
     attention_width: Count = 16
     """The inner width of the hierarchical attention, which its cost is proportional to."""
     dropout: Rate = 0.1
+    word_dropout: Rate = 0.1
+    """How often training hides an earlier word, which makes the decoder lean on the plan."""
     min_word_count: Count = 3
     """A word must stand in this many training reports to be learned."""
     max_tokens: Count = 120
@@ -68,13 +70,15 @@ class Schedule(_Settings, frozen=True):
     learning_rate: Annotated[float, Meta(gt=0)] = 2e-3
     linear_rate: Annotated[float, Meta(ge=0)] = 1.0
     """The linear layers' share of the learning rate. On little data, they overfit first."""
-    weight_decay: Annotated[float, Meta(ge=0)] = 0.05
+    weight_decay: Annotated[float, Meta(ge=0)] = 0.1
 
 
 class SearchConfig(_Settings, frozen=True):
     beams: Count = 3
     length_penalty: float = 1.0
     """Candidates are ranked by log-probability over length to this power."""
+    omission_penalty: float = 0.2
+    """What a candidate's rank loses for each planned abnormality that it has not asserted."""
     batch_size: Count = 64
 
 
@@ -84,7 +88,7 @@ class Config(_Settings, frozen=True):
     encoder: EncoderConfig = EncoderConfig()
     decoder: DecoderConfig = DecoderConfig()
     encoder_schedule: Schedule = Schedule(epochs=5, linear_rate=0.05)
-    decoder_schedule: Schedule = Schedule(epochs=16, batch_size=16, learning_rate=3e-3)
+    decoder_schedule: Schedule = Schedule(epochs=18, batch_size=16, learning_rate=3e-3)
     search: SearchConfig = SearchConfig()
 
 

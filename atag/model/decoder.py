@@ -14,6 +14,7 @@ from atag.model.encoder import Embedding
 from atag.model.hierarchical_attention import HierarchicalAttention, Memory
 from atag.model.layout import Layout
 from atag.model.plan import Plan
+from atag.model.vocabulary import UNKNOWN
 
 
 @dataclass(slots=True)
@@ -35,10 +36,14 @@ class LayerState:
 class Decoder(nn.Module):
     def __init__(self, layout: Layout, graph_width: int, words: int, config: DecoderConfig) -> None:
         super().__init__()
+        self.word_dropout = config.word_dropout
         self.abnormalities = NodeReader(1 + layout.abnormality_count, graph_width)
         self.attributes = NodeReader(len(layout.owner), graph_width)
         self.words = nn.Parameter(torch.randn(words, config.width) / config.width**0.5)
         self.positions = nn.Parameter(0.02 * torch.randn(config.max_tokens, config.width))
+        self.pending = nn.Parameter(
+            0.1 * (torch.randn(config.width) + torch.randn(layout.abnormality_count, config.width))
+        )
         self.layers = nn.ModuleList(
             DecoderLayer(layout, graph_width, config) for _ in range(config.layers)
         )
@@ -57,10 +62,16 @@ class Decoder(nn.Module):
             if isinstance(layer, DecoderLayer)
         ]
 
-    def forward(self, tokens: Tensor, states: list[LayerState]) -> Tensor:
-        """[B × K, T] to the logits of each next token. After the first call, T must be 1."""
+    def forward(self, tokens: Tensor, pending: Tensor, states: list[LayerState]) -> Tensor:
+        """[B × K, T] to the logits of each next token. After the first call, T must be 1.
+
+        `pending`, [B × K, T, abnormalities], flags what each text has yet to assert.
+        """
         done = 0 if states[0].past is None else states[0].past.shape[-2]
-        hidden = functional.embedding(tokens, self.words)
+        if self.training:
+            hide = torch.rand(tokens.shape, device=tokens.device) < self.word_dropout
+            tokens = tokens.masked_fill(hide, UNKNOWN)
+        hidden = functional.embedding(tokens, self.words) + pending.float() @ self.pending
         hidden = hidden + self.positions[done : done + tokens.shape[1]]
         for layer, state in zip(self.layers, states, strict=True):
             hidden = layer(hidden, state)
@@ -105,8 +116,8 @@ class DecoderLayer(nn.Module):
         queries = self.norms[1](hidden).view(len(state.memory.attributes), -1, hidden.shape[-1])
         context = self.context(self.graph_attention(queries, state.memory)) + state.outline  # 18
         hidden = hidden + self.dropout(context.view_as(hidden))
-        update: Tensor = self.dropout(self.feed_forward(self.norms[2](hidden)))
-        return hidden + update
+        output: Tensor = hidden + self.dropout(self.feed_forward(self.norms[2](hidden)))
+        return output
 
 
 class CausalAttention(nn.Module):

@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from atag.console import say
 from atag.errors import AtagError
-from atag.extract.extractor import Extractor
 from atag.model.images import Radiograph, read_radiograph
 from atag.model.run import Run
 from atag.model.study_files import StudyFiles
@@ -48,9 +47,7 @@ class ReportWriter:
     """A trained run, loaded once to write any number of reports."""
 
     def __init__(self, run: Path | str) -> None:
-        loaded = Run.load(Path(run))
-        self.model = loaded.model
-        self._extractor = Extractor(loaded.lexicon)
+        self.model = Run.load(Path(run)).model
 
     def write(self, *images: Path | str) -> Draft:
         """The report of one study, from its images in any order."""
@@ -100,15 +97,15 @@ class ReportWriter:
     def _findings(
         self, report: str, abnormalities: list[float], attributes: list[float]
     ) -> list[DraftFinding]:
-        said = {f.abnormality for f in self._extractor.findings(report) if f.status != "absent"}
+        said = self.model.checklist.asserted(report)
         pairs = iter(attributes)
         return [
             DraftFinding(
                 abnormality=node.name,
                 concept=node.concept,
-                probability=round(probability, 6),
-                reported=not said.isdisjoint((node.name, *node.includes)),
+                probability=round(abnormalities[column], 6),
+                reported=column in said,
                 attributes={attribute.name: round(next(pairs), 6) for attribute in node.attributes},
             )
-            for node, probability in zip(self.model.graph.abnormalities, abnormalities, strict=True)
+            for column, node in enumerate(self.model.graph.abnormalities)
         ]

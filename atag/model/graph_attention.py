@@ -38,7 +38,7 @@ class GraphAttention(nn.Module):
         sent = (values * self.source[:, None]).sum(-1)
         received = (values * self.target[:, None]).sum(-1)
         scores = functional.leaky_relu(received[..., None] + sent[..., None, :], 0.2)
-        mixed = (scores + self.barrier).softmax(-1) @ values
+        mixed: Tensor = (scores + self.barrier).softmax(-1) @ values
         mixed = mixed.transpose(2, 3).reshape(packed.shape)
         return mixed.index_select(1, self.slot_of_node) + self.bias
 

@@ -57,7 +57,8 @@ def _decode(path: Path, size: int) -> tuple[Image.Image, View | None]:
 
 def _decode_dicom(path: Path) -> tuple[Image.Image, View | None]:
     import pydicom
-    from pydicom.pixels import apply_modality_lut, apply_voi_lut, pixel_array
+    from pydicom.pixels.processing import apply_modality_lut, apply_voi_lut
+    from pydicom.pixels.utils import pixel_array
 
     dicom = pydicom.dcmread(path, force=True)
     _check_size(path, dicom.Rows * dicom.Columns)

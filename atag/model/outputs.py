@@ -83,7 +83,7 @@ def run_outputs(
             "beams": str(model.config.search.beams),
         },
         graph=data.graph,
-        lexicon=loaded.lexicon,
+        lexicon=model.lexicon,
     )
 
 

@@ -88,12 +88,14 @@ def train_decoder(model: Reporter, studies: Studies, checkpoints: Path) -> list[
         texts = [model.vocabulary.encode(*sections.row(row)) for row in rows.tolist()]
         tokens = pad_sequence([torch.tensor(text) for text in texts], True, PAD)
         tokens = tokens[:, : config.decoder.max_tokens + 1].to(device)
+        pending = pad_sequence([model.checklist.pending(text) for text in texts], True)
+        pending = pending[:, : tokens.shape[1] - 1].to(device)
         with torch.no_grad():
             # The encoder goes on hiding views, so that the decoder learns to write from one.
             model.encoder.train(model.decoder.training)
             embedding = model.encode(studies.features(rows))
         logits = model.decoder(
-            tokens[:, :-1], model.decoder.start(embedding, labels.select(rows, device))
+            tokens[:, :-1], pending, model.decoder.start(embedding, labels.select(rows, device))
         )
         written = tokens[:, 1:] != PAD
         return functional.cross_entropy(logits[written], tokens[:, 1:][written], reduction="none")
@@ -108,7 +110,8 @@ def train_decoder(model: Reporter, studies: Studies, checkpoints: Path) -> list[
         module=model.decoder,
         schedule=config.decoder_schedule,
         batches=batches,
-        loss=lambda rows: token_losses(rows).mean(),
+        # Not a mean over the batch, which would slight the long reports: the abnormal ones.
+        loss=lambda rows: token_losses(rows).sum() / (batch_size * config.decoder.max_tokens),
         validate=validate,
         score_name="log-likelihood",
     )

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from atag.kg.graph import Graph
+from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
 from atag.model.calibration import Calibration
+from atag.model.checklist import Checklist
 from atag.model.config import Config
 from atag.model.decoder import Decoder
 from atag.model.device import accelerator
@@ -33,11 +35,17 @@ class Readings:
 
 class Reporter(nn.Module):
     def __init__(
-        self, config: Config, graph: Graph, vocabulary: Vocabulary, backbone: Backbone
+        self,
+        config: Config,
+        graph: Graph,
+        lexicon: Lexicon,
+        vocabulary: Vocabulary,
+        backbone: Backbone,
     ) -> None:
         super().__init__()
         self.config, self.graph, self.vocabulary = config, graph, vocabulary
-        self.backbone = backbone
+        self.lexicon, self.backbone = lexicon, backbone
+        self.checklist = Checklist(graph, lexicon, vocabulary)
         self.layout = Layout(graph)
         self.encoder = GraphEncoder(self.layout, backbone.shape, config.encoder)
         self.decoder = Decoder(self.layout, config.encoder.width, len(vocabulary), config.decoder)
@@ -67,7 +75,7 @@ class Reporter(nn.Module):
         threshold = self.abnormality_calibration.threshold
         plan = Plan.predicted(self.layout, abnormalities, attributes, threshold)
         with accelerator().autocast():
-            texts = beam_search(self.decoder, embedding, plan, self.config.search)
+            texts = beam_search(self.decoder, embedding, plan, self.checklist, self.config.search)
         return Readings(
             [self.vocabulary.decode(text) for text in texts],
             abnormalities.cpu().numpy(),

@@ -43,13 +43,12 @@ class Manifest(msgspec.Struct, frozen=True):
 class Run:
     manifest: Manifest
     model: Reporter
-    lexicon: Lexicon
 
     def save(self, folder: Path) -> None:
         """The manifest goes last, and marks the run as whole."""
         contents = {
             "graph.json": msgspec.json.encode(self.model.graph),
-            "lexicon.json": self.lexicon.to_json(),
+            "lexicon.json": self.model.lexicon.to_json(),
             "vocabulary.json": msgspec.json.encode(self.model.vocabulary.tokens),
         }
         for name, content in contents.items():
@@ -70,8 +69,9 @@ class Run:
         model = Reporter(
             manifest.config,
             msgspec.json.decode((folder / "graph.json").read_bytes(), type=Graph),
+            Lexicon.from_json((folder / "lexicon.json").read_bytes()),
             Vocabulary(msgspec.json.decode((folder / "vocabulary.json").read_bytes())),
             Backbone(manifest.config.backbone, pretrained=False),
         )
         model.load_state_dict(load_file(folder / "weights.safetensors"))
-        return cls(manifest, model, Lexicon.from_json((folder / "lexicon.json").read_bytes()))
+        return cls(manifest, model)

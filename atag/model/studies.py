@@ -79,7 +79,7 @@ class Studies:
     def features(self, rows: Tensor) -> Tensor:
         """[studies, views, positions, channels]."""
         images = [self._cache[digest] for row in rows.tolist() for digest in self._views[row]]
-        return torch.from_numpy(np.stack(images)).unflatten(0, (len(rows), -1))
+        return torch.from_numpy(np.stack(images)).view(len(rows), -1, *self._cache.shape)
 
 
 def report_texts(snapshot: Snapshot) -> pl.Series:

@@ -41,7 +41,7 @@ def train_snapshot(
     texts = report_texts(snapshot).gather(studies.rows("train").numpy())
     vocabulary = Vocabulary.learn(texts, config.decoder.min_word_count)
     torch.manual_seed(config.seed)
-    model = Reporter(config, snapshot.graph, vocabulary, backbone)
+    model = Reporter(config, snapshot.graph, snapshot.lexicon, vocabulary, backbone)
     say(
         f"Training on {len(texts):,} studies, on {accelerator().device}: "
         f"{len(snapshot.graph.names)} abnormalities, {len(snapshot.graph.pairs)} attribute nodes, "
@@ -54,7 +54,7 @@ def train_snapshot(
             "decoder": train_decoder(model, studies, checkpoints),
         }
         manifest = msgspec.structs.replace(manifest, validation=validation)
-        Run(manifest, model, snapshot.lexicon).save(out)
+        Run(manifest, model).save(out)
 
 
 def _refuse_other_work(out: Path, manifest: Manifest) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from atag.metrics.habits import COMPARISON
 
-MARKS = ("<pad>", "<start>", "<end>", "<unknown>", "<impression>")
-PAD, START, END, UNKNOWN, IMPRESSION = range(len(MARKS))
+MARKS = ("<pad>", "<start>", "<end>", "<unknown>", "<impression>", ".")
+PAD, START, END, UNKNOWN, IMPRESSION, STOP = range(len(MARKS))
 
 _LIST_NUMBER = re.compile(r"(?:^|(?<=[.\n]))\s*(?<!\d\.)\d{1,2}[.)](?!\d)")
 _WORD = re.compile(r"\w+(?:(?:[-/']|(?<=\d)\.(?=\d))\w+)*|[.,;:]")
@@ -39,6 +39,7 @@ class Vocabulary:
                 word
                 for word, count in sorted(counts.items())
                 if count >= min_count
+                and word not in MARKS
                 and not _REDACTED_OR_NUMBER.search(word)
                 and not COMPARISON.search(word)
             )
@@ -55,7 +56,7 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[int]) -> str:
         """Prose with capitals, in which no section says a sentence twice."""
-        tokens = (self.tokens[token] for token in ids)
+        tokens = (self.tokens[token] for token in ids if token != UNKNOWN)
         text = "".join(word if word in _PUNCTUATION else f" {word}" for word in tokens)
         return " ".join(
             f"{sentence.capitalize()}."

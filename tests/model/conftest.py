@@ -2,11 +2,14 @@ import pytest
 import torch
 
 from atag.kg.graph import Abnormality, Attribute, Edge, Graph
+from atag.kg.ontology.lexicon import Lexicon
+from atag.model.checklist import Checklist
 from atag.model.config import DecoderConfig, EncoderConfig
 from atag.model.decoder import Decoder
 from atag.model.encoder import GraphEncoder
 from atag.model.layout import Layout
 from atag.model.plan import Plan
+from atag.model.vocabulary import Vocabulary
 
 TYPES = {"left": "side", "right": "side", "small": "size", "large": "size"}
 
@@ -56,10 +59,20 @@ def given(encoder, layout):
 
     def make(count):
         probabilities = torch.rand(count, 4), torch.rand(count, 7)
-        plan = Plan.predicted(layout, *probabilities, threshold=0.5)
+        plan = Plan.predicted(layout, *probabilities, threshold=torch.tensor(0.5))
         return encoder(torch.randn(count, 2, 9, 6)), plan
 
     return make
+
+
+@pytest.fixture
+def vocabulary():
+    return Vocabulary.learn(["No cardiomegaly. Nodule."], min_count=1)
+
+
+@pytest.fixture
+def checklist(graph, vocabulary):
+    return Checklist(graph, Lexicon.builtin(), vocabulary)
 
 
 @pytest.fixture
