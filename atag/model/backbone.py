@@ -11,9 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from atag.errors import AtagError
-from atag.model.config import BackboneConfig
+from atag.model.config import DINOV2_SMALL, BackboneConfig
 from atag.model.device import accelerator
 from atag.model.images import PREPROCESSING, Radiograph
+
+_BEST_STAGES = {DINOV2_SMALL: (7,)}  # its middle sees more in a radiograph than its end
 
 
 class Backbone(nn.Module):
@@ -34,7 +36,7 @@ class Backbone(nn.Module):
         ]
         return torch.cat(maps, dim=1).flatten(2).transpose(1, 2).half().contiguous()
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def see(self, images: Sequence[Radiograph]) -> Tensor:
         """The features of `images`, on the CPU."""
         device = next(self.buffers()).device
@@ -60,18 +62,20 @@ class _Timm(nn.Module):
         try:
             published = timm.models.get_pretrained_cfg(config.name, allow_unregistered=False)
             assert published is not None
-            size: dict[str, Any] = (
-                {"img_size": config.image_size} if published.fixed_input_size else {}
-            )
-            self.model: Any = timm.create_model(
-                config.name, pretrained, features_only=True, out_indices=config.stages, **size
-            ).to(memory_format=torch.channels_last)
+            options: dict[str, Any] = {
+                "features_only": True,
+                "out_indices": config.stages or _BEST_STAGES.get(config.name, (-1,)),
+            }
+            if published.fixed_input_size:
+                options["img_size"] = config.image_size
+            model: Any = timm.create_model(config.name, pretrained, **options)
         except Exception as error:  # timm and the hub raise many kinds
             raise AtagError(
                 f"The backbone {config.name!r} did not load: {error} Name a timm model. Its "
                 "weights come once from huggingface.co; offline, copy them into HF_HOME."
             ) from error
-        self.channels = sum(self.model.feature_info.channels())
+        self.model = model.to(memory_format=torch.channels_last)
+        self.channels = sum(model.feature_info.channels())
         self.mean = nn.Buffer(torch.tensor(published.mean)[:, None, None])
         self.deviation = nn.Buffer(torch.tensor(published.std)[:, None, None])
 

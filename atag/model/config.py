@@ -10,6 +10,8 @@ from msgspec import Meta
 
 from atag.errors import AtagError
 
+DINOV2_SMALL = "vit_small_patch14_dinov2.lvd142m"
+
 Count = Annotated[int, Meta(ge=1)]
 Rate = Annotated[float, Meta(ge=0, lt=1)]
 
@@ -24,13 +26,13 @@ class _Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
 
 class BackboneConfig(_Settings, frozen=True):
-    name: str = "vit_small_patch14_dinov2.lvd142m"
+    name: str = DINOV2_SMALL
     """A timm model, or `filters`: fixed edge and blob filters, which need no download."""
     image_size: Count = 224
     grid: Count = 8
     """Features are pooled to this many positions a side."""
-    stages: tuple[int, ...] = (7,)
-    """Which of the model's feature maps are joined. DINOv2's middle sees more than its end."""
+    stages: tuple[int, ...] = ()
+    """Which of the model's feature maps are joined. By default, the best one known."""
 
 
 class EncoderConfig(_Settings, frozen=True):

@@ -36,6 +36,7 @@ class LayerState:
 class Decoder(nn.Module):
     def __init__(self, layout: Layout, graph_width: int, words: int, config: DecoderConfig) -> None:
         super().__init__()
+        self.layout = layout
         self.word_dropout = config.word_dropout
         self.abnormalities = NodeReader(1 + layout.abnormality_count, graph_width)
         self.attributes = NodeReader(len(layout.owner), graph_width)

@@ -9,7 +9,7 @@ from accelerate import Accelerator
 def accelerator() -> Accelerator:
     """A GPU with mixed precision if there is one, else the CPU in float32.
 
-    Accelerate's own `ACCELERATE_USE_CPU` and `ACCELERATE_MIXED_PRECISION` override that.
+    Accelerate's own `ACCELERATE_MIXED_PRECISION` overrides the precision.
     """
     if "ACCELERATE_MIXED_PRECISION" in os.environ or not torch.cuda.is_available():
         return Accelerator()

@@ -64,7 +64,7 @@ class Reporter(nn.Module):
             embedding.attribute_logits[:, self.layout.pair_nodes].float(),
         )
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def read(self, features: Tensor) -> Readings:
         with accelerator().autocast():
             embedding = self.encode(features)

@@ -8,7 +8,7 @@ from atag.model.config import SearchConfig
 from atag.model.decoder import Decoder
 from atag.model.encoder import Embedding
 from atag.model.plan import Plan
-from atag.model.vocabulary import END, PAD, START, STOP, UNKNOWN
+from atag.model.vocabulary import END, PAD, START, STOP
 
 
 @torch.no_grad()
@@ -30,13 +30,13 @@ def beam_search(
     lengths = torch.zeros_like(scores)
     ended = torch.zeros_like(scores, dtype=torch.bool)
     only_padding = functional.one_hot(torch.tensor(PAD, device=device), len(decoder.words)).log()
-    unsayable = torch.tensor([PAD, START, UNKNOWN], device=device)
+    forbidden = checklist.forbidden(plan.attributes[:, decoder.layout.pair_nodes])[:, None]
     best: dict[int, list[int]] = {}
 
     for step in range(1, limit + 1):
         logits = decoder(texts[..., -1].reshape(-1, 1), pending.flatten(0, 1)[:, None], states)
         logits = logits.view(len(studies), beams, -1)
-        following = logits.float().log_softmax(-1).index_fill(-1, unsayable, -torch.inf)
+        following = logits.float().log_softmax(-1).masked_fill(forbidden[studies], -torch.inf)
         totals = scores[..., None] + torch.where(ended[..., None], only_padding, following)
         lengths = lengths + ~ended
         ranks = totals / lengths[..., None] ** config.length_penalty

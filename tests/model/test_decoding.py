@@ -4,6 +4,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from atag.kg.ontology.lexicon import Lexicon
+from atag.model.checklist import Checklist
 from atag.model.config import SearchConfig
 from atag.model.plan import Plan
 from atag.model.search import beam_search
@@ -23,6 +25,13 @@ def test_an_abnormality_is_pending_until_a_sentence_has_asserted_it(checklist, v
     tokens = vocabulary.encode("No nodule. Nodule.", "Cardiomegaly. Nodule.")
     # nodule, cardiomegaly, effusion, scar: for how many tokens each is pending
     assert checklist.pending(tokens).sum(0).tolist() == [5, 8, 0, 0]
+
+
+def test_only_a_planned_side_may_be_named(graph):
+    vocabulary = Vocabulary.learn(["Left right bibasilar effusion."], min_count=1)
+    pairs = torch.tensor([[pair == ("effusion", "right") for pair in graph.pairs]])
+    forbidden = Checklist(graph, Lexicon.builtin(), vocabulary).forbidden(pairs)[0]
+    assert vocabulary.decode(forbidden.nonzero()[3:, 0].tolist()) == "Bibasilar left."
 
 
 def test_cached_steps_equal_teacher_forcing(given, decoder):
