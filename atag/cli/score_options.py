@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
