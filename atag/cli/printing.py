@@ -1,34 +1,61 @@
 """Where a command's result goes, and in which form."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
+
+Rows = Sequence[Mapping[str, object]]
 
 
-def print_json(value: Any) -> None:
-    from atag.kg.view import results
-
-    results.print_json(value)
+def print_json(value: object) -> None:
+    print(_json(value))
 
 
-def print_table(rows: Sequence[dict[str, Any]]) -> None:
+def print_table(rows: Rows) -> None:
     """A table on a terminal, and CSV when redirected."""
-    from atag.kg.view import results
-
     if rows:
-        (results.print_table if sys.stdout.isatty() else results.print_csv)(rows)
+        (_draw if sys.stdout.isatty() else _write_csv)(rows)
 
 
 @contextmanager
 def open_output(out: Path | None, *, overwrite: bool) -> Iterator[IO[str]]:
-    """UTF-8 on standard output, or in a file that appears only once it is whole."""
+    """Standard output, or a UTF-8 file that appears only once it is whole."""
     from atag.files import staged
 
     if out is None:
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         yield sys.stdout
         return
     with staged(out, overwrite=overwrite) as draft, draft.open("w", encoding="utf-8") as stream:
         yield stream
+
+
+def _write_csv(rows: Rows) -> None:
+    from atag.tables import write_rows
+
+    write_rows(sys.stdout, list(rows[0]), (map(_cell, row.values()) for row in rows))
+
+
+def _draw(rows: Rows) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(Text(name), overflow="fold") for name in rows[0]), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row.values()))
+    Console().print(table)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    return _json(value) if isinstance(value, list | dict | bool) else str(value)
+
+
+def _json(value: object) -> str:
+    import msgspec
+
+    return msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value).decode()

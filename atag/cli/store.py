@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from atag.cli.graph_options import Overwrite
 from atag.cli.printing import print_json, print_table
 from atag.console import say
 
@@ -47,13 +48,14 @@ def show(
     out: Annotated[
         Path | None, typer.Option("--out", "--html", help="Write an offline, interactive page.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Look at a graph without a server: in the terminal, or as one HTML file."""
     from atag.etl import viewing
 
     view = viewing.show(graph, abnormality)
     if out:
-        view.write_html(out)
+        view.write_html(out, overwrite=overwrite)
     print(out or view)
 
 

@@ -35,6 +35,7 @@ def test_the_commands(clinic, run_command, tmp_path):
     run_command(*arguments)
     assert "lungs are clear" not in (tmp_path / "graph.html").read_text()
     assert "already exists" in run_command(*arguments, status=1).stderr
+    run_command(*arguments, "--overwrite")
 
 
 def test_the_page_works_offline_and_names_stay_text(page, tmp_path):

@@ -24,7 +24,7 @@ class View:
     def __str__(self) -> str:
         return "\n".join(self._neighbourhood(self.focus) if self.focus else self._summary())
 
-    def write_html(self, out: Path) -> None:
+    def write_html(self, out: Path | str, *, overwrite: bool = False) -> None:
         """One interactive file that needs no network, and holds counts only."""
         from atag.pages import render_page
 
@@ -35,7 +35,7 @@ class View:
             "focus": self.focus and self.focus.name,
         }
         page = render_page(__package__, "graph.html", data=msgspec.to_builtins(data))
-        with staged(out) as draft:
+        with staged(Path(out), overwrite=overwrite) as draft:
             draft.write_text(page, encoding="utf-8")
 
     def _summary(self) -> Iterator[str]:
