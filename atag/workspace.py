@@ -21,3 +21,7 @@ class Workspace:
         path = self.home.absolute() / name
         path.mkdir(parents=True, exist_ok=True)
         return path
+
+    def find(self, pattern: str) -> list[Path]:
+        """The files and folders that match a glob pattern. Looking makes nothing."""
+        return sorted(self.home.absolute().glob(pattern))

@@ -6,7 +6,13 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from atag.errors import AtagError
-from atag.etl.catalogue.datasets import Dataset, list_datasets, read_dataset, read_lexicon
+from atag.etl.catalogue.datasets import (
+    NO_DATASET,
+    Dataset,
+    list_datasets,
+    read_dataset,
+    read_lexicon,
+)
 from atag.etl.decisions import read_log
 from atag.etl.facts import read_facts, read_keys, shaping
 from atag.kg.building.corrections import Corrections
@@ -42,8 +48,7 @@ class Derivation:
             f"The workspace has several datasets: {', '.join(self.datasets)}. "
             "Say which with --graph, or for a cohort with --dataset."
             if self.datasets
-            else "The workspace has no dataset. Set ATAG_HOME to another, or make one with: "
-            "atag-kg build --dataset NAME --source PATH"
+            else NO_DATASET
         )
 
     def sources(self, name: str) -> list[Dataset]:

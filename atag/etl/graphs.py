@@ -7,6 +7,8 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 import sqlalchemy as sa
@@ -14,12 +16,16 @@ import sqlalchemy as sa
 from atag.console import say
 from atag.errors import AtagError
 from atag.etl.catalogue.database import open_catalogue, writer_lock
-from atag.etl.catalogue.datasets import list_datasets, ontology_hash
+from atag.etl.catalogue.datasets import (
+    built_datasets,
+    list_datasets,
+    ontology_hash,
+    require_datasets,
+)
 from atag.etl.concepts import workspace_ontology
 from atag.etl.decisions import append_decision, read_log
 from atag.kg.curation import Decision
 from atag.kg.graph import Graph
-from atag.kg.ontology.concept import Ontology
 from atag.kg.store import open_store
 from atag.kg.store.address import Address
 from atag.kg.store.base import GraphStore
@@ -39,12 +45,6 @@ def load_graph(
         return Derivation(catalogue).graph(name, min_count)
 
 
-def load_ontology(workspace: Workspace | None = None) -> Ontology:
-    """RadLex, if it was given, with the local concepts."""
-    with open_catalogue(workspace) as catalogue:
-        return workspace_ontology(catalogue)
-
-
 def refresh_graphs(workspace: Workspace | None = None) -> dict[str, Graph]:
     """Collect the decisions made in Neo4j, derive every graph anew, and write them to the store."""
     workspace = workspace or Workspace()
@@ -58,6 +58,11 @@ def current_store(
 ) -> Iterator[GraphStore]:
     """Open the store as `open_store` does, having refreshed it if it was behind."""
     workspace = workspace or Workspace()
+    if not workspace.home.exists() and not built_datasets(workspace):
+        # Looking must leave no workspace behind, on disk or on a server.
+        with TemporaryDirectory() as home, open_store(Workspace(Path(home)), server) as store:
+            yield store
+        return
     with open_store(workspace, server) as store:
         if _is_current(workspace, store):
             yield store
@@ -76,6 +81,8 @@ def current_catalogue(
 ) -> Iterator[sa.Connection]:
     """As `open_catalogue`, with Neo4j's decisions collected first and any change shown there."""
     _sync_server(workspace)
+    if write:
+        require_datasets(workspace)
     with open_catalogue(workspace, write=write) as catalogue:
         yield catalogue
     if write:

@@ -4,26 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
-import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
 from atag.errors import AtagError
 from atag.etl.catalogue.database import open_catalogue, scrub, writer_lock
-from atag.etl.catalogue.datasets import read_dataset, write_dataset
+from atag.etl.catalogue.datasets import read_dataset, require_datasets, write_dataset
 from atag.etl.catalogue.schema import removed_patients, studies
 from atag.etl.catalogue.studies import delete_studies, patient_digest
 from atag.etl.graphs import refresh_graphs
-from atag.etl.snapshot_index import snapshots_holding
+from atag.etl.snapshot_index import runs_holding, snapshots_holding
 from atag.etl.summary import forget_left_out, left_out_file
 from atag.workspace import Workspace
-
-
-class _RunNote(msgspec.Struct):
-    """What training leaves in the workspace about a run."""
-
-    run: str
-    patients: dict[str, list[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +55,7 @@ def remove_patient(dataset: str, patient: str, workspace: Workspace | None = Non
     Running it again finishes an interrupted removal, and names what still holds the patient.
     """
     workspace = workspace or Workspace()
+    require_datasets(workspace)
     mark = {"dataset": dataset, "digest": patient_digest(dataset, patient)}
     with writer_lock(workspace):
         with open_catalogue(workspace, write=True) as catalogue:
@@ -86,21 +79,16 @@ def remove_patient(dataset: str, patient: str, workspace: Workspace | None = Non
         dataset,
         len(theirs),
         snapshots_holding(dataset, patient, workspace),
-        _runs_holding(dataset, patient, workspace),
+        runs_holding(dataset, patient, workspace),
         sorted({row.dataset for row in found} - {dataset}),
-        list(workspace.folder().glob("neo4j/studies")),
+        workspace.find("neo4j/studies"),
     )
 
 
 def readmit_patient(dataset: str, patient: str, workspace: Workspace | None = None) -> None:
     """Let the next build that is given a source read a removed patient's reports again."""
+    require_datasets(workspace)
     mark = {"dataset": dataset, "digest": patient_digest(dataset, patient)}
     with open_catalogue(workspace, write=True) as catalogue:
         if not catalogue.execute(removed_patients.delete().filter_by(**mark)).rowcount:
             raise AtagError(f"No patient {patient!r} was removed from {dataset}. Check both names.")
-
-
-def _runs_holding(dataset: str, patient: str, workspace: Workspace) -> list[Path]:
-    files = workspace.folder("runs").glob("*.json")
-    notes = (msgspec.json.decode(file.read_bytes(), type=_RunNote) for file in files)
-    return sorted({Path(note.run) for note in notes if patient in note.patients.get(dataset, ())})

@@ -11,9 +11,7 @@ from pathlib import Path
 from types import FrameType
 
 from atag.console import say, track
-from atag.errors import AtagError
-from atag.etl.catalogue.database import open_catalogue
-from atag.etl.catalogue.datasets import Dataset, list_datasets
+from atag.etl.catalogue.datasets import require_datasets
 from atag.etl.graphs import current_store
 from atag.kg.curation import current_user
 from atag.kg.server import browser
@@ -108,7 +106,7 @@ def load_store(
 ) -> None:
     """Write the graphs to the store anew, and add or else remove the studies and sentences."""
     workspace = workspace or Workspace()
-    _datasets(workspace)
+    require_datasets(workspace)
     with open_store(workspace, server) as store:
         store.write_stamp("")
         store.drop_stale_evidence({})
@@ -128,14 +126,14 @@ def _sync(workspace: Workspace, server: Address | None, with_studies: bool) -> N
             return
         from atag.etl.evidence import study_evidence
 
-        revisions = {dataset.name: dataset.revision for dataset in _datasets(workspace)}
+        revisions = {dataset.name: dataset.revision for dataset in require_datasets(workspace)}
         for name in sorted(revisions.keys() - store.drop_stale_evidence(revisions)):
             studies = track(study_evidence(name, workspace), f"Loading the studies of {name}")
             store.write_evidence(name, revisions[name], studies)
 
 
 def _parameters(workspace: Workspace) -> str:
-    first, *_ = _datasets(workspace)
+    first, *_ = require_datasets(workspace)
     return browser.parameter_command(
         {
             "workspace": workspace_id(workspace),
@@ -143,14 +141,4 @@ def _parameters(workspace: Workspace) -> str:
             "who": current_user(),
             "abnormality": "pleural effusion",
         }
-    )
-
-
-def _datasets(workspace: Workspace) -> list[Dataset]:
-    with open_catalogue(workspace) as catalogue:
-        if datasets := list_datasets(catalogue):
-            return datasets
-    raise AtagError(
-        f"The workspace {workspace.home} has no graph yet. Set ATAG_HOME to another, or make one "
-        "with: atag-kg build --dataset NAME --source PATH"
     )

@@ -31,9 +31,12 @@ class SnapshotEntry(msgspec.Struct, frozen=True):
         }
 
 
-class _RunEntry(msgspec.Struct):
+class _RunNote(msgspec.Struct):
+    """What training leaves in the workspace about a run."""
+
     run: str
     snapshot: str
+    patients: dict[str, list[str]]
 
 
 def remember_snapshot(folder: Path, workspace: Workspace) -> None:
@@ -47,15 +50,15 @@ def remember_snapshot(folder: Path, workspace: Workspace) -> None:
 def discard_partial(workspace: Workspace) -> None:
     """Delete what a killed export left, which is patient data that nothing would name."""
     with writer_lock(workspace):
-        for leftover in workspace.folder("snapshots").glob(".partial-*"):
+        for leftover in workspace.find("snapshots/.partial-*"):
             shutil.rmtree(leftover)
 
 
 def snapshot_folders(workspace: Workspace) -> list[Path]:
     """Those that are still where they were written, oldest first."""
-    notes = (note for note in workspace.folder("exported").iterdir() if note.is_file())
+    notes = (note for note in workspace.find("exported/*") if note.is_file())
     outside = (Path(os.fsdecode(note.read_bytes())) for note in notes)
-    folders = {*workspace.folder("snapshots").iterdir(), *outside}
+    folders = {*workspace.find("snapshots/*"), *outside}
     return sorted((f for f in folders if (f / "snapshot.json").is_file()), key=_written_at)
 
 
@@ -70,11 +73,15 @@ def snapshots_holding(dataset: str, patient: str, workspace: Workspace) -> list[
     return [folder for folder in snapshot_folders(workspace) if holds(folder)]
 
 
+def runs_holding(dataset: str, patient: str, workspace: Workspace) -> list[Path]:
+    notes = _run_notes(workspace)
+    return sorted({Path(note.run) for note in notes if patient in note.patients.get(dataset, ())})
+
+
 def list_snapshots(workspace: Workspace | None = None) -> list[SnapshotEntry]:
     """Each version of a graph that was handed to training, with the runs that used it."""
     workspace = workspace or Workspace()
-    notes = sorted(workspace.folder("runs").glob("*.json"))
-    runs = [msgspec.json.decode(note.read_bytes(), type=_RunEntry) for note in notes]
+    runs = _run_notes(workspace)
     entries = []
     for folder in snapshot_folders(workspace):
         content_hash = read_manifest(folder).content_hash
@@ -84,6 +91,11 @@ def list_snapshots(workspace: Workspace | None = None) -> list[SnapshotEntry]:
             SnapshotEntry(str(folder), content_hash, read_graph(folder).name, written_at, used_by)
         )
     return entries
+
+
+def _run_notes(workspace: Workspace) -> list[_RunNote]:
+    files = workspace.find("runs/*.json")
+    return [msgspec.json.decode(file.read_bytes(), type=_RunNote) for file in files]
 
 
 def _written_at(folder: Path) -> datetime:

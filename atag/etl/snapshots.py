@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from atag.console import say
 from atag.errors import AtagError
 from atag.etl.catalogue.database import writer_lock
-from atag.etl.catalogue.datasets import Dataset, read_dataset
+from atag.etl.catalogue.datasets import Dataset, read_dataset, require_datasets
 from atag.etl.catalogue.schema import images, studies
 from atag.etl.derivation import Derivation
 from atag.etl.frames import read_frame
@@ -43,6 +43,7 @@ def export_snapshot(
     out = Path(out) if out else None
     if out:
         refuse_existing(out)
+    require_datasets(workspace)
     with writer_lock(workspace):  # so that no patient is removed between reading and writing
         with current_catalogue(workspace) as catalogue:
             snapshot = make_snapshot(Derivation(catalogue), graph, datasets, min_count)
@@ -101,7 +102,7 @@ def _datasets(derivation: Derivation, graph: str, names: Sequence[str]) -> list[
         names = [graph]
     if names:
         return [read_dataset(derivation.catalogue, name) for name in sorted(set(names))]
-    built = list(derivation.datasets.values()) or [derivation.dataset(None)]
+    built = list(derivation.datasets.values())
     return [dataset for dataset in built if _has_images(derivation.catalogue, dataset)] or built
 
 

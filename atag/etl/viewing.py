@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from atag.console import say
 from atag.errors import AtagError
+from atag.etl.catalogue.datasets import NO_DATASET
 from atag.etl.graphs import current_store, load_graph
 from atag.kg.graph import Abnormality, Graph
 from atag.kg.names import find_name
@@ -13,8 +14,6 @@ from atag.kg.store.rows import Row
 from atag.kg.view.view import View
 from atag.workspace import Workspace
 
-_NO_GRAPH = "This workspace has no graph. Set ATAG_HOME to another, or run `atag-kg build`."
-
 
 def query(
     cypher: str, parameters: Mapping[str, object] | None = None, workspace: Workspace | None = None
@@ -23,7 +22,7 @@ def query(
     check_read_only(cypher)
     with current_store(workspace) as store:
         if not store.graph_names():
-            say(_NO_GRAPH)
+            say(NO_DATASET)
         return store.query(cypher, parameters)
 
 
@@ -48,7 +47,7 @@ def _only(names: list[str]) -> str:
         return names[0]
     if names:
         raise AtagError(f"Say which graph with --graph: {', '.join(names)}.")
-    raise AtagError(_NO_GRAPH)
+    raise AtagError(NO_DATASET)
 
 
 def _abnormality(graph: Graph, typed: str) -> Abnormality:

@@ -9,7 +9,7 @@ from atag.etl.catalogue.schema import FORMAT, FORMAT_TABLE, metadata, removed_pa
 
 
 def test_the_migrations_lead_to_the_schema(each_catalogue):
-    with open_catalogue() as catalogue:
+    with open_catalogue(write=True) as catalogue:
         context = MigrationContext.configure(catalogue, opts={"version_table": FORMAT_TABLE})
         assert context.get_current_revision() == str(FORMAT)
         assert compare_metadata(context, metadata) == []
@@ -23,6 +23,8 @@ def test_a_newer_format_is_refused_by_name(each_catalogue):
 
 
 def test_a_reader_keeps_its_view_while_a_writer_commits(each_catalogue, select):
+    with open_catalogue(write=True):
+        pass
     with open_catalogue() as reader:
         assert reader.execute(removed_patients.select()).all() == []
         with open_catalogue(write=True) as writer:

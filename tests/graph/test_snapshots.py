@@ -115,7 +115,7 @@ def test_snapshots_outside_the_workspace_are_kept_track_of(ward, workspace, tmp_
     inside, outside = export_snapshot("ward"), export_snapshot("zhang", out=tmp_path / "out")
     with pytest.raises(AtagError, match="already exists"):
         export_snapshot("ward", out=outside)
-    note = {"run": "first", "snapshot": read_manifest(inside).content_hash}
+    note = {"run": "first", "snapshot": read_manifest(inside).content_hash, "patients": {}}
     (workspace.folder("runs") / "first.json").write_text(json.dumps(note))
     assert {entry.graph: entry.runs for entry in list_snapshots()} == {
         "ward": ["first"],

@@ -16,6 +16,7 @@ from atag.etl.catalogue.schema import FORMAT, FORMAT_TABLE, metadata
 from atag.extras import require
 from atag.workspace import Workspace
 
+_FILE = "catalogue.sqlite"
 _ADVISORY_LOCK = int.from_bytes(b"ATAG")
 
 
@@ -40,9 +41,14 @@ def open_catalogue(
 ) -> Iterator[sa.Connection]:
     """One transaction on the catalogue, committed if the block ends well.
 
-    A reader sees one state throughout and waits for nobody. Writers take turns.
+    A reader sees one state throughout, waits for nobody and creates no file. Writers take turns.
     """
     workspace = workspace or Workspace()
+    if not (write or os.environ.get("ATAG_CATALOGUE_URL") or workspace.find(_FILE)):
+        with sa.create_engine("sqlite://", poolclass=sa.NullPool).begin() as empty:
+            metadata.create_all(empty)
+            yield empty
+        return
     with _connect(workspace) as connection:
         if _format(connection) < FORMAT:
             with _writing(connection, workspace):
@@ -93,7 +99,7 @@ def _connect(workspace: Workspace) -> Iterator[sa.Connection]:
         engine = _postgresql(address)
         place = "at ATAG_CATALOGUE_URL"
     else:
-        path = workspace.folder() / "catalogue.sqlite"
+        path = workspace.folder() / _FILE
         engine = _sqlite(path)
         place = str(path)
     driver_error = engine.dialect.loaded_dbapi.Error

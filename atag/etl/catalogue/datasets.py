@@ -6,12 +6,19 @@ import msgspec
 import sqlalchemy as sa
 
 from atag.errors import AtagError
+from atag.etl.catalogue.database import open_catalogue
 from atag.etl.catalogue.schema import datasets, ontologies
 from atag.etl.readers.source import Source
 from atag.kg.ontology.concept import Ontology
 from atag.kg.ontology.lexicon import Lexicon
+from atag.workspace import Workspace
 
 Origin = Literal["text", "annotations"]
+
+NO_DATASET = (
+    "The workspace has no dataset, and so no graph yet. Set ATAG_HOME to another, or make one "
+    "with: atag-kg build --dataset NAME --source PATH"
+)
 
 
 class Dataset(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +52,18 @@ def list_datasets(catalogue: sa.Connection) -> list[Dataset]:
     records = catalogue.scalars(sa.select(datasets.c.record))
     found = (msgspec.json.decode(record, type=Dataset) for record in records)
     return sorted(found, key=lambda dataset: dataset.name)
+
+
+def built_datasets(workspace: Workspace | None) -> list[Dataset]:
+    with open_catalogue(workspace) as catalogue:
+        return list_datasets(catalogue)
+
+
+def require_datasets(workspace: Workspace | None) -> list[Dataset]:
+    """Call this before anything that would make an empty workspace in the wrong folder."""
+    if built := built_datasets(workspace):
+        return built
+    raise AtagError(NO_DATASET)
 
 
 def read_dataset(catalogue: sa.Connection, name: str) -> Dataset:
