@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from atag.errors import AtagError
 from atag.etl.catalogue.datasets import Origin
+from atag.etl.catalogue.findings import has_origin
 from atag.etl.catalogue.schema import studies
 from atag.etl.derivation import Derivation
 from atag.etl.facts import read_keys
@@ -67,7 +68,7 @@ def find_cohort(
         reader = CriterionReader(derivation.lexicon([record]), merged, exact=exact)
         wanted, unwanted = list(map(reader.read, having)), list(map(reader.read, lacking))
         origin = origin or record.origin
-        readable = studies.c.text != "" if origin == "text" else studies.c.codes.is_not(None)
+        readable = studies.c.labelled if origin == record.origin else has_origin(origin)
         among = (studies.c.dataset == record.name) & readable
         table = read_keys(catalogue, among).to_frame()
         searched = len(table)

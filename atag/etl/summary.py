@@ -78,7 +78,9 @@ class BuildSummary:
         if self.intake and is_table and 1 < contents.patients == contents.studies:
             lines.append("No two studies share a patient. If some should, give --patient-column.")
         if contents.unlabelled:
-            lines.append(f"Unlabelled, for want of {dataset.origin}: {contents.unlabelled:,}.")
+            lines.append(
+                f"Unlabelled, for want of usable {dataset.origin}: {contents.unlabelled:,}."
+            )
         lines.append(
             f"Graph {dataset.name}: {_many(self.abnormalities, 'abnormality', 'abnormalities')} "
             f"from {dataset.origin}, each in {dataset.min_count:,} or more "

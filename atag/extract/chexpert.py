@@ -56,8 +56,13 @@ def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None)
     return labels
 
 
+def reassures(text: str) -> bool:
+    """Whether a report in which nothing is found is a normal one, and not a placeholder."""
+    return any(_REASSURING.search(text, start, end) for _, start, end in sections(text))
+
+
 def report_labels(text: str, findings: list[Finding], lexicon: Lexicon | None = None) -> Labels:
     """A report's labels. With no usable text there are none, not even No Finding."""
-    if findings or any(_REASSURING.search(text, start, end) for _, start, end in sections(text)):
+    if findings or reassures(text):
         return chexpert_labels(findings, lexicon)
     return dict.fromkeys(LABELS)

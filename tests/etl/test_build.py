@@ -9,6 +9,7 @@ from atag.etl import options
 from atag.etl.build import build
 from atag.etl.catalogue.database import open_catalogue
 from atag.etl.catalogue.schema import studies
+from atag.etl.cohort import find_cohort
 from atag.etl.graphs import load_graph
 from atag.etl.readers.study import REPORT_LIMIT
 from atag.extract import rulebook
@@ -190,6 +191,21 @@ def test_the_command_accounts_for_every_report(tmp_path, workspace, run_command)
         "asks": "no usable text",
         "'=big": "over the limit of 1,000,000 characters",
     }
+
+
+def test_what_cannot_be_read_is_never_a_normal_study(each_catalogue, tmp_path, select):
+    rows = [
+        ("es", "Sin derrame pleural ni neumotórax.", "Normal."),
+        ("ru", "Пневмоторакс справа, выпота нет.", ""),
+        ("later", "Report to follow.", ""),
+        ("clear", "The lungs are clear.", ""),
+        ("nail", "Humeral IM nail. Cardiomegaly.", ""),
+    ]
+    summary = build("h", write_csv(tmp_path / "t.csv", "id,findings,impression", rows))
+    reasons = {each.id: each.reason for each in summary.intake.omissions}
+    assert reasons == {"es": "not in English", "ru": "not in English"}
+    assert select("SELECT id FROM studies WHERE NOT labelled") == [("later",)]
+    assert find_cohort("h", lacking=["pneumothorax"]).studies["id"].to_list() == ["clear", "nail"]
 
 
 def test_the_real_iu_graph(real_data):

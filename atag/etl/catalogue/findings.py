@@ -8,10 +8,11 @@ import sqlalchemy as sa
 
 from atag.console import track
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
-from atag.etl.catalogue.datasets import Dataset
+from atag.etl.catalogue.datasets import Dataset, Origin
 from atag.etl.catalogue.schema import attributes, findings, studies
 from atag.etl.readers.study import Study
 from atag.extract.annotations import annotated_findings
+from atag.extract.chexpert import reassures
 from atag.extract.finding import Finding
 from atag.extract.sections import findings_and_impression
 from atag.kg.ontology.lexicon import Lexicon
@@ -67,11 +68,22 @@ def renew_sections(catalogue: sa.Connection, keys: Sequence[int]) -> None:
             catalogue.execute(update, renewed)
 
 
+def has_origin(origin: Origin) -> sa.ColumnElement[bool]:
+    return studies.c.text != "" if origin == "text" else studies.c.codes.is_not(None)
+
+
 def mark_labelled(catalogue: sa.Connection, dataset: Dataset) -> None:
-    """A study with nothing of the dataset's origin is unknown, not normal."""
-    labelled = studies.c.text != "" if dataset.origin == "text" else studies.c.codes.is_not(None)
-    wrong = (studies.c.dataset == dataset.name) & (studies.c.labelled != labelled)
+    """A study with nothing of the dataset's origin, or a placeholder, is unknown, not normal."""
+    own, labelled = studies.c.dataset == dataset.name, has_origin(dataset.origin)
+    wrong = own & (studies.c.labelled != labelled)
     catalogue.execute(studies.update().where(wrong).values(labelled=labelled))
+    if dataset.origin == "text":
+        found = sa.exists().where(findings.c.study == studies.c.key, findings.c.origin == "text")
+        silent = sa.select(studies.c.key, studies.c.text).where(own, labelled, ~found)
+        placeholders = [key for key, text in catalogue.execute(silent) if not reassures(text)]
+        for batch in batches(placeholders):
+            unknown = studies.update().where(studies.c.key.in_(batch))
+            catalogue.execute(unknown.values(labelled=False))
 
 
 def _reports(catalogue: sa.Connection, keys: Sequence[int]) -> Iterator[StoredReport]:

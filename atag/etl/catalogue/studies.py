@@ -12,6 +12,7 @@ from atag.errors import AtagError
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
 from atag.etl.catalogue.schema import attributes, findings, images, removed_patients, studies
 from atag.etl.readers.study import Image, Omission, Reading, Study
+from atag.extract.language import is_foreign
 from atag.extract.sections import findings_and_impression, has_usable_text, has_words
 
 
@@ -64,9 +65,10 @@ def store_studies(
                 del stored[study.id]
                 continue
             sections = study.sections or findings_and_impression(study.text)
-            has_text = any(map(has_words, sections)) or has_usable_text(study.text)
-            if not (has_text or study.codes):
-                intake.omissions.append(Omission(study.id, "no usable text"))
+            fault = _fault(study.text, sections)
+            has_text = not fault
+            if fault and not study.codes:
+                intake.omissions.append(Omission(study.id, fault))
                 continue
             if key is None:
                 key = first_key + len(intake.new)
@@ -122,6 +124,13 @@ def _admitted(
         else:
             seen.add(study.id)
             yield study
+
+
+def _fault(text: str, sections: tuple[str, str]) -> str:
+    """Why a report cannot be used, or "" if it can."""
+    if is_foreign(text):
+        return "not in English"
+    return "" if any(map(has_words, sections)) or has_usable_text(text) else "no usable text"
 
 
 def _portable(study: Study, image_root: str) -> Study:
