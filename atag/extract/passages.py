@@ -11,12 +11,18 @@ from atag.extract.symbols import COLON, UNKNOWN, Symbol
 _LONGEST_LABEL = 5  # symbols
 _LONGEST_PASSAGE = 400  # characters
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_BULLET = re.compile(r"\s*[-*•]\s")
 _FRAGMENT_ROLES = frozenset(names(rules("grammar")["fragment_roles"]))
 
 
 def _label(symbols: tuple[Symbol, ...]) -> tuple[Symbol, ...]:
     """The symbols up to and including an early colon."""
     return symbols[: symbols.index(COLON) + 1] if COLON in symbols[:_LONGEST_LABEL] else ()
+
+
+def _denies_list(label: tuple[Symbol, ...]) -> bool:
+    """As "Negative for:" does. It holds for the bullets that follow."""
+    return len(label) == 2 and label[0].role == "no"
 
 
 def _is_fragment(symbols: tuple[Symbol, ...], label: tuple[Symbol, ...]) -> bool:
@@ -35,6 +41,7 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
     heading: tuple[Symbol, ...] = ()  # such as "Right lung:", which holds until the next label
     passage, origin, scan = "", start, None
     for first, last in statements(text, start, end):
+        first += 2 * text.startswith("- ", first, last)  # a bullet, which would read as a colon
         statement = text[first:last]
         following = scanner.scan(statement)
         symbols = following[0]
@@ -57,8 +64,11 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
             yield origin, _under(heading, scan) if heading else scan
         if label:
             sided = label[0].type == "side" and all(s.role != "finding" for s in label)
-            heading = label if sided else ()
-        elif heading and _BLANK_LINE.search(text, previous_end, first + 2):
+            heading = label if sided or _denies_list(label) else ()
+        elif heading and (
+            _BLANK_LINE.search(text, previous_end, first + 2)
+            or (_denies_list(heading) and not _BULLET.match(text, previous_end))
+        ):
             heading = ()
         passage, origin, scan = statement, first, following
     if scan:

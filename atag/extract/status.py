@@ -80,8 +80,9 @@ def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closer: Phrase | 
         case "infers":  # "no opacity to suggest pneumonia"
             given = phrase.comma or phrase.has("the", "cause")
             return not given and source.cue in ("no", "maybe")
-        case "inside":  # "no consolidation of pneumonia"
-            return previous.has("of") and not _stands_apart(phrase)
+        case "inside":  # "no consolidation of pneumonia", "favor atelectasis over pneumonia"
+            rival = source.cue == "maybe" and not phrase.before
+            return (rival or previous.has("of")) and not _stands_apart(phrase)
         case "colon":
             return not previous.head
         case link if link in _LISTING:
