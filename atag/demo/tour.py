@@ -46,7 +46,7 @@ def tour(folder: Path | None = None) -> Path:
         say("\n1. Drawing two datasets and building their graphs")
         for seed, name in enumerate(("synthetic-a", "synthetic-b")):
             table = write_dataset(folder / name, STUDIES, seed, with_scoliosis=seed == 1)
-            build(name, table, workspace=workspace)
+            say(str(build(name, table, workspace=workspace)))
         say("\n2. Training on the graph that they share")
         run = train("shared", out=folder / "run", config=CONFIG, workspace=workspace)
 
