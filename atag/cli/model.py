@@ -93,7 +93,7 @@ def demo(
         Path | None, Option(help="A new folder to work in. [default: atag-demo/N]")
     ] = None,
 ) -> None:
-    """Run the whole pipeline on synthetic studies, offline, in about three minutes."""
+    """Run the whole pipeline on synthetic studies, offline, in about a minute."""
     from atag.demo.tour import tour
 
     tour(out)
