@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -21,6 +21,12 @@ class _Versioned(msgspec.Struct):
 def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def verify_hashes(folder: Path, hashes: Mapping[str, str | None], *, remedy: str) -> None:
+    for name, expected in hashes.items():
+        if not (folder / name).is_file() or sha256(folder / name) != expected:
+            raise AtagError(f"{folder / name} is missing or changed. {remedy}")
 
 
 def refuse_existing(target: Path) -> None:

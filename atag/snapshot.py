@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from atag.errors import AtagError
-from atag.files import read_versioned, sha256, staged
+from atag.files import read_versioned, sha256, staged, verify_hashes
 from atag.kg.graph import Graph, Node
 from atag.kg.ontology.lexicon import Lexicon
 
@@ -133,7 +133,6 @@ def read_graph(folder: Path) -> Graph:
 
 def _verified_manifest(folder: Path) -> Manifest:
     manifest = read_manifest(folder)
-    for name in _FILES:
-        if not (folder / name).is_file() or sha256(folder / name) != manifest.files.get(name):
-            raise AtagError(f"{folder / name} is missing or changed. Export the snapshot anew.")
+    hashes = {name: manifest.files.get(name) for name in _FILES}
+    verify_hashes(folder, hashes, remedy="Export the snapshot anew.")
     return manifest

@@ -11,6 +11,7 @@ import polars as pl
 
 from atag.etl.catalogue.database import writer_lock
 from atag.files import staged
+from atag.run_notes import read_run_notes
 from atag.snapshot import read_graph, read_manifest
 from atag.workspace import Workspace
 
@@ -29,14 +30,6 @@ class SnapshotEntry(msgspec.Struct, frozen=True):
             "written": self.written_at,
             "runs": "; ".join(self.runs),
         }
-
-
-class _RunNote(msgspec.Struct):
-    """What training leaves in the workspace about a run."""
-
-    run: str
-    snapshot: str
-    patients: dict[str, list[str]]
 
 
 def remember_snapshot(folder: Path, workspace: Workspace) -> None:
@@ -74,14 +67,14 @@ def snapshots_holding(dataset: str, patient: str, workspace: Workspace) -> list[
 
 
 def runs_holding(dataset: str, patient: str, workspace: Workspace) -> list[Path]:
-    notes = _run_notes(workspace)
+    notes = read_run_notes(workspace)
     return sorted({Path(note.run) for note in notes if patient in note.patients.get(dataset, ())})
 
 
 def list_snapshots(workspace: Workspace | None = None) -> list[SnapshotEntry]:
     """Each version of a graph that was handed to training, with the runs that used it."""
     workspace = workspace or Workspace()
-    runs = _run_notes(workspace)
+    runs = read_run_notes(workspace)
     entries = []
     for folder in snapshot_folders(workspace):
         content_hash = read_manifest(folder).content_hash
@@ -91,11 +84,6 @@ def list_snapshots(workspace: Workspace | None = None) -> list[SnapshotEntry]:
             SnapshotEntry(str(folder), content_hash, read_graph(folder).name, written_at, used_by)
         )
     return entries
-
-
-def _run_notes(workspace: Workspace) -> list[_RunNote]:
-    files = workspace.find("runs/*.json")
-    return [msgspec.json.decode(file.read_bytes(), type=_RunNote) for file in files]
 
 
 def _written_at(folder: Path) -> datetime:

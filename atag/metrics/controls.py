@@ -65,8 +65,13 @@ def halved_constant(merit: Merit, references: Reports, seed: int) -> Reports:
 
 def shuffled(generated: Reports, seed: int) -> Reports:
     """Each study gets the report that was written for another."""
-    order = _order(len(generated), seed)
-    return generated.take(np.roll(order, 1)[order.argsort()])
+    return generated.take(derangement(len(generated), seed))
+
+
+def derangement(size: int, seed: int) -> Indices:
+    """A random order that leaves nothing in its place."""
+    order = _order(size, seed)
+    return np.roll(order, 1)[order.argsort()]
 
 
 def _order(size: int, seed: int) -> Indices:

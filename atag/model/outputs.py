@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from atag.console import track
 from atag.errors import AtagError
+from atag.metrics.controls import derangement
 from atag.metrics.outputs import Classification, RunOutputs
 from atag.model.calibration import Calibration
 from atag.model.features import FeatureCache
@@ -40,7 +41,7 @@ def run_outputs(
     readings = [model.read(studies.features(batch)) for batch in track(batches, "Writing")]
     generated = [report for batch in readings for report in batch.reports]
     # Search treats each study alone, so swapping the images swaps the answers.
-    swapped = _derangement(len(test), model.config.seed)
+    swapped = derangement(len(test), model.config.seed)
 
     def classification(
         names: list[str],
@@ -95,12 +96,6 @@ def _snapshot_of(manifest: Manifest, folder: Path | None) -> Snapshot:
             f"{folder}. Name its folder with --snapshot."
         )
     return Snapshot.load(folder)
-
-
-def _derangement(count: int, seed: int) -> NDArray[np.intp]:
-    """A random order that leaves nothing in its place."""
-    cycle = np.random.default_rng(seed).permutation(count)
-    return np.roll(cycle, 1)[cycle.argsort()]
 
 
 def _nearest(studies: Studies, queries: Tensor, candidates: Tensor) -> Tensor:

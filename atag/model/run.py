@@ -7,13 +7,13 @@ import msgspec
 from safetensors.torch import load_file, save_file
 
 from atag.errors import AtagError
-from atag.files import read_versioned, sha256, staged
-from atag.kg.graph import Graph
+from atag.files import read_versioned, sha256, staged, verify_hashes
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
 from atag.model.config import Config
 from atag.model.reporter import Reporter
 from atag.model.vocabulary import Vocabulary
+from atag.snapshot import read_graph
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -63,12 +63,10 @@ class Run:
         manifest = Manifest.read(folder)
         if not manifest.files:
             raise AtagError(f"{folder} is unfinished. Repeat its `atag train` command to go on.")
-        for name, expected in manifest.files.items():
-            if not (folder / name).is_file() or sha256(folder / name) != expected:
-                raise AtagError(f"{folder / name} is missing or changed. Copy the run again.")
+        verify_hashes(folder, manifest.files, remedy="Copy the run again.")
         model = Reporter(
             manifest.config,
-            msgspec.json.decode((folder / "graph.json").read_bytes(), type=Graph),
+            read_graph(folder),
             Lexicon.from_json((folder / "lexicon.json").read_bytes()),
             Vocabulary(msgspec.json.decode((folder / "vocabulary.json").read_bytes())),
             Backbone(manifest.config.backbone, pretrained=False),

@@ -1,6 +1,5 @@
 """From a snapshot to a run folder."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +21,7 @@ from atag.model.reporter import Reporter
 from atag.model.run import FORMAT, MANIFEST, Manifest, Run
 from atag.model.studies import SPLITS, Studies, report_texts
 from atag.model.vocabulary import Vocabulary
+from atag.run_notes import RunNote, write_run_note
 from atag.snapshot import Snapshot, read_manifest
 from atag.workspace import Workspace
 
@@ -48,7 +48,8 @@ def train_snapshot(
         f"{len(vocabulary):,} words"
     )
     with _claimed(out, manifest) as checkpoints:
-        _register(out, manifest, snapshot, workspace)
+        patients = dict(snapshot.studies.group_by("dataset").agg("patient").rows())
+        write_run_note(RunNote(str(out.resolve()), manifest.snapshot_hash, patients), workspace)
         validation = {
             "encoder": train_encoder(model, studies, checkpoints),
             "decoder": train_decoder(model, studies, checkpoints),
@@ -81,12 +82,3 @@ def _claimed(out: Path, manifest: Manifest) -> Iterator[Path]:
     except Timeout as error:
         raise AtagError(f"Another process is training into {out}.") from error
     shutil.rmtree(checkpoints)
-
-
-def _register(out: Path, manifest: Manifest, snapshot: Snapshot, workspace: Workspace) -> None:
-    """Note whose studies the run has seen, so that removing a patient can name it."""
-    run = str(out.resolve())
-    patients = snapshot.studies.group_by("dataset").agg("patient")
-    entry = {"run": run, "snapshot": manifest.snapshot_hash, "patients": dict(patients.rows())}
-    name = hashlib.sha256(run.encode()).hexdigest()[:16]
-    (workspace.folder("runs") / f"{name}.json").write_bytes(msgspec.json.encode(entry))
