@@ -22,6 +22,7 @@ class Embedding(NamedTuple):
     attributes: Tensor  # [B, N, D]
     abnormality_logits: Tensor  # [B, 1 + A]; the global node's is for "normal"
     attribute_logits: Tensor  # [B, N]; a global node's is for "has some attribute"
+    attention: Tensor  # [B, V, A, P]
 
 
 class GraphEncoder(nn.Module):
@@ -46,12 +47,12 @@ class GraphEncoder(nn.Module):
         abnormalities, abnormality_logits = self.abnormality_nodes(seen)
 
         focus = (attention * attention.shape[-1]).index_select(2, self.layout.owner)
-        attention = self.attribute_attention(visual, focus)  # equation 3: [B, V, N, P]
-        attributes, attribute_logits = self.attribute_nodes(_join_views(attention @ visual))
+        closer = self.attribute_attention(visual, focus)  # equation 3: [B, V, N, P]
+        attributes, attribute_logits = self.attribute_nodes(_join_views(closer @ visual))
         # An attribute is said only of an abnormality that is there, so its odds start from those.
         parent_logits = abnormality_logits[:, 1:].detach().index_select(1, self.layout.owner)
         attribute_logits = attribute_logits + parent_logits
-        return Embedding(abnormalities, attributes, abnormality_logits, attribute_logits)
+        return Embedding(abnormalities, attributes, abnormality_logits, attribute_logits, attention)
 
 
 class SpatialAttention(nn.Module):

@@ -1,10 +1,6 @@
 """The whole model: features in, probabilities and reports out."""
 
-from dataclasses import dataclass
-
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from atag.kg.graph import Graph
@@ -18,19 +14,9 @@ from atag.model.device import accelerator
 from atag.model.encoder import Embedding, GraphEncoder
 from atag.model.layout import Layout
 from atag.model.plan import Plan
+from atag.model.readings import Readings, Sentence
 from atag.model.search import beam_search
 from atag.model.vocabulary import Vocabulary
-
-
-@dataclass(frozen=True, slots=True)
-class Readings:
-    """What the model makes of some studies."""
-
-    reports: list[str]
-    abnormalities: NDArray[np.float32]
-    """Probabilities, by `graph.names`."""
-    attributes: NDArray[np.float32]
-    """By `graph.pairs`: the probability that the abnormality is there and has the attribute."""
 
 
 class Reporter(nn.Module):
@@ -65,7 +51,8 @@ class Reporter(nn.Module):
         )
 
     @torch.inference_mode()
-    def read(self, features: Tensor) -> Readings:
+    def read(self, features: Tensor, sensitivity: float = 1.0) -> Readings:
+        """`sensitivity` divides the odds at which an abnormality is planned."""
         with accelerator().autocast():
             embedding = self.encode(features)
         abnormality_logits, attribute_logits = self.label_logits(embedding)
@@ -73,11 +60,20 @@ class Reporter(nn.Module):
         attributes = self.attribute_calibration(attribute_logits)
         attributes = attributes.minimum(abnormalities[:, self.layout.pair_owner])
         threshold = self.abnormality_calibration.threshold
+        threshold = threshold / (threshold + (1 - threshold) * sensitivity)
         plan = Plan.predicted(self.layout, abnormalities, attributes, threshold)
         with accelerator().autocast():
             texts = beam_search(self.decoder, embedding, plan, self.checklist, self.config.search)
         return Readings(
-            [self.vocabulary.decode(text) for text in texts],
+            [
+                [
+                    Sentence("findings", f"{part.strip()}.", tuple(self.checklist.asserted(part)))
+                    for part in self.vocabulary.decode(text).split(".")
+                    if part
+                ]
+                for text in texts
+            ],
             abnormalities.cpu().numpy(),
             attributes.cpu().numpy(),
+            embedding.attention.float().cpu().numpy(),
         )
