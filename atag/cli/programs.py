@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from atag.cli import build, curate, explore, extract, model, score, store
+from atag.cli import build, curate, explore, extract, generate, model, score, store
 from atag.console import say
 from atag.errors import AtagError
 
@@ -37,4 +37,4 @@ def atag_kg() -> None:
 
 def atag() -> None:
     summary = "Train models that write chest X-ray reports, run them, and score reports."
-    _run(_program(summary, model.app, score.app))
+    _run(_program(summary, model.app, generate.app, score.app))
