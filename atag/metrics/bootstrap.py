@@ -23,7 +23,7 @@ class Estimate:
 
     @property
     def interval(self) -> Interval | None:
-        return _interval(self.draws)
+        return interval_of(self.value, self.draws)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,10 @@ def estimate(
     for (at, measure), parts in zip(measures, scores, strict=True):
         for key in parts[0]:
             values = np.concatenate([part[key] for part in parts])
-            estimates[at][key] = Estimate(values[0].item(), values[1:], measure)
+            value, draws = values[0].item(), values[1:]
+            if key in measure.leaning and np.isfinite(draws).any():
+                draws = np.clip(draws - np.nanmedian(draws) + value, 0, 1)
+            estimates[at][key] = Estimate(value, draws, measure)
     return estimates
 
 
@@ -69,7 +72,16 @@ def difference(first: Estimate, other: Estimate) -> Difference:
     # systems report by report, could not go below this floor.
     differing = int((first.measure.rows != other.measure.rows).any(axis=1).sum())
     p = max(2 * (against + 1) / (len(draws) + 1), 2.0 ** (1 - differing))
-    return Difference(value, _interval(draws), min(1.0, float(p)))
+    return Difference(value, interval_of(value, draws), min(1.0, float(p)))
+
+
+def interval_of(value: float, draws: Floats) -> Interval | None:
+    """Percentiles, widened to hold `value`: a resample can lose a hit, but never gain one."""
+    draws = draws[np.isfinite(draws)]
+    if not len(draws):
+        return None
+    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return min(float(low), value), max(float(high), value)
 
 
 def _weights(size: int, resamples: int, seed: int) -> Iterator[Floats]:
@@ -80,11 +92,3 @@ def _weights(size: int, resamples: int, seed: int) -> Iterator[Floats]:
     for done in range(0, resamples if size > 1 else 0, at_once):
         drawn = generator.integers(size, size=(min(at_once, resamples - done), size))
         yield np.array([np.bincount(draw, minlength=size) for draw in drawn], np.float64)
-
-
-def _interval(draws: Floats) -> Interval | None:
-    draws = draws[np.isfinite(draws)]
-    if not len(draws):
-        return None
-    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return float(low), float(high)

@@ -4,6 +4,7 @@ Micro pools every cell. Macro is the mean over the labels that have both a posit
 study. PR-AUC is average precision, with no interpolation. An undefined area is NaN.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,7 +116,10 @@ def ranking(key: str, names: list[str], truth: Flags, scores: Probabilities) -> 
         **{f"{key}.curves.{name}": points for name, points in _curves(truth, scores).items()},
     }
     return Measure(
-        scores, lambda weights: under(key, _averaged_areas(truth, scores, weights)), details
+        scores,
+        lambda weights: under(key, _averaged_areas(truth, scores, weights)),
+        details,
+        leaning=[f"{key}.pr_auc.macro"],  # resamples lose the rarest labels, which score lowest
     )
 
 
@@ -138,4 +142,5 @@ def calibration(key: str, truth: Flags, probabilities: Probabilities) -> Measure
     cells, said, seen = (binned(part).sum(0) for part in (np.ones_like(bins), probabilities, truth))
     curve = np.column_stack([ratio(said, cells), ratio(seen, cells)])[cells > 0]
     rows = np.column_stack([(errors**2).sum(1), binned(errors)])
-    return pooled(rows, finish, details={f"{key}.reliability": curve.tolist()})
+    measure = pooled(rows, finish, details={f"{key}.reliability": curve.tolist()})
+    return replace(measure, leaning=[f"{key}.ece"])  # noise only adds to an absolute error

@@ -17,6 +17,8 @@ TITLES = {
     "constant_ce_14": "const CE-14",
 }
 
+CONSTANTS_NOTE = "const: one report for all studies, chosen on other studies for that score."
+
 
 class Line(NamedTuple):
     title: str
@@ -64,6 +66,14 @@ SECTIONS = {
         Line("CE-13 recall micro", "ce.13.micro.recall"),
         Line("CE-14 Hits", "ce.14.hits"),
     ],
+    "Text against labels": [
+        Line("13-group F1", "groups.micro.f1"),
+        Line("13-group precision", "groups.micro.precision"),
+        Line("13-group recall", "groups.micro.recall"),
+        Line("Best blind answer's F1", "groups.blind.f1", 0),
+        Line("F1 over that answer's", "groups.blind.ratio"),
+        Line("References' own F1", "groups.reference.micro.f1", 0),
+    ],
     "Findings and attributes": [
         Line("RadRQI-5 F1", "radrqi.5.f1"),
         Line("RadRQI-13 (14-1) F1", "radrqi.13.f1"),
@@ -78,6 +88,7 @@ SECTIONS = {
         Line("Distinct reports", "distinct", 0),
         Line("Copied from training", "copied", 0),
         Line("Claim a comparison", "comparisons", 0),
+        Line("Agree with the plan", "plan.agreement"),
     ],
     "Classifier: abnormalities": _classifier_lines("abnormalities"),
     "Classifier: attributes": _classifier_lines("attributes"),
@@ -128,7 +139,8 @@ def footnotes(card: Scorecard) -> list[str]:
         baseline = card.systems[0].name
         notes.append(f"Differences are from {baseline}; p is from a two-sided paired bootstrap.")
     elif len(card.systems) > 1:
-        notes.append("const: one report for all studies, chosen on other studies for that score.")
+        if card.texts:
+            notes.append(CONSTANTS_NOTE)
         notes.append(f"*: the model is not better than this control at p < {SIGNIFICANCE}.")
     return [*notes, f"Signature: {card.signature}"]
 

@@ -3,7 +3,7 @@
 Weights of one give the corpus score. Drawn weights give the bootstrap, at no further reading.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +26,8 @@ class Measure:
     details: Mapping[str, Any] = field(default_factory=dict)
     """Counts, tables and curves of the whole corpus, keyed like scores. They get no interval."""
     per_report: Scores = field(default_factory=dict)
+    leaning: Collection[str] = ()
+    """Scores from 0 to 1 that resampling pushes to one side. Their draws are centred again."""
 
 
 def pooled(

@@ -45,3 +45,12 @@ class RunOutputs:
     graph: Graph
     lexicon: Lexicon
     """The one that labelled the run's studies."""
+    present: list[list[str]] | None = None
+    """All abnormalities in each study's labels, in the graph or not. By default, the graph's."""
+    planned: NDArray[np.bool_] | None = None
+    """Studies by abnormalities: what the decoder was told to assert, if it follows a plan."""
+
+    @property
+    def writes(self) -> bool:
+        """False for a classifier alone."""
+        return any(self.generated)

@@ -11,6 +11,7 @@ from atag.pages import render_page
 _FINDINGS = "radrqi.abnormalities"
 _LABEL_TABLES = {
     "ce.labels": "CheXpert labels",
+    "groups.labels": "Text against labels",
     "classification.abnormalities.labels": "Classifier: abnormalities",
     "classification.attributes.labels": "Classifier: attributes",
 }

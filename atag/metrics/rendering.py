@@ -32,8 +32,13 @@ def render(card: Scorecard, form: str) -> str:
     tables = [*score_tables(card)]
     if not card.compared:
         tables += label_tables(card.systems[0], {"ce.labels": "CheXpert labels"})
-    draw = {"table": _terminal, "markdown": _markdown, "latex": _latex}[form]
-    return "\n\n".join(draw(tables, footnotes(card)))
+    return draw(tables, footnotes(card), form)
+
+
+def draw(tables: Sequence[Table], notes: Sequence[str], form: str) -> str:
+    """As `table` (for a terminal), `markdown` or `latex`."""
+    blocks = {"table": _terminal, "markdown": _markdown, "latex": _latex}[form]
+    return "\n\n".join(blocks(tables, notes))
 
 
 def write_page(card: Scorecard, stream: IO[str]) -> None:
@@ -70,7 +75,7 @@ def _terminal(tables: Sequence[Table], notes: Sequence[str]) -> list[str]:
     grids = [
         _grid(table, lambda cell: cell if cell.endswith("*") else f"{cell} ") for table in tables
     ]
-    margin = max(len(row[0]) for grid in grids for row in grid)
+    margin = max((len(row[0]) for grid in grids for row in grid), default=0)
     blocks = []
     for grid in grids:
         widths = [max(6, *map(len, column)) for column in zip(*grid, strict=True)][1:]

@@ -44,6 +44,8 @@ class Scorecard:
     compared: bool
     signature: str
     reader: Reader
+    texts: bool = True
+    """Whether reports were scored, and not only classifiers."""
 
     def __getitem__(self, key: str) -> Any:
         """A value of the first system, such as `card["bleu_4"]`. NaN means undefined."""
@@ -65,6 +67,8 @@ class Scorecard:
     @property
     def notes(self) -> list[str]:
         """What a reader should know before quoting these scores."""
+        if not self.texts:
+            return ["A run writes no reports, so only classification is scored."]
         notes = []
         if empty := self.references.texts.count(""):
             notes.append(f"Empty references: {empty}. They are scored as such.")
@@ -84,7 +88,7 @@ class Scorecard:
         else:
             scores = entries.pop(first) | {"controls": entries}
         about = {"reports": len(self.references), "notes": self.notes, "signature": self.signature}
-        return {"format": FORMAT, **_defined(scores), **about}
+        return {"format": FORMAT, **defined(scores), **about}
 
     def render(self, form: str = "table") -> str:
         """As `table` (for a terminal), `json`, `markdown` or `latex`."""
@@ -133,10 +137,10 @@ def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
     return tree
 
 
-def _defined(value: Any) -> Any:
+def defined(value: Any) -> Any:
     """With None for NaN, which JSON lacks."""
     if isinstance(value, dict):
-        return {key: _defined(item) for key, item in value.items()}
+        return {key: defined(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_defined(item) for item in value]
+        return [defined(item) for item in value]
     return None if isinstance(value, float) and math.isnan(value) else value

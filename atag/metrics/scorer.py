@@ -74,21 +74,25 @@ class Scorer:
         systems: Systems,
         *,
         compared: bool = False,
+        texts: bool = True,
         extra: Mapping[str, Sequence[Measure]] | None = None,
         origin: Mapping[str, str] | None = None,
     ) -> Scorecard:
-        """`extra` has further measures of some systems, and `origin` adds to the signature."""
+        """`extra` has further measures of some systems, which are all that count without `texts`.
+
+        `origin` adds to the signature.
+        """
         settings = self.settings
-        measures = text_measures(
-            self.references, [*systems.values()], settings.metrics, self._tokenizers
-        )
-        for (name, reports), system in zip(systems.items(), measures, strict=True):
-            system += [*self._content_measures(reports), *(extra or {}).get(name, ())]
+        measures = self._report_measures(systems) if texts else [[] for _ in systems]
+        for name, system in zip(systems, measures, strict=True):
+            system += (extra or {}).get(name, ())
         estimates = estimate(measures, settings.resamples, settings.seed)
         results = list(map(System, systems, systems.values(), measures, estimates))
         fields = {**self._signature(systems), **(origin or {})}
         signature = "|".join(f"{name}:{value}" for name, value in fields.items())
-        return Scorecard(self.ids, self.references, results, compared, signature, self._reader)
+        return Scorecard(
+            self.ids, self.references, results, compared, signature, self._reader, texts
+        )
 
     @cached_property
     def _reader(self) -> Reader:
@@ -114,6 +118,14 @@ class Scorer:
         """Validation reports have no labels of another labeler's to choose a constant by."""
         splits = self.corpus.training and self.corpus.validation
         return bool(splits) and self.references.labels is None
+
+    def _report_measures(self, systems: Systems) -> list[list[Measure]]:
+        measures = text_measures(
+            self.references, [*systems.values()], self.settings.metrics, self._tokenizers
+        )
+        for reports, system in zip(systems.values(), measures, strict=True):
+            system += self._content_measures(reports)
+        return measures
 
     def _content_measures(self, reports: Reports) -> Iterator[Measure]:
         reader, wanted = self._reader, self.settings.metrics

@@ -1,6 +1,6 @@
 """Score or compare reports and runs that are already in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +27,12 @@ def score(
     settings, outputs = settings or Settings(), pairs.outputs
     scorer = Scorer(pairs.ids, pairs.references, settings, corpus or _corpus_of(pairs))
     systems = {MODEL: pairs.generated}
+    if outputs and not outputs.writes:
+        if settings.controls:
+            systems["shuffled"] = pairs.generated
+        extra = _classifiers(outputs, systems)
+        return scorer.scorecard(systems, texts=False, extra=extra, origin=outputs.settings)
+
     if settings.controls:
         systems |= scorer.constants()
     if outputs is None:
@@ -39,12 +45,8 @@ def score(
         for name in ("nearest", "shuffled"):
             systems[name] = Reports.of(getattr(outputs, name)).take(np.flatnonzero(studies))
     extra = stage_measures(outputs, studies, systems, settings.uncertain)
-    for kind in _KINDS:
-        seeing: Classification = getattr(outputs, kind)
-        blind = replace(seeing, probabilities=seeing.shuffled)
-        for name, classifier in {MODEL: seeing, "shuffled": blind}.items():
-            if name in systems:
-                extra[name] += classifier_measures(kind, classifier, outputs.labelled)
+    for name, measures in _classifiers(outputs, systems).items():
+        extra[name] += measures
     return scorer.scorecard(systems, extra=extra, origin=outputs.settings)
 
 
@@ -77,12 +79,30 @@ def compare(
         first.ids, first.references, settings or Settings(), corpus or _corpus_of(first)
     )
     extra = _shared_classifiers(runs) if len(runs) == len(systems) else None
-    return scorer.scorecard(reports, compared=True, extra=extra, origin=origin)
+    texts = all(run.writes for run in runs.values())
+    if not texts and not any((extra or {}).values()):
+        raise AtagError(
+            "A run that writes no reports can be compared only with other runs, on labels that "
+            "they share. Score it alone with `atag evaluate`."
+        )
+    return scorer.scorecard(reports, compared=True, texts=texts, extra=extra, origin=origin)
 
 
 def _corpus_of(pairs: Pairs) -> Corpus:
     run = pairs.outputs
     return Corpus(run.training_references, run.validation_references) if run else Corpus()
+
+
+def _classifiers(run: RunOutputs, systems: Collection[str]) -> dict[str, list[Measure]]:
+    """The model's classifier, and the same with other studies' images if that is a system."""
+    measures: dict[str, list[Measure]] = {name: [] for name in systems}
+    for kind in _KINDS:
+        seeing: Classification = getattr(run, kind)
+        blind = replace(seeing, probabilities=seeing.shuffled)
+        for name, classifier in {MODEL: seeing, "shuffled": blind}.items():
+            if name in systems:
+                measures[name] += classifier_measures(kind, classifier, run.labelled)
+    return measures
 
 
 def _shared_classifiers(runs: Mapping[str, RunOutputs]) -> dict[str, list[Measure]]:

@@ -5,6 +5,7 @@ as for any reports. The third sets the text's findings against the truth and aga
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from atag.kg.graph import Graph
 from atag.kg.membership import nearest_nodes
 from atag.metrics.classification import calibration, ranking
 from atag.metrics.confusion import Confusion
-from atag.metrics.measure import Flags, Measure
+from atag.metrics.groups import GROUPS, group_measures, groups_asserted, groups_present
+from atag.metrics.measure import Flags, Indices, Measure, pooled, ratio
 from atag.metrics.outputs import Classification, RunOutputs
 from atag.metrics.reading import Reader, Reports, presence
 
@@ -38,26 +40,34 @@ def stage_measures(
 
     Systems have a report for each study of `written`. Those that are also labelled are scored.
     """
-    studies = written & outputs.labelled
-    if not studies.any():
-        return {name: [] for name in systems}
     reader = Reader(lambda: outputs.lexicon, uncertain)
+    measures: dict[str, list[Measure]] = {name: [] for name in systems}
+    if (studies := written & outputs.labelled).any():
+        rows = np.flatnonzero(outputs.labelled[written])
+        texts = [reports.take(rows) for reports in systems.values()]
+        for level in (_by_node, _by_group):
+            found = level(outputs, np.flatnonzero(studies), texts, reader)
+            for system, more in zip(measures.values(), found, strict=True):
+                system += more
+    if outputs.planned is not None:
+        said = _nodes_asserted(reader, Reports.of(outputs.generated), outputs.graph)
+        measures[next(iter(systems))].append(_agreement(outputs.planned, said))
+    return measures
+
+
+def _by_node(
+    outputs: RunOutputs, studies: Indices, texts: list[Reports], reader: Reader
+) -> list[list[Measure]]:
     classifier = outputs.abnormalities
     names, truth = classifier.names, classifier.truth[studies]
+    if not names:
+        return [[] for _ in texts]
     seen = classifier.probabilities[studies] >= classifier.thresholds
-    rows = np.flatnonzero(outputs.labelled[written])
-    said = {
-        name: _nodes_asserted(reader, reports.take(rows), outputs.graph)
-        for name, reports in systems.items()
-    }
-    measures = {
-        name: [Confusion(names, truth, findings).measure("stages.text_vs_truth")]
-        for name, findings in said.items()
-    }
+    said = [_nodes_asserted(reader, reports, outputs.graph) for reports in texts]
+    measures = [[Confusion(names, truth, each).measure("stages.text_vs_truth")] for each in said]
 
-    model, text = next(iter(said.items()))
-    references = Reports.of(outputs.references).take(np.flatnonzero(studies))
-    ceiling = _nodes_asserted(reader, references, outputs.graph)
+    text = said[0]
+    ceiling = _nodes_asserted(reader, Reports.of(outputs.references).take(studies), outputs.graph)
     errors = {
         "missed_unseen": truth & ~text & ~seen,
         "missed_seen": truth & ~text & seen,
@@ -65,7 +75,7 @@ def stage_measures(
         "false_unseen": ~truth & text & ~seen,
     }
     details = {f"stages.errors.{name}": int(cells.sum()) for name, cells in errors.items()}
-    measures[model] += [
+    measures[0] += [
         replace(
             Confusion(names, truth, seen).measure("stages.classifier_vs_truth"), details=details
         ),
@@ -73,6 +83,34 @@ def stage_measures(
         Confusion(names, truth, ceiling).measure("stages.reference_vs_truth"),
     ]
     return measures
+
+
+def _by_group(
+    outputs: RunOutputs, studies: Indices, texts: list[Reports], reader: Reader
+) -> list[list[Measure]]:
+    classifier = outputs.abnormalities
+    present = outputs.present or [list(compress(classifier.names, row)) for row in classifier.truth]
+    truth = groups_present(reader, present)[studies]
+    said = [groups_asserted(reader, reports) for reports in texts]
+    measures = [[Confusion(GROUPS, truth, each).measure("groups")] for each in said]
+    references = groups_asserted(reader, Reports.of(outputs.references).take(studies))
+    measures[0] += group_measures(truth, said[0], references)
+    return measures
+
+
+def _agreement(planned: Flags, said: Flags) -> Measure:
+    """Of the findings that are planned or asserted, the share that are both."""
+    counts = np.column_stack([(planned & said).sum(axis=1), (planned | said).sum(axis=1)])
+    details = {
+        "plan.findings": int(planned.sum()),
+        "plan.omitted": int((planned & ~said).sum()),
+        "plan.unplanned": int((said & ~planned).sum()),
+    }
+    return pooled(
+        counts.astype(np.float64),
+        lambda totals: {"plan.agreement": ratio(totals[:, 0], totals[:, 1], 1)},
+        details=details,
+    )
 
 
 def _nodes_asserted(reader: Reader, reports: Reports, graph: Graph) -> Flags:

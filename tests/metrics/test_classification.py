@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from atag.metrics.bootstrap import estimate
 from atag.metrics.classification import calibration, pr_auc, ranking, roc_auc
 
 sklearn = pytest.importorskip("sklearn.metrics")
@@ -47,3 +48,14 @@ def test_calibration_of_a_worked_example():
     scores = calibration("x", truth, probabilities).score(np.ones((1, 4)))
     assert scores["x.ece"] == pytest.approx(0.125)
     assert scores["x.brier"] == pytest.approx((1 + 0.75**2 + 3 * 0.25**2) / 8)
+
+
+def test_the_interval_of_macro_pr_auc_is_not_dragged_up_by_rare_labels():
+    generator = np.random.default_rng(0)
+    truth = np.column_stack([generator.random((200, 20)) < 0.3, np.eye(200, 60, dtype=bool)])
+    scores = generator.random(truth.shape) + truth * (np.arange(80) < 20)
+    measure = ranking("x", list(map(str, range(80))), truth, scores)
+    macro = estimate([[measure]], 200, 0)[0]["x.pr_auc.macro"]
+    low, high = macro.interval
+    assert 0.005 < macro.value - low < 0.06
+    assert 0.005 < high - macro.value < 0.06

@@ -141,3 +141,54 @@ def test_the_controls_expose_a_published_model_that_writes_four_reports(real_dat
     assert (card["distinct"], card["copied"], card["ce.13.micro.f1"]) == (4, 1, 0)
     assert card.differences["constant_bleu"]["bleu_4"].p > 0.05
     assert card.differences["constant_ce_14"]["ce.14.micro.f1"].value == 0
+
+
+def test_a_classifier_alone_gets_no_text_scores():
+    outputs = run_outputs()
+    silent = Pairs.of_run(replace(outputs, generated=[""] * 60, shuffled=[""] * 60))
+    card = score(silent)
+    assert {key.partition(".")[0] for key in card.systems[0].values} == {"classification"}
+    assert [system.name for system in card.systems] == ["model", "shuffled"]
+    assert card["classification.abnormalities.roc_auc.macro"] > 0.95
+    assert "Empty reports" not in card.render()
+
+    compared = compare({"writer": Pairs.of_run(outputs), "classifier": silent})
+    assert {key.partition(".")[0] for key in compared.differences["classifier"]} == {
+        "classification"
+    }
+    file = Pairs.of(outputs.references, outputs.generated, outputs.ids)
+    with pytest.raises(AtagError, match="writes no reports"):
+        compare({"file": file, "classifier": silent})
+
+
+def test_the_groups_count_labels_that_are_no_nodes_of_the_graph():
+    texts = ["Right basilar scarring.", "Rib fracture.", "A pacemaker.", "Possible nodule."]
+    present = [["infiltrate", "opacity"], ["stent", "scar"], ["catheter"], ["fibrosis"]]
+    card = score(Pairs.of_run(replace(run_outputs(4), generated=texts, present=present)))
+    assert card["groups.micro.precision"] == 2 / 3
+    assert card["groups.micro.recall"] == 2 / 4
+    assert card["groups.blind.answer"] == ["Lung Opacity", "Support Devices"]
+    assert card["groups.blind.f1"] == 2 * 4 / (4 + 8)
+    assert card["groups.blind.ratio"] == pytest.approx((4 / 7) / (8 / 12))
+
+
+def test_no_constant_report_beats_the_best_blind_answer(card):
+    assert card["groups.micro.f1"] == card["stages.text_vs_truth.micro.f1"]
+    assert card.differences["shuffled"]["groups.micro.f1"].p < 0.01
+    settings = Settings(metrics=["bleu"], controls=False, resamples=0)
+    constants = (replace(run_outputs(), generated=[report(f)] * 60) for f in np.ndindex(2, 2, 2))
+    best = max(score(Pairs.of_run(each), settings)["groups.micro.f1"] for each in constants)
+    assert card["groups.blind.f1"] == pytest.approx(best)
+
+
+def test_the_text_is_checked_against_the_plan(card):
+    assert "plan" not in card.as_dict()
+    outputs = run_outputs()
+    planned = outputs.abnormalities.probabilities > 0.5
+    findings = planned.sum()
+    assert score(Pairs.of_run(replace(outputs, planned=planned))).as_dict()["plan"] == {
+        "agreement": (findings - 1) / (findings + 1),
+        "findings": findings,
+        "omitted": 1,
+        "unplanned": 1,
+    }
