@@ -1,6 +1,8 @@
 """The entry points of `atag-kg` and `atag`."""
 
+import gc
 import io
+import os
 import sys
 
 import typer
@@ -24,10 +26,46 @@ def _run(program: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # also when Windows pipes it to a file
     try:
-        program()
-    except (AtagError, OSError) as error:
-        say(f"Error: {error}")
+        try:
+            program()
+        finally:
+            _flush()
+    except Exception as error:
+        if os.environ.get("ATAG_DEBUG"):
+            raise
+        say(_account(error))
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python would walk them all again on its way out
+
+
+def _flush() -> None:
+    """Fail now if the results did not fit on their disk, and not once more at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):  # as with `| head`
+            sys.exit(1)
+    finally:
+        gc.freeze()  # or Python would walk them all again on its way out
+        raise AtagError(f"The output is cut short: {error.strerror}.") from error
+
+
+def _account(error: Exception) -> str:
+    import traceback
+
+    if isinstance(error, AtagError | OSError):
+        return f"Error: {error}"
+    if isinstance(error, MemoryError):
+        return "Error: Out of memory. Free some, or give a smaller input."
+    if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
+        return "Error: A file's name or an argument is not UTF-8. Rename or retype it."
+    # These come from torch and from imports. Any other message may quote a value of a report.
+    harmless = isinstance(error, RuntimeError | ImportError)
+    message = error if harmless else "(withheld, as it may quote a report; ATAG_DEBUG=1 shows it)"
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    return f"Traceback (most recent call last):\n{frames}{type(error).__name__}: {message}"
 
 
 def atag_kg() -> None:
