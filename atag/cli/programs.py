@@ -25,6 +25,7 @@ def _program(summary: str, *topics: typer.Typer) -> typer.Typer:
 def _run(program: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # also when Windows pipes it to a file
+    gc.set_threshold(100_000)  # imports make many objects, and hardly any garbage
     try:
         try:
             program()
@@ -47,8 +48,6 @@ def _flush() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):  # as with `| head`
             sys.exit(1)
-    finally:
-        gc.freeze()  # or Python would walk them all again on its way out
         raise AtagError(f"The output is cut short: {error.strerror}.") from error
 
 
