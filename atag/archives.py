@@ -1,7 +1,6 @@
 """Users' files, wherever they lie: on their own, compressed, or in a folder or an archive."""
 
 import gzip
-import io
 import lzma
 import os
 import tarfile
@@ -13,15 +12,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from atag.errors import AtagError
+from atag.files import writing
 
 # Compressed input may expand to the larger of these.
 EXPANDED_BYTES = 256 << 20
 EXPANSION_RATIO = 100
 
-_DECOMPRESSORS: dict[str, Callable[..., io.BufferedIOBase]] = {".gz": gzip.open, ".xz": lzma.open}
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
 _DAMAGE = (
     EOFError,
     gzip.BadGzipFile,
@@ -30,6 +30,8 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
+# zipfile expands a block of bzip2 or LZMA whole, whatever size the archive declares.
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _LITTER = (".", "~$", "__MACOSX")  # how the names that file managers and Office leave begin
 _WORKSPACE_FILES = ("catalogue.sqlite", "writer.lock")
 
@@ -65,6 +67,8 @@ class File:
     @classmethod
     def at(cls, path: Path | str, name: str = "") -> "File":
         path = Path(path)
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise AtagError(f"{path} is a pipe or a device. Save its content to a file first.")
         if not path.is_file():
             raise AtagError(f"There is no file at {path}. Check the path.")
         return cls(name or path.name, str(path), path.stat().st_size, lambda: path.open("rb"))
@@ -72,18 +76,23 @@ class File:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The content, decompressed and seekable."""
+        with self.stream() as stream:
+            if not self.compression:
+                yield stream
+                return
+            with writing(f"{tempfile.gettempdir()} (TMPDIR)"), tempfile.TemporaryFile() as expanded:
+                while block := stream.read(1 << 20):
+                    expanded.write(block)
+                    self.limit_expansion(expanded.tell())
+                expanded.seek(0)
+                yield expanded
+
+    @contextmanager
+    def stream(self) -> Iterator[IO[bytes]]:
+        """The content, decompressed as it is read. The reader must limit how much that is."""
         try:
             with self.open_raw() as raw:
-                if not self.compression:
-                    yield raw
-                    return
-                decompress = _DECOMPRESSORS[self.compression]
-                with decompress(raw) as stream, tempfile.TemporaryFile() as expanded:
-                    while block := stream.read(1 << 20):
-                        expanded.write(block)
-                        self.limit_expansion(expanded.tell())
-                    expanded.seek(0)
-                    yield expanded
+                yield _DECOMPRESSORS[self.compression](raw) if self.compression else raw
         except _DAMAGE as error:
             raise AtagError(
                 f"{self.location} is damaged or cut short. Copy or download it again."
@@ -157,6 +166,8 @@ def open_zip(file: File, stream: IO[bytes]) -> zipfile.ZipFile:
     file.limit_expansion(sum(member.file_size for member in archive.infolist()))
     if any(member.flag_bits & 1 for member in archive.infolist()):
         raise AtagError(f"{file.location} is protected by a password. Unpack it first.")
+    if any(member.compress_type not in _BOUNDED_METHODS for member in archive.infolist()):
+        raise AtagError(f"{file.location} is damaged, or not deflated. Unpack it first.")
     return archive
 
 
@@ -179,7 +190,13 @@ def _tar_members(file: File, stream: IO[bytes]) -> Iterator[_Member]:
     with tarfile.open(fileobj=stream, mode="r:") as archive:
         expanded_size = 0
         for member in archive:
+            if member.size < 0:  # which would lead back to an earlier member, for ever
+                raise tarfile.ReadError
             if member.isfile():
                 expanded_size += member.size
                 file.limit_expansion(expanded_size)
                 yield member.name, member.size, partial(archive.fileobject, archive, member)
+        # tarfile takes a cut or damaged header for the end, and so would lose the rest.
+        stream.seek(archive.offset)
+        if stream.read(2 * tarfile.BLOCKSIZE) != bytes(2 * tarfile.BLOCKSIZE):
+            raise tarfile.ReadError

@@ -14,7 +14,7 @@ Row = tuple[int, list[str]]
 LINE_LIMIT = 16_000_000
 """Characters in one line or cell."""
 
-
+_HOLE = "\0" * 512  # what a broken copy or a lost disk sector leaves
 _SHEET_ROWS = 1 << 20  # the most that Excel has
 
 
@@ -28,6 +28,10 @@ def lines(file: File, text: IO[str]) -> Iterator[str]:
             raise AtagError(
                 f"{file.location} has a line over the limit of {LINE_LIMIT:,} characters. "
                 "Put each report in a row of its own."
+            )
+        if _HOLE in line:
+            raise AtagError(
+                f"{file.location} is damaged: it has a stretch of zero bytes. Copy it again."
             )
         yield line
 

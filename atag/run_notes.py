@@ -1,9 +1,12 @@
 """What a workspace remembers of its runs, so that removing a patient can name them."""
 
 import hashlib
+from pathlib import Path
 
 import msgspec
 
+from atag.errors import AtagError
+from atag.files import UNDECODABLE, staged
 from atag.workspace import Workspace
 
 
@@ -17,9 +20,18 @@ class RunNote(msgspec.Struct, frozen=True):
 
 def write_run_note(note: RunNote, workspace: Workspace) -> None:
     name = hashlib.sha256(note.run.encode()).hexdigest()[:16]
-    (workspace.folder("runs") / f"{name}.json").write_bytes(msgspec.json.encode(note))
+    with staged(workspace.folder("runs") / f"{name}.json", overwrite=True) as draft:
+        draft.write_bytes(msgspec.json.encode(note))
 
 
 def read_run_notes(workspace: Workspace) -> list[RunNote]:
-    files = workspace.find("runs/*.json")
-    return [msgspec.json.decode(file.read_bytes(), type=RunNote) for file in files]
+    return [_read(file) for file in workspace.find("runs/*.json")]
+
+
+def _read(file: Path) -> RunNote:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=RunNote)
+    except UNDECODABLE as error:
+        raise AtagError(
+            f"{file} is damaged ({error}). Restore it, or delete it to forget its run."
+        ) from error

@@ -15,8 +15,8 @@ import polars as pl
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from atag.errors import AtagError
-from atag.files import read_versioned, sha256, staged, verify_hashes
+from atag.errors import AtagError, NewerFormatError
+from atag.files import UNDECODABLE, read_versioned, sha256, staged, verify_hashes
 from atag.kg.graph import Graph, Node
 from atag.kg.ontology.lexicon import Lexicon
 
@@ -33,6 +33,7 @@ STUDY_COLUMNS = pl.Schema(
         "impression": pl.String(),
         "labelled": pl.Boolean(),  # if not, its row of labels means unknown, not normal
         "normal": pl.Boolean(),  # no abnormality at all, in the graph or outside it
+        "present": pl.List(pl.String),  # the abnormalities that it has, in the graph or outside it
         # Paths are relative to the dataset's image root. A view is frontal, lateral or null.
         "images": pl.List(pl.Struct({"path": pl.String, "view": pl.String})),
     }
@@ -90,7 +91,9 @@ class Snapshot:
     def save_or_reuse(self, folder: Path) -> None:
         """For a folder named by the content hash: keep a sound copy, and replace a damaged one."""
         try:
-            manifest = _verified_manifest(folder)
+            manifest = verified_manifest(folder)
+        except NewerFormatError:
+            raise
         except AtagError:
             shutil.rmtree(folder, ignore_errors=True)
             self.save(folder)
@@ -102,7 +105,7 @@ class Snapshot:
 
     @classmethod
     def load(cls, folder: Path) -> "Snapshot":
-        manifest = _verified_manifest(folder)
+        manifest = verified_manifest(folder)
         graph = read_graph(folder)
         packed = load_file(folder / "labels.safetensors")
 
@@ -127,11 +130,11 @@ def read_graph(folder: Path) -> Graph:
     path = folder / "graph.json"
     try:
         return msgspec.json.decode(path.read_bytes(), type=Graph)
-    except msgspec.DecodeError as error:
+    except UNDECODABLE as error:
         raise AtagError(f"{path} is damaged ({error}). Copy or make its folder again.") from error
 
 
-def _verified_manifest(folder: Path) -> Manifest:
+def verified_manifest(folder: Path) -> Manifest:
     manifest = read_manifest(folder)
     hashes = {name: manifest.files.get(name) for name in _FILES}
     verify_hashes(folder, hashes, remedy="Export the snapshot anew.")

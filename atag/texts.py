@@ -35,7 +35,7 @@ def read_text(file: File, limit: int) -> str | None:
     """A small file's text, or None if it has more than `limit` characters."""
     if file.size > 4 * limit:
         return None
-    with file.open() as stream:
+    with file.stream() as stream:
         content = stream.read(4 * limit + 1)
     if len(content) > 4 * limit:
         return None

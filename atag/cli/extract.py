@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from atag.console import say
+from atag.errors import shown
 
 if TYPE_CHECKING:
     from atag.etl.labelling import ReportFile
@@ -31,10 +32,10 @@ Workers = Annotated[int | None, typer.Option(min=1, help="Processes; by default 
 
 def _finish(reports: "ReportFile") -> None:
     if ids := reports.unusable:
-        named = ", ".join(ids[:_NAMED]) + ", ..." * (len(ids) > _NAMED)
+        named = ", ".join(map(shown, ids[:_NAMED])) + ", ..." * (len(ids) > _NAMED)
         say(f"Reports with no usable text in English, and so no labels: {len(ids):,} ({named}).")
     for omission in reports.omitted:
-        say(f"Left out report {omission.id!r}: {omission.reason}.")
+        say(f"Left out report {shown(omission.id)!r}: {omission.reason}.")
     if reports.omitted:
         raise typer.Exit(3)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from atag.downloads import Consent, fetched_radlex
 from atag.errors import AtagError
-from atag.etl.catalogue.database import open_catalogue, writer_lock
+from atag.etl.catalogue.database import building_lock, open_catalogue
 from atag.etl.catalogue.datasets import (
     Dataset,
     list_datasets,
@@ -20,7 +20,7 @@ from atag.etl.catalogue.datasets import (
 from atag.etl.catalogue.findings import mark_labelled
 from atag.etl.catalogue.schema import studies
 from atag.etl.extraction import update_findings
-from atag.etl.graphs import refresh_graphs
+from atag.etl.graphs import catching_up, refresh_graphs
 from atag.etl.intake import take_in
 from atag.etl.options import Options, check_name, with_defaults
 from atag.etl.split import assign_splits
@@ -48,7 +48,7 @@ def build(
     """
     workspace = workspace or Workspace()
     asked = Options(source=source, min_count=min_count, **options)
-    with writer_lock(workspace):
+    with building_lock(workspace):
         with open_catalogue(workspace, write=True) as catalogue:
             built = {each.name: each for each in list_datasets(catalogue)}
             check_name(dataset, list(built))
@@ -80,6 +80,7 @@ def build(
         left_out = left_out_file(workspace, dataset)
         if intake:
             write_left_out(left_out, intake)
+    with catching_up("The build"):
         abnormalities = len(refresh_graphs(workspace)[dataset].abnormalities)
     return BuildSummary(record, contents, intake, extracted, abnormalities, left_out)
 

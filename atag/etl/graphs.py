@@ -86,7 +86,19 @@ def current_catalogue(
     with open_catalogue(workspace, write=write) as catalogue:
         yield catalogue
     if write:
-        _sync_server(workspace)
+        with catching_up("The change"):
+            _sync_server(workspace)
+
+
+@contextmanager
+def catching_up(change: str) -> Iterator[None]:
+    """Around what follows a commit, so that a fault in it is not taken for a loss."""
+    try:
+        yield
+    except AtagError as error:
+        raise AtagError(
+            f"{error}\n{change} is saved in the catalogue, and the graph store will catch up."
+        ) from error
 
 
 def _sync_server(workspace: Workspace | None) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from atag.archives import names_under
 from atag.console import say, track
 from atag.downloads import Consent, fetch_iu
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.studies import Intake, store_studies
 from atag.etl.options import Options
@@ -70,7 +70,7 @@ def take_in(
 def _refuse_loss(source: Source, intake: Intake, *, asked: bool) -> None:
     if not intake.kept:
         first = intake.omissions[0] if intake.omissions else None
-        why = f" ({first.id or 'one'}: {first.reason})" if first else ""
+        why = f" ({shown(first.id) or 'one'}: {first.reason})" if first else ""
         raise AtagError(
             f"{source.path} has no usable report{why}, so nothing was changed. Check the source."
         )

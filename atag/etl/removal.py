@@ -8,11 +8,12 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from atag.errors import AtagError
+from atag.etl.cached_features import forget_images
 from atag.etl.catalogue.database import open_catalogue, scrub, writer_lock
 from atag.etl.catalogue.datasets import read_dataset, require_datasets, write_dataset
-from atag.etl.catalogue.schema import removed_patients, studies
+from atag.etl.catalogue.schema import images, removed_patients, studies
 from atag.etl.catalogue.studies import delete_studies, patient_digest
-from atag.etl.graphs import refresh_graphs
+from atag.etl.graphs import catching_up, refresh_graphs
 from atag.etl.snapshot_index import runs_holding, snapshots_holding
 from atag.etl.summary import forget_left_out, left_out_file
 from atag.workspace import Workspace
@@ -24,6 +25,8 @@ class Removal:
 
     dataset: str
     studies: int
+    shards: int
+    """How many files of the feature cache went."""
     snapshots: list[Path]
     runs: list[Path]
     other_datasets: list[str]
@@ -36,8 +39,13 @@ class Removal:
             f"Removed the patient from {self.dataset}: the catalogue and the graphs. "
             f"Studies deleted: {self.studies}. Later builds leave the patient out."
         ]
+        if self.shards:
+            lines.append(
+                f"Files of cached image features deleted: {self.shards:,}. "
+                "Training computes the other patients' features in them again."
+            )
         for heading, items in (
-            ("Snapshots that still hold the patient", self.snapshots),
+            ("Snapshots that still hold the patient, or that cannot be read", self.snapshots),
             ("Runs that were made from the patient's studies", self.runs),
             ("Other datasets with a patient of this id", self.other_datasets),
             ("Neo4j files that may hold the patient; stop `serve`, or delete them", self.served),
@@ -50,7 +58,7 @@ class Removal:
 
 
 def remove_patient(dataset: str, patient: str, workspace: Workspace | None = None) -> Removal:
-    """Delete a patient's studies for good. Snapshots and runs are named, not changed.
+    """Delete a patient's studies and image features. Snapshots and runs are named, not changed.
 
     Running it again finishes an interrupted removal, and names what still holds the patient.
     """
@@ -63,22 +71,30 @@ def remove_patient(dataset: str, patient: str, workspace: Workspace | None = Non
             query = sa.select(studies.c.dataset, studies.c.key, studies.c.id)
             found = catalogue.execute(query.where(studies.c.patient == patient)).all()
             theirs = {key: study for name, key, study in found if name == dataset}
-            if not catalogue.execute(removed_patients.select().filter_by(**mark)).first():
-                if not theirs:
-                    raise AtagError(
-                        f"{dataset} has no patient {patient!r}. Give the id as the source has it, "
-                        "or the report's id if the source names no patients."
-                    )
+            snapshots = snapshots_holding(dataset, patient, workspace)
+            marked = catalogue.execute(removed_patients.select().filter_by(**mark)).first()
+            if not (marked or theirs or snapshots or runs_holding(dataset, patient, workspace)):
+                raise AtagError(
+                    f"{dataset} has no patient {patient!r}. Give the id as the source has it, "
+                    "or the report's id if the source names no patients."
+                )
+            # Before the commit, after which nothing may know which images were theirs.
+            files = sa.select(images.c.path).where(images.c.study.in_(theirs))
+            paths = set(catalogue.scalars(files)).union(*snapshots.values())
+            shards = forget_images([Path(record.image_root, path) for path in paths], workspace)
+            if not marked:
                 catalogue.execute(removed_patients.insert().values(mark))
                 delete_studies(catalogue, theirs)
                 forget_left_out(left_out_file(workspace, dataset), {*theirs.values()})
                 write_dataset(catalogue, replace(record, revision=uuid4().hex))
         scrub(workspace)
-        refresh_graphs(workspace)
+        with catching_up("The removal"):
+            refresh_graphs(workspace)
     return Removal(
         dataset,
         len(theirs),
-        snapshots_holding(dataset, patient, workspace),
+        shards,
+        list(snapshots),
         runs_holding(dataset, patient, workspace),
         sorted({row.dataset for row in found} - {dataset}),
         workspace.find("neo4j/studies"),

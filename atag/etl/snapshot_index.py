@@ -2,17 +2,16 @@
 
 import hashlib
 import os
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 import polars as pl
 
-from atag.etl.catalogue.database import writer_lock
-from atag.files import staged
+from atag.errors import AtagError
+from atag.files import discard_drafts, staged
 from atag.run_notes import read_run_notes
-from atag.snapshot import read_graph, read_manifest
+from atag.snapshot import read_graph, read_manifest, verified_manifest
 from atag.workspace import Workspace
 
 
@@ -34,36 +33,44 @@ class SnapshotEntry(msgspec.Struct, frozen=True):
 
 def remember_snapshot(folder: Path, workspace: Workspace) -> None:
     """Note where a snapshot outside the workspace lies, since it holds patient data."""
-    path = os.fsencode(folder.absolute())
+    path = os.fsencode(folder.resolve())
     note = workspace.folder("exported") / hashlib.sha256(path).hexdigest()[:16]
     with staged(note, overwrite=True) as draft:
         draft.write_bytes(path)
 
 
-def discard_partial(workspace: Workspace) -> None:
-    """Delete what a killed export left, which is patient data that nothing would name."""
-    with writer_lock(workspace):
-        for leftover in workspace.find("snapshots/.partial-*"):
-            shutil.rmtree(leftover)
+def _places(workspace: Workspace) -> set[Path]:
+    notes = (note for note in workspace.find("exported/*") if note.is_file())
+    outside = (Path(os.fsdecode(note.read_bytes())) for note in notes)
+    return {*workspace.find("snapshots/*"), *outside}
 
 
 def snapshot_folders(workspace: Workspace) -> list[Path]:
     """Those that are still where they were written, oldest first."""
-    notes = (note for note in workspace.find("exported/*") if note.is_file())
-    outside = (Path(os.fsdecode(note.read_bytes())) for note in notes)
-    folders = {*workspace.find("snapshots/*"), *outside}
-    return sorted((f for f in folders if (f / "snapshot.json").is_file()), key=_written_at)
+    folders = (place for place in _places(workspace) if (place / "snapshot.json").is_file())
+    return sorted(folders, key=_written_at)
 
 
-def snapshots_holding(dataset: str, patient: str, workspace: Workspace) -> list[Path]:
-    def holds(folder: Path) -> bool:
-        studies = pl.read_parquet(
-            folder / "studies.parquet", columns=["dataset", "patient"], glob=False
-        )
-        return not studies.filter(dataset=dataset, patient=patient).is_empty()
+def snapshots_holding(dataset: str, patient: str, workspace: Workspace) -> dict[Path, list[str]]:
+    """Each with the paths of the patient's images. One that cannot be read may hold anyone.
 
-    discard_partial(workspace)
-    return [folder for folder in snapshot_folders(workspace) if holds(folder)]
+    What killed exports left is deleted, since nothing would name it.
+    """
+    places = _places(workspace)
+    for folder in {place.parent for place in places}:
+        discard_drafts(folder)
+    holding: dict[Path, list[str]] = {}
+    for folder in sorted(place for place in places if (place / "studies.parquet").is_file()):
+        try:
+            verified_manifest(folder)
+        except AtagError:
+            holding[folder] = []
+            continue
+        columns = ["dataset", "patient", "images"]
+        studies = pl.read_parquet(folder / "studies.parquet", columns=columns, glob=False)
+        if theirs := studies.filter(dataset=dataset, patient=patient)["images"].to_list():
+            holding[folder] = [image["path"] for images in theirs for image in images]
+    return holding
 
 
 def runs_holding(dataset: str, patient: str, workspace: Workspace) -> list[Path]:

@@ -15,7 +15,7 @@ from atag.etl.derivation import Derivation
 from atag.etl.frames import read_frame
 from atag.etl.graph_sources import graph_path, read_graph_path
 from atag.etl.graphs import current_catalogue
-from atag.etl.snapshot_index import discard_partial, remember_snapshot
+from atag.etl.snapshot_index import remember_snapshot
 from atag.etl.twins import refuse_twins
 from atag.files import refuse_existing
 from atag.kg.building.facts import NORMAL, Facts
@@ -51,7 +51,6 @@ def export_snapshot(
             remember_snapshot(out, workspace)
             snapshot.save(out)
             return out
-        discard_partial(workspace)
         folder = workspace.folder("snapshots") / snapshot.content_hash[:16]
         snapshot.save_or_reuse(folder)
     return folder
@@ -85,6 +84,10 @@ def make_snapshot(
         refuse_twins({d.name: _image_files(d, parts[d.name]) for d in datasets})
     table = pl.concat(parts.values())
     facts = Facts.pooled([derivation.facts(dataset, all_splits=True) for dataset in datasets])
+    found = facts.rows.filter("present").group_by(key="study")
+    names = found.agg(present=pl.col("abnormality").unique().sort())
+    table = table.join(names, on="key", how="left", maintain_order="left")
+    table = table.with_columns(pl.col("present").fill_null([]))
     facts = facts.with_normal().including(graph.includes)
     normal = facts.labels(table["key"], [Node(NORMAL)])[:, 0]
     return Snapshot(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.etl.catalogue.bulk import batches
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.schema import images, studies
@@ -44,8 +44,8 @@ def assign_splits(catalogue: sa.Connection, dataset: Dataset) -> bool:
     for _, patient, split, _ in rows:
         if split and not dataset.resplit and given.setdefault(patient, split) != split:
             raise AtagError(
-                f"Patient {patient!r} has studies in both {given[patient]} and {split}, which "
-                "would leak. Keep each patient on one side, or use --split seeded."
+                f"Patient {shown(patient)!r} has studies in both {given[patient]} and {split}, "
+                "which would leak. Keep each patient on one side, or use --split seeded."
             )
     arrivals = dict.fromkeys(row.patient for row in rows)
     precedence = {patient: (patient not in given, n) for n, patient in enumerate(arrivals)}

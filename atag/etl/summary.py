@@ -7,6 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from atag.errors import shown
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.schema import images, studies
 from atag.etl.catalogue.studies import Intake
@@ -106,7 +107,7 @@ class BuildSummary:
             dropped = _many(len(intake.dropped), "study", "studies")
             lines.append(f"Dropped {dropped} that this source lacks (--add would keep them).")
         if self.failures:
-            named = ", ".join(each.id for each in self.failures[:_FAILURES_NAMED])
+            named = ", ".join(shown(each.id) for each in self.failures[:_FAILURES_NAMED])
             lines.append(f"Failed: {named}{', ...' * (len(self.failures) > _FAILURES_NAMED)}")
         if intake.omissions or intake.dropped:
             lines.append(f"Ids and reasons: {self.left_out_file}")

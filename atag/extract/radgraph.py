@@ -8,7 +8,7 @@ import msgspec
 from rapidfuzz.distance import Indel
 
 from atag.archives import File
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.extract.extractor import Extractor
 from atag.extract.finding import Finding, Status
 from atag.extract.sections import findings_and_impression
@@ -107,7 +107,7 @@ class RadGraph:
                 content = msgspec.json.decode(
                     stream.read(), type=dict[str, _Entry] | list[dict[str, _Entry]]
                 )
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, RecursionError) as error:
             raise AtagError(
                 f"{path} is not RadGraph JSON ({error}). Give an object of reports, "
                 "each with `text` and `entities`."
@@ -129,7 +129,7 @@ class RadGraph:
             if spans := _token_spans(entry, text):
                 return sorted(self._read(entry, spans), key=lambda finding: finding.start)
         raise AtagError(
-            f"{self._path} has no entry with the text of report {report_id!r}. "
+            f"{self._path} has no entry with the text of report {shown(report_id)!r}. "
             "Annotate that report too, or leave it out."
         )
 

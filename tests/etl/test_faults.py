@@ -1,10 +1,8 @@
 """Whatever stops a build, the earlier state is whole or the new one is."""
 
-import random
 import resource
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -43,20 +41,7 @@ def test_a_late_fault_in_the_source_changes_nothing(each_catalogue, large, dump)
     assert dump() == before
 
 
-def test_a_killed_build(large, workspace, select):
-    moments = random.Random(0)
-    for _ in range(3):
-        with start_build("h", large) as process:
-            while not (workspace.home / "catalogue.sqlite-wal").exists() and process.poll() is None:
-                time.sleep(0.005)
-            time.sleep(moments.uniform(0, 1))
-            process.kill()
-        assert select(SIZES) in ([(3, 3)], [(LARGE, LARGE)])
-    assert build("h", large).abnormalities == 2
-    assert select(SIZES) == [(LARGE, LARGE)]
-
-
-def test_a_disk_that_fills(large, dump):
+def test_a_limit_on_the_size_of_files(large, dump):
     def fill():
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 

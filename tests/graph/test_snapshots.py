@@ -64,7 +64,7 @@ def test_a_damaged_snapshot_is_refused_and_written_anew(ward):
 
 
 def test_what_a_killed_export_left_is_deleted(ward, workspace):
-    leftover = workspace.folder("snapshots/.partial-abc/0123")
+    leftover = workspace.folder("snapshots/.atag-draft-abc/0123")
     (leftover / "studies.parquet").write_bytes(b"PAR1")
     folder = export_snapshot("ward")
     assert list(folder.parent.iterdir()) == [folder]
@@ -122,7 +122,7 @@ def test_snapshots_outside_the_workspace_are_kept_track_of(ward, workspace, tmp_
         "zhang": [],
     }
     assert set(snapshots_holding("ward", "ward-patient01", workspace)) == {inside, outside}
-    assert snapshots_holding("ward", "nobody", workspace) == []
+    assert snapshots_holding("ward", "nobody", workspace) == {}
 
 
 def test_diff_of_snapshots_counts_the_studies_that_changed(ward, tmp_path):

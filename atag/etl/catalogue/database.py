@@ -1,9 +1,13 @@
 """Opening the catalogue: SQLite in the workspace, or PostgreSQL at `ATAG_CATALOGUE_URL`."""
 
 import os
+import re
+import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -11,28 +15,54 @@ from filelock import FileLock, Timeout
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from atag.console import say
-from atag.errors import AtagError
+from atag.errors import AtagError, refuse_newer
 from atag.etl.catalogue.schema import FORMAT, FORMAT_TABLE, metadata
 from atag.extras import require
+from atag.files import no_room
 from atag.workspace import Workspace
 
 _FILE = "catalogue.sqlite"
+_LOCK = "writer.lock"
+_DAMAGE = re.compile("malformed|not a database|not decode|no such (table|column)|file format")
 _ADVISORY_LOCK = int.from_bytes(b"ATAG")
 
 
 @contextmanager
 def writer_lock(workspace: Workspace) -> Iterator[None]:
     """Wait to be the only one that changes the workspace. Its holder may take it again."""
-    lock = FileLock(workspace.folder().resolve() / "writer.lock", is_singleton=True)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        say(f"Waiting for another command that is changing {workspace.home}.")
-        lock.acquire()
+    for attempt in count():
+        # The folder is made each time, since a first build that fails takes it away.
+        lock = FileLock(workspace.folder().resolve() / _LOCK, is_singleton=True)
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+            break
+        if not attempt:
+            say(f"Waiting for another command that is changing {workspace.home}.")
+        time.sleep(0.05)
     try:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def building_lock(workspace: Workspace) -> Iterator[None]:
+    """As `writer_lock`, but a first build that fails leaves nothing, unless it downloaded it."""
+    home = workspace.home.absolute()
+    made = [folder for folder in (home, *home.parents) if not folder.exists()]
+    unused = not (home / _LOCK).exists()
+    with writer_lock(workspace):
+        before = set(home.iterdir())
+        try:
+            yield
+        except BaseException:
+            if unused and home / _FILE not in before:
+                new = set(home.iterdir()) - before
+                inner = sorted((each for path in new for each in path.glob("**/")), reverse=True)
+                for path in (*home.glob(f"{_FILE}*"), *inner, home / _LOCK, *made):
+                    with suppress(OSError):  # a folder that is not empty
+                        path.rmdir() if path.is_dir() else path.unlink()
+            raise
 
 
 @contextmanager
@@ -107,12 +137,25 @@ def _connect(workspace: Workspace) -> Iterator[sa.Connection]:
         with engine.connect() as connection:
             yield connection
     except (DBAPIError, driver_error) as error:
-        # After its first line, a driver's message can quote a row.
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        # After its first line, a driver's message can quote a row. SQLite does so "with text".
+        cause = re.split("\n| with text ", str(getattr(error, "orig", error)))[0]
+        if _DAMAGE.search(cause):
+            raise damaged_catalogue(cause, place) from None
+        if "disk is full" in cause or (  # SQLite does not always tell a full disk from a bad one
+            "disk I/O" in cause and shutil.disk_usage(workspace.home).free < 1 << 20
+        ):
+            raise no_room(place, "the disk is full") from None
         raise AtagError(
             f"The catalogue {place} failed: {cause}. It is as it was before this step. "
             "Check its disk or server, and run the command again."
         ) from None
+
+
+def damaged_catalogue(cause: object, place: str = "of this workspace") -> AtagError:
+    return AtagError(
+        f"The catalogue {place} is damaged ({cause}). "
+        "Restore it from a backup, or move it away and build again."
+    )
 
 
 def _sqlite(path: Path) -> sa.Engine:
@@ -154,11 +197,9 @@ def _format(connection: sa.Connection) -> int:
         if not sa.inspect(connection).has_table(FORMAT_TABLE):
             return 0
         found = connection.exec_driver_sql(f"SELECT version_num FROM {FORMAT_TABLE}").scalar()
-    if not str(found).isdigit() or int(str(found)) > FORMAT:
-        raise AtagError(
-            f"The catalogue is of format {found}, and this ATAG reads up to format {FORMAT}. "
-            "Upgrade ATAG."
-        )
+    if not str(found).isdecimal():
+        raise damaged_catalogue("it has no format version")
+    refuse_newer("The catalogue", int(str(found)), FORMAT)
     return int(str(found))
 
 

@@ -1,14 +1,17 @@
 """What the catalogue remembers of each dataset, and the workspace's RadLex."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import msgspec
 import sqlalchemy as sa
 
 from atag.errors import AtagError
-from atag.etl.catalogue.database import open_catalogue
+from atag.etl.catalogue.database import damaged_catalogue, open_catalogue
 from atag.etl.catalogue.schema import datasets, ontologies
 from atag.etl.readers.source import Source
+from atag.files import UNDECODABLE
 from atag.kg.ontology.concept import Ontology
 from atag.kg.ontology.lexicon import Lexicon
 from atag.workspace import Workspace
@@ -50,7 +53,8 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
 def list_datasets(catalogue: sa.Connection) -> list[Dataset]:
     """By name."""
     records = catalogue.scalars(sa.select(datasets.c.record))
-    found = (msgspec.json.decode(record, type=Dataset) for record in records)
+    with _decoding():
+        found = [msgspec.json.decode(record, type=Dataset) for record in records]
     return sorted(found, key=lambda dataset: dataset.name)
 
 
@@ -104,10 +108,19 @@ def ontology_hash(catalogue: sa.Connection) -> str:
 
 def read_ontology(catalogue: sa.Connection) -> Ontology | None:
     content = catalogue.scalar(sa.select(ontologies.c.content))
-    return None if content is None else msgspec.msgpack.decode(content, type=Ontology)
+    with _decoding():
+        return None if content is None else msgspec.msgpack.decode(content, type=Ontology)
 
 
 def write_ontology(catalogue: sa.Connection, ontology: Ontology, sha256: str) -> None:
     catalogue.execute(ontologies.delete())
     content = msgspec.msgpack.encode(ontology)
     catalogue.execute(ontologies.insert().values(sha256=sha256, content=content))
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except UNDECODABLE as error:
+        raise damaged_catalogue(error) from error

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import msgspec
 import sqlalchemy as sa
 
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
 from atag.etl.catalogue.schema import attributes, findings, images, removed_patients, studies
 from atag.etl.readers.study import Image, Omission, Reading, Study
@@ -120,7 +120,7 @@ def _admitted(
                 intake.omissions.pop()
             intake.omissions.append(Omission("", "the patient was removed"))
         elif study.id in seen:
-            raise AtagError(f"Duplicate id {study.id!r} in the source. Keep one of its reports.")
+            raise AtagError(f"Duplicate id {shown(study.id)!r} in the source. Keep one report.")
         else:
             seen.add(study.id)
             yield study
@@ -159,7 +159,7 @@ def _refuse_other_report(catalogue: sa.Connection, key: int, study: Study) -> No
     patient, text = catalogue.execute(query).one()
     if patient != study.patient or text.split() != study.text.split():
         raise AtagError(
-            f"Duplicate id {study.id!r}: the dataset already has it, with another "
+            f"Duplicate id {shown(study.id)!r}: the dataset already has it, with another "
             f"{'report' if patient == study.patient else 'patient'}. Give new studies new ids, "
             "or pass --amend if these correct the earlier ones."
         )

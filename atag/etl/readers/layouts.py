@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from atag.archives import File
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.etl.readers.chexpert_plus import read_chexpert_plus
 from atag.etl.readers.hospital import read_hospital
 from atag.etl.readers.iu import read_iu
@@ -54,5 +54,7 @@ def _read_splits(path: Path) -> dict[str, Split | None]:
     for number, row in read_numbered_rows(path, ["id", "split"]):
         split = parse_split(row["split"], f"{path}, row {number}")
         if splits.setdefault(row["id"], split) != split:
-            raise AtagError(f"{path}, row {number} gives {row['id']!r} a second split. Keep one.")
+            raise AtagError(
+                f"{path}, row {number} gives {shown(row['id'])!r} a second split. Keep one."
+            )
     return splits

@@ -9,7 +9,7 @@ from atag import tables
 from atag.archives import File, walk
 from atag.columns import MissingColumnError
 from atag.console import say
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.etl.readers.study import REPORT_LIMIT, Omission, Study, report_text, too_long
 
 _TEXT_SUFFIXES = (".txt", ".text")
@@ -61,7 +61,9 @@ def read_reports(
         elif omitted:
             omitted(report)
         else:
-            raise AtagError(f"Report {report.id!r} is {report.reason}. Mend it or leave it out.")
+            raise AtagError(
+                f"Report {shown(report.id)!r} is {report.reason}. Mend it or leave it out."
+            )
 
 
 def scan_reports(
@@ -145,7 +147,7 @@ def _refuse_repeat(report: Report, seen: dict[str, tuple[str, int]]) -> None:
     if report.id in seen:
         location, row = seen[report.id]
         raise AtagError(
-            f"Duplicate id {report.id[:60]!r}: {location}{f', row {row}' if row else ''} and "
+            f"Duplicate id {shown(report.id)!r}: {location}{f', row {row}' if row else ''} and "
             f"{report.place} both have it. Give each report an id of its own."
         )
     seen[report.id] = report.file.location, report.row

@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from atag.errors import AtagError
+from atag.errors import AtagError, refuse_newer
+from atag.files import UNDECODABLE
 from atag.kg.graph import Edge, Graph
 
 FORMAT = 1
@@ -45,11 +46,7 @@ def from_document(document: dict[str, Any], path: Path) -> Graph:
     """The pairs in `edges` decide what is joined, so that a user need edit only those."""
     try:
         outline = msgspec.convert(document, _Outline)
-        if outline.format > FORMAT:
-            raise AtagError(
-                f"{path} is a graph of format {outline.format}, and this ATAG reads up to "
-                f"format {FORMAT}. Upgrade ATAG."
-            )
+        refuse_newer(f"The graph {path}", outline.format, FORMAT)
         holders = (document, *document.get("abnormalities", ()))
         for holder, edges in zip(holders, (outline, *outline.abnormalities), strict=True):
             holder["edges"] = msgspec.to_builtins(edges.detailed())
@@ -65,7 +62,7 @@ def from_document(document: dict[str, Any], path: Path) -> Graph:
 def parse_document(content: str | bytes, path: Path) -> dict[str, Any]:
     try:
         return msgspec.json.decode(content, type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+    except UNDECODABLE as error:
         raise not_a_graph(path, error) from None
 
 

@@ -6,7 +6,8 @@ from typing import Self
 
 import msgspec
 
-from atag.errors import AtagError
+from atag.errors import AtagError, refuse_newer
+from atag.files import UNDECODABLE
 from atag.kg.ontology.concept import Ontology
 from atag.kg.ontology.lexicon_chest import chest_vocabulary
 from atag.kg.ontology.lexicon_radlex import add_radlex
@@ -33,13 +34,9 @@ class Lexicon(Vocabulary, dict=True):
     def from_json(cls, content: bytes) -> Self:
         try:
             lexicon = msgspec.json.decode(content, type=cls)
-        except msgspec.DecodeError as error:
+        except UNDECODABLE as error:
             raise AtagError(f"The stored lexicon is damaged ({error}). Build it again.") from error
-        if lexicon.format > FORMAT:
-            raise AtagError(
-                f"The stored lexicon has format {lexicon.format}, and this ATAG reads up to "
-                f"format {FORMAT}. Upgrade ATAG."
-            )
+        refuse_newer("The stored lexicon", lexicon.format, FORMAT)
         return lexicon
 
     @cached_property

@@ -8,7 +8,7 @@ import neo4j
 from neo4j import exceptions
 from neo4j.graph import Entity, Path
 
-from atag.errors import AtagError
+from atag.errors import AtagError, refuse_newer
 from atag.kg.cypher import statement
 from atag.kg.evidence import StudyEvidence
 from atag.kg.store import evidence_rows
@@ -37,11 +37,7 @@ class BoltStore(GraphStore):
 
     def check_format(self) -> None:
         stored = int(self._stamp("format") or FORMAT)
-        if stored > FORMAT:
-            raise AtagError(
-                f"This workspace's graph on the Neo4j server has format {stored}, and this ATAG "
-                f"reads up to format {FORMAT}. Upgrade ATAG."
-            )
+        refuse_newer("This workspace's graph on the Neo4j server", stored, FORMAT)
 
     def write_evidence(self, dataset: str, revision: str, studies: Iterable[StudyEvidence]) -> None:
         """In many transactions, to bound the server's memory. The last marks the load as whole."""

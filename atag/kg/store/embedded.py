@@ -4,6 +4,7 @@ Writes gather in memory, and then a new file takes the old one's place. That is 
 quicker than LadybugDB's deletes and row-by-row inserts.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, cast
 import ladybug
 
 from atag.console import say
-from atag.errors import AtagError
+from atag.errors import AtagError, refuse_newer
 from atag.files import staged
 from atag.kg.cypher import statements
 from atag.kg.evidence import StudyEvidence
@@ -26,7 +27,10 @@ _MAX_FILE_BYTES = 2**30
 
 @contextmanager
 def open_embedded(folder: Path, workspace_id: str) -> Iterator[GraphStore]:
-    """A file of another format, LadybugDB version or workspace is passed over, and so rebuilt."""
+    """A file of an older format, or of another LadybugDB version or workspace, is rebuilt."""
+    for file in folder.glob("*.lbdb"):
+        if named := re.search(r"-format-(\d+)-", file.name):
+            refuse_newer(f"The embedded graph {file}", int(named[1]), FORMAT)
     path = folder / f"{workspace_id}-format-{FORMAT}-ladybug-{ladybug.version}.lbdb"
     store = EmbeddedStore(path, workspace_id)
     try:
