@@ -7,9 +7,10 @@ import sys
 
 import typer
 
-from atag.cli import build, curate, explore, extract, generate, model, score, store
+from atag.cli import build, curate, experiment, explore, extract, generate, model, score, store
 from atag.console import say
 from atag.errors import AtagError
+from atag.failures import account
 
 
 def _program(summary: str, *topics: typer.Typer) -> typer.Typer:
@@ -34,7 +35,7 @@ def _run(program: typer.Typer) -> None:
     except Exception as error:
         if os.environ.get("ATAG_DEBUG"):
             raise
-        say(_account(error))
+        say(account(error))
         sys.exit(1)
     finally:
         gc.freeze()  # or Python would walk them all again on its way out
@@ -51,22 +52,6 @@ def _flush() -> None:
         raise AtagError(f"The output is cut short: {error.strerror}.") from error
 
 
-def _account(error: Exception) -> str:
-    import traceback
-
-    if isinstance(error, AtagError | OSError):
-        return f"Error: {error}"
-    if isinstance(error, MemoryError):
-        return "Error: Out of memory. Free some, or give a smaller input."
-    if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
-        return "Error: A file's name or an argument is not UTF-8. Rename or retype it."
-    # These come from torch and from imports. Any other message may quote a value of a report.
-    harmless = isinstance(error, RuntimeError | ImportError)
-    message = error if harmless else "(withheld, as it may quote a report; ATAG_DEBUG=1 shows it)"
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    return f"Traceback (most recent call last):\n{frames}{type(error).__name__}: {message}"
-
-
 def atag_kg() -> None:
     summary = "Turn radiology reports and RadLex into a graph; explore, correct and export it."
     _run(_program(summary, build.app, extract.app, store.app, explore.app, curate.app))
@@ -74,4 +59,4 @@ def atag_kg() -> None:
 
 def atag() -> None:
     summary = "Train models that write chest X-ray reports, run them, and score reports."
-    _run(_program(summary, model.app, generate.app, score.app))
+    _run(_program(summary, model.app, generate.app, score.app, experiment.app))

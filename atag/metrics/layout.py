@@ -25,6 +25,7 @@ class Line(NamedTuple):
     key: str
     better: int = 1
     """1 if higher is better, -1 if lower is, and 0 if neither."""
+    most: float = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ SECTIONS = {
         *(Line(f"BLEU-{order}", f"bleu_{order}") for order in "1234"),
         Line("METEOR", "meteor"),
         Line("ROUGE-L", "rouge_l"),
-        Line("CIDEr-D", "cider"),
+        Line("CIDEr-D", "cider", most=10),
     ],
     "Clinical efficacy": [
         *(
@@ -64,28 +65,28 @@ SECTIONS = {
         ),
         Line("CE-13 precision micro", "ce.13.micro.precision"),
         Line("CE-13 recall micro", "ce.13.micro.recall"),
-        Line("CE-14 Hits", "ce.14.hits"),
+        Line("CE-14 Hits", "ce.14.hits", most=14),
     ],
     "Text against labels": [
         Line("13-group F1", "groups.micro.f1"),
         Line("13-group precision", "groups.micro.precision"),
         Line("13-group recall", "groups.micro.recall"),
         Line("Best blind answer's F1", "groups.blind.f1", 0),
-        Line("F1 over that answer's", "groups.blind.ratio"),
+        Line("F1 over that answer's", "groups.blind.ratio", most=math.inf),
         Line("References' own F1", "groups.reference.micro.f1", 0),
     ],
     "Findings and attributes": [
         Line("RadRQI-5 F1", "radrqi.5.f1"),
         Line("RadRQI-13 (14-1) F1", "radrqi.13.f1"),
         Line("RadRQI top-K F1", "radrqi.f1"),
-        Line("RadRQI top-K Hits", "radrqi.hits"),
+        Line("RadRQI top-K Hits", "radrqi.hits", most=math.inf),
         Line("MIRQI F1", "mirqi.f1"),
         Line("Keyword accuracy", "keywords.accuracy"),
         Line("Side accuracy", "sides.accuracy"),
         Line("Side stated", "sides.stated"),
     ],
     "Habits": [
-        Line("Distinct reports", "distinct", 0),
+        Line("Distinct reports", "distinct", 0, math.inf),
         Line("Copied from training", "copied", 0),
         Line("Claim a comparison", "comparisons", 0),
         Line("Agree with the plan", "plan.agreement"),
@@ -99,6 +100,8 @@ SECTIONS = {
         Line("Reference against truth", "stages.reference_vs_truth.micro.f1"),
     ],
 }
+
+LINES = {line.key: line for lines in SECTIONS.values() for line in lines}
 
 
 def score_tables(card: Scorecard) -> Iterator[Table]:

@@ -1,0 +1,62 @@
+"""Training and scoring one cell."""
+
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+from atag import evaluation, training
+from atag.errors import AtagError
+from atag.experiment.design import Design
+from atag.experiment.grid import Cell
+from atag.experiment.records import Entry, Facts, Record
+from atag.experiment.rows import digest
+from atag.experiment.sources import Sources
+from atag.extract.rulebook import fingerprint
+from atag.files import sha256, staged
+from atag.metrics.meteor import meteor_command
+from atag.metrics.settings import Settings
+from atag.snapshot import read_graph
+
+
+def scoring_settings(design: Design) -> tuple[Settings, list[str]]:
+    """The file's, with METEOR if a column needs it; and a remark if that cannot be had."""
+    settings = design.settings()
+    if "meteor" in (*design.columns, *settings.metrics):
+        others = [metric for metric in settings.metrics if metric != "meteor"]
+        try:
+            meteor_command()
+        except AtagError as error:
+            return replace(settings, metrics=others), [f"METEOR is left out. {error}"]
+        settings = replace(settings, metrics=[*others, "meteor"])
+    return settings, []
+
+
+def scoring_key(settings: Settings) -> str:
+    lexicon = settings.lexicon and sha256(settings.lexicon)
+    return digest(replace(settings, lexicon=None), lexicon, fingerprint(), version("atag"))
+
+
+def run_cell(cell: Cell, entry: Entry, settings: Settings, sources: Sources, out: Path) -> None:
+    """Go on from wherever the cell stopped. The file of draws, written last, marks it done."""
+    from atag.model.run import MANIFEST, Manifest  # brings in torch
+
+    run, snapshot = out / entry.folder / "run", sources.snapshot(cell.data)
+    images, workspace = sources.images, sources.workspace
+    if not ((run / MANIFEST).exists() and Manifest.read(run).files):
+        training.train(
+            snapshot=snapshot, out=run, config=cell.config, images=images, workspace=workspace
+        )
+    card = evaluation.evaluate(run, settings, snapshot=snapshot, images=images, workspace=workspace)
+    with staged(run.with_name(f"scores-{entry.scoring}.json"), overwrite=True) as draft:
+        draft.write_text(card.render("json") + "\n", encoding="utf-8")
+
+    graph = read_graph(run)
+    facts = Facts(
+        seconds=sum(Manifest.read(run).seconds.values()),
+        abnormalities=len(graph.names),
+        attributes=len(graph.pairs),
+        studies=len(card.ids),
+        test_set=digest(card.ids, card.references.texts),
+        signature=card.signature,
+    )
+    Record.of(card, facts).save(entry.draws(out))

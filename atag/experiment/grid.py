@@ -1,0 +1,105 @@
+"""Every cell of an experiment (a row at one fold and seed), with its settings checked."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from atag.errors import AtagError
+from atag.experiment.design import Design, locate, read_design
+from atag.experiment.rows import Data, Row, expand
+from atag.model.config import Config
+from atag.model.presets import DEFAULT_PRESET, SIZES, configure, default_size
+
+MAX_CELLS = 10_000
+FOLDS = 5  # as in atag.etl.split, which would import a database
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Changes:
+    """What the user lays over the file, for every row."""
+
+    dataset: str | None = None
+    size: str | None = None
+    settings: Sequence[str] = ()
+    """Such as `encoder.width=256`."""
+    max_steps: int | None = None
+    folds: Sequence[int] = ()
+    seeds: Sequence[int] = ()
+
+    def __str__(self) -> str:
+        given = asdict(self)
+        settings = given.pop("settings")
+        return "; ".join([*(f"{key}={value}" for key, value in given.items() if value), *settings])
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    row: Row
+    data: Data
+    config: Config
+
+    def __str__(self) -> str:
+        fold = "" if self.data.fold is None else f", fold {self.data.fold}"
+        return f"{self.row.name}{fold}, seed {self.config.seed}"
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    name: str
+    design: Design
+    size: str
+    rows: list[Row]
+    cells: list[Cell]
+
+    def of(self, rows: Sequence[Row]) -> list[Cell]:
+        return [cell for row in rows for cell in self.cells if cell.row is row]
+
+
+def resolve(file_or_name: Path | str, changes: Changes) -> Grid:
+    """It reads no data."""
+    path = locate(file_or_name)
+    design = read_design(path)
+    rows = expand(design)
+    size = changes.size or design.size or default_size()
+    folds, seeds = changes.folds or design.folds, changes.seeds or design.seeds
+    for kind, values in (("folds", folds), ("seeds", seeds)):
+        if len(set(values)) < len(values):
+            raise AtagError(f"The {kind} {list(values)} repeat. Give each once.")
+    if not seeds:
+        raise AtagError("Give one seed or more.")
+    if not set(folds) <= set(range(FOLDS)):
+        raise AtagError(f"Folds are numbered from 0 to {FOLDS - 1}, not {list(folds)}.")
+    if len(rows) * len(seeds) * max(len(folds), 1) > MAX_CELLS:
+        raise AtagError(f"The experiment has over {MAX_CELLS:,} runs. Use fewer rows or seeds.")
+
+    cells = []
+    for row in rows:
+        data = _on_dataset(row.data, changes.dataset)
+        configs = [_config(row, seed, size, changes) for seed in seeds]
+        cells += [Cell(row, replace(data, fold=f), c) for f in folds or [None] for c in configs]
+    return Grid(path.stem, design, size, rows, cells)
+
+
+def _on_dataset(data: Data, dataset: str | None) -> Data:
+    """A row that used its dataset's own graph uses the new dataset's."""
+    graph = None if data.graph == data.dataset else data.graph
+    return replace(data, dataset=dataset or data.dataset, graph=graph)
+
+
+def _config(row: Row, seed: int, size: str, changes: Changes) -> Config:
+    sized = ((key.removeprefix(f"{size}."), value) for key, value in row.settings)
+    settings = [
+        f"{key}={json.dumps(value, ensure_ascii=False, default=str)}"
+        for key, value in sized
+        if key.partition(".")[0] not in SIZES
+    ]
+    settings += changes.settings
+    if any(setting.partition("=")[0].strip() == "seed" for setting in settings):
+        raise AtagError("In an experiment, give seeds with `seeds` in the file or with --seed.")
+    if changes.max_steps is not None:
+        settings.append(f"max_steps={changes.max_steps}")
+    try:
+        return configure(row.preset or DEFAULT_PRESET, None, [*settings, f"seed={seed}"], size)
+    except AtagError as error:
+        raise AtagError(f"Row {row.name!r}: {error}") from error

@@ -1,0 +1,164 @@
+"""The calls behind `atag experiment`."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from atag.console import say
+from atag.errors import AtagError
+from atag.experiment.cells import run_cell, scoring_key, scoring_settings
+from atag.experiment.grid import Cell, Changes, Grid, resolve
+from atag.experiment.records import FAILURE, FORMAT, Entry, Index, row_key
+from atag.experiment.rendering import write_tables
+from atag.experiment.results import DEFAULT_OUT, Results
+from atag.experiment.rows import choose
+from atag.experiment.sources import Sources, exported_name, is_snapshot
+from atag.failures import account
+from atag.files import refuse_existing
+from atag.workspace import Workspace
+
+
+def run_experiment(
+    file_or_name: Path | str,
+    out: Path | str = DEFAULT_OUT,
+    *,
+    rows: Sequence[str] = (),
+    snapshot: Path | str | None = None,
+    images: Path | None = None,
+    workspace: Workspace | None = None,
+    **changes: Any,
+) -> Results:
+    """Train and score the cells that are not yet done, and write the tables into `out`.
+
+    `rows` are the names, numbers or wildcards of those to run; the tables always show all.
+    `changes` are the fields of `atag.experiment.grid.Changes`. With `snapshot`, one snapshot or
+    the folder that `export_snapshots` wrote, no database is needed. Cells that fail are listed in
+    the result's `failures`, and those that another process is running are left to it.
+    """
+    if os.environ.get("WORLD_SIZE", "1") != "1":
+        raise AtagError("Start the experiment once for each GPU, without torchrun.")
+    out, asked = Path(out), Changes(**changes)
+    sources = Sources(Path(snapshot) if snapshot else None, images, workspace or Workspace())
+    grid = resolve(file_or_name, asked)
+    settings, remarks = scoring_settings(grid.design)
+    remarks.append(f"Size: {grid.size}.")
+    if str(asked):
+        remarks.append(f"Changed for every row, whatever its name says: {asked}.")
+    if is_snapshot(sources.given):
+        grid = _on_one_snapshot(grid)
+        remarks.append("Run on one snapshot, with its graph and split in place of the file's.")
+    cells = grid.of(choose(grid.rows, rows))
+    for remark in remarks:
+        say(remark)
+
+    entry_of = partial(_entry, sources=sources, scoring=scoring_key(settings))
+    entries = [entry_of(cell, needed=True) for cell in cells]
+    listed = {
+        row_key(grid.design, row): [entry_of(cell, needed=False) for cell in grid.of([row])]
+        for row in grid.rows
+    }
+    write = partial(write_tables, grid.name, grid.design, Index(FORMAT, remarks, listed), out)
+    write()
+
+    failures: dict[Entry, str] = {}
+    for number, (cell, entry) in enumerate(zip(cells, entries, strict=True), 1):
+        if entry.state(out) != "done" and entry not in failures:
+            say(f"[{number}/{len(cells)}] {cell}")
+            if cause := _attempt(
+                partial(run_cell, cell, entry, settings, sources, out), entry, out
+            ):
+                failures[entry] = f"{cell}: {cause.splitlines()[-1]}"
+            write()
+    return replace(write(), failures=list(failures.values()))
+
+
+def list_grid(
+    file_or_name: Path | str, *, rows: Sequence[str] = (), **changes: Any
+) -> list[dict[str, object]]:
+    """Check every cell's settings, and describe the rows. It reads no data and writes nothing."""
+    grid = resolve(file_or_name, Changes(**changes))
+    listing: list[dict[str, object]] = []
+    for row in choose(grid.rows, rows):
+        cells = grid.of([row])
+        data = cells[0].data
+        listing.append(
+            {
+                "number": grid.rows.index(row) + 1,
+                "row": row.name,
+                "dataset": data.dataset,
+                "graph": data.graph or data.dataset,
+                "min_count": data.min_count,
+                "size": grid.size,
+                "folds": sorted({c.data.fold for c in cells if c.data.fold is not None}) or None,
+                "seeds": sorted({cell.config.seed for cell in cells}),
+                "runs": len(cells),
+            }
+        )
+    return listing
+
+
+def export_snapshots(
+    file_or_name: Path | str,
+    folder: Path | str,
+    *,
+    rows: Sequence[str] = (),
+    workspace: Workspace | None = None,
+    **changes: Any,
+) -> None:
+    """Write the snapshot of each graph and fold, for a machine that has no database."""
+    from atag.experiment.folds import export
+
+    grid = resolve(file_or_name, Changes(**changes))
+    refuse_existing(Path(folder))
+    for data in dict.fromkeys(cell.data for cell in grid.of(choose(grid.rows, rows))):
+        export(data, Path(folder) / exported_name(data), workspace or Workspace())
+
+
+def _on_one_snapshot(grid: Grid) -> Grid:
+    first = grid.cells[0].data
+    if any(replace(cell.data, fold=first.fold) != first for cell in grid.cells):
+        raise AtagError(
+            "The rows differ in their dataset, graph or min_count, so one snapshot cannot serve "
+            "them. Write theirs with --export-snapshots, and give that folder to --snapshot."
+        )
+    kept = (cell for cell in grid.cells if cell.data == first)
+    return replace(grid, cells=[replace(cell, data=replace(first, fold=None)) for cell in kept])
+
+
+def _entry(cell: Cell, *, sources: Sources, scoring: str, needed: bool) -> Entry:
+    """A row that is not to be run may lack its data."""
+    try:
+        folder = f"cells/{sources.key(cell)}"
+    except AtagError as error:
+        if needed:
+            raise AtagError(f"Row {cell.row.name!r}: {error}") from error
+        folder = ""
+    return Entry(cell.data.fold, cell.config.seed, folder, scoring)
+
+
+def _attempt(work: Callable[[], None], entry: Entry, out: Path) -> str | None:
+    """Do a cell's work unless another process has it, and return the cause if it fails."""
+    folder = out / entry.folder
+    folder.mkdir(exist_ok=True)
+    lock = FileLock(folder / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say("Left to the process that is running it.")
+        return None
+    try:
+        (folder / FAILURE).unlink(missing_ok=True)
+        if entry.state(out) != "done":
+            work()
+    except Exception as error:
+        say(cause := account(error))
+        (folder / FAILURE).write_text(cause + "\n", encoding="utf-8")
+        return cause
+    finally:
+        lock.release()
+    return None
