@@ -1,0 +1,1 @@
+"""Every command and its Python call, timed beside a peer or a floor. `make bench` runs it."""
