@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from atag.archives import File
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.metrics.pairs import Pairs, match_ids
 from atag.tables import Record, read_cells, read_numbered_rows, read_rows
 from atag.texts import open_text
@@ -91,7 +91,7 @@ def checked_ids(path: Path, rows: Sequence[tuple[int, Record]]) -> list[str]:
             raise AtagError(f"{path}, row {number} has no id. Give it one.")
         if first_row.setdefault(row["id"], number) != number:
             raise AtagError(
-                f"{path} has the id {row['id'][:60]!r} in rows {first_row[row['id']]} and "
+                f"{path} has the id {shown(row['id'])!r} in rows {first_row[row['id']]} and "
                 f"{number}. Give each report an id of its own."
             )
     return list(first_row)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.extract.chexpert import LABELS
 from atag.metrics.habits import wording
 from atag.metrics.inputs import checked_ids
@@ -36,7 +36,7 @@ def _labels(path: Path, pairs: Pairs, reports: Reports) -> NDArray[np.int8]:
         if lacking := [study for study in pairs.ids if study not in by_id]:
             raise AtagError(
                 f"{path} has no labels for {len(lacking)} of the reports, such as "
-                f"{lacking[0][:60]!r}. Add them, or drop its id column to match by row."
+                f"{shown(lacking[0])!r}. Add them, or drop its id column to match by row."
             )
         rows = [by_id[study] for study in pairs.ids]
     elif len(rows) != len(reports):

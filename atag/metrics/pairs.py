@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.metrics.measure import Flags, Indices
 from atag.metrics.outputs import RunOutputs
 from atag.metrics.reading import Reports
@@ -60,7 +60,7 @@ def match_ids(
         if unmatched := [study for study in ids if study not in others]:
             raise AtagError(
                 f"{lacks} lacks {len(unmatched)} of the ids in {has}, such as "
-                f"{unmatched[0][:60]!r}. Give both the same ids."
+                f"{shown(unmatched[0])!r}. Give both the same ids."
             )
     return np.array([rows[study] for study in wanted], np.intp)
 

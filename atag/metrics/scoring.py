@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.metrics.controls import shuffled
 from atag.metrics.measure import Measure
 from atag.metrics.outputs import Classification, RunOutputs
@@ -66,7 +66,7 @@ def compare(
             if ours != theirs:
                 raise AtagError(
                     f"{baseline} and {name} have different references, first for id "
-                    f"{study[:60]!r}. Give prediction files the same ones with --references."
+                    f"{shown(study)!r}. Give prediction files the same ones with --references."
                 )
         reports[name] = aligned.generated
     runs = {name: pairs.outputs for name, pairs in systems.items() if pairs.outputs}
