@@ -1,4 +1,4 @@
-"""`atag generate`."""
+"""`atag generate` and `serve`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,48 +6,91 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from atag.cli.printing import print_json
 from atag.console import say
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
+from atag.model.sensitivity import Sensitivity
 
 app = typer.Typer()
+
+Run = Annotated[Path, Argument(help="A run folder.")]
+Force = Annotated[
+    bool, Option("--force", help="Also read images that seem to be no chest radiographs.")
+]
 
 
 @app.command()
 def generate(
-    run: Annotated[Path, Argument(help="A run folder.")],
+    run: Run,
     images: Annotated[
-        list[Path] | None, Argument(help="One study's images, in any order: PNG, JPEG or DICOM.")
+        list[Path] | None,
+        Argument(help="One study's PNG, JPEG or DICOM files in any order, or a folder of studies."),
     ] = None,
     studies: Annotated[
-        Path | None, Option(help="A table of many studies: id, frontal, lateral.")
+        Path | None, Option(help="A table of many studies (id, frontal, lateral), or their folder.")
     ] = None,
     as_json: Annotated[
-        bool, Option("--json", help="JSON Lines, with probabilities. Always so for --studies.")
+        bool, Option("--json", help="JSON Lines, with the evidence. Always so for many studies.")
     ] = False,
+    html: Annotated[
+        Path | None,
+        Option(help="A folder for a page per study that shows why each sentence stands."),
+    ] = None,
+    sensitivity: Annotated[
+        Sensitivity, Option(help="Towards fewer false findings, or fewer missed ones.")
+    ] = "balanced",
+    force: Force = False,
 ) -> None:
     """Write draft reports for chest X-rays."""
     if bool(images) == bool(studies):
-        raise AtagError("Give either one study's images, or else --studies TABLE.")
+        raise AtagError("Give either one study's images, or a folder, or else --studies TABLE.")
 
-    import msgspec
+    from atag.model.study_files import StudyFiles, read_studies
+    from atag.model.study_folders import find_studies
 
-    from atag.model.generate import NOTICE, Draft, Failure, ReportWriter
-    from atag.model.study_files import read_studies
-
-    def show(draft: Draft) -> None:
-        print(msgspec.json.encode(draft).decode() if as_json or studies else draft.report)
-
-    failed = False
+    if images and any(path.is_dir() for path in images):
+        if len(images) > 1:
+            raise AtagError("Give one folder and nothing beside it: the one that holds them all.")
+        studies = images[0]
     if studies:
-        table = read_studies(studies)
-        for result in ReportWriter(run).write_all(table):
-            if isinstance(result, Failure):
-                failed = True
-                say(f"Study {result.id} failed: {result.reason}")
-            else:
-                show(result)
+        files = find_studies(studies) if studies.is_dir() else read_studies(studies)
     else:
-        show(ReportWriter(run).write(*images or ()))
-    say(NOTICE)
+        files = [StudyFiles.of(images or ())]
+
+    from atag.model.drafts import NOTICE, Failure, only
+    from atag.model.generate import ReportWriter
+    from atag.viewer.page import write_pages
+
+    writer = ReportWriter(run, force=force)
+    results = (
+        write_pages(writer, files, html, sensitivity)
+        if html
+        else writer.write_all(files, sensitivity)
+    )
+    failed = False
+    for result in results if studies else [only(results)]:
+        if isinstance(result, Failure):
+            say(f"Study {shown(result.id)} failed: {result.reason}")
+        else:
+            (print_json if as_json or studies else print)(result)
+            for message in (*result.notes, *result.refused):
+                say(message)
+        failed |= isinstance(result, Failure) or bool(result.refused)
+    if html:
+        say(f"The pages are in {html}.")
+    if as_json or studies:
+        say(NOTICE)
     if failed:
         raise typer.Exit(3)
+
+
+@app.command()
+def serve(
+    run: Run,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
+    force: Force = False,
+) -> None:
+    """Serve a page on this machine: drop images on it, and read the draft."""
+    from atag.viewer import server
+
+    server.serve(run, port, force=force)

@@ -1,111 +1,118 @@
 """Reports for new images."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
 import torch
-from msgspec import Struct
+from torch import Tensor
 
-from atag.console import say
-from atag.errors import AtagError
-from atag.model.images import Radiograph, read_radiograph
+from atag.model.drafts import Draft, Failure, findings_of, only, sentences_of
 from atag.model.run import Run
+from atag.model.sensitivity import STEPS, Sensitivity, step_named
 from atag.model.study_files import StudyFiles
-from atag.model.views import VIEWS, choose_views
+from atag.model.study_images import StudyImages
+from atag.model.views import VIEWS
 
-NOTICE = "A research draft, written by a model. It is not a diagnosis."
+MAX_DECODERS = 16
 
-Views = tuple[Radiograph | None, Radiograph | None]
-
-
-class DraftFinding(Struct, frozen=True):
-    abnormality: str
-    concept: str
-    probability: float
-    reported: bool
-    """Whether the report says that it is, or may be, there."""
-    attributes: dict[str, float]
-
-
-class Draft(Struct, frozen=True):
-    id: str
-    report: str
-    findings: list[DraftFinding]
-    images: dict[str, str]
-    """The file that was read for each view."""
-    notice: str = NOTICE
-
-
-class Failure(Struct, frozen=True):
-    id: str
-    reason: str
+Drafts = dict[Sensitivity, Draft]
 
 
 class ReportWriter:
-    """A trained run, loaded once to write any number of reports."""
+    """A trained run, loaded once to write any number of reports.
 
-    def __init__(self, run: Path | str) -> None:
+    With `force`, it also reads images that seem to be no chest radiographs.
+    """
+
+    def __init__(self, run: Path | str, *, force: bool = False) -> None:
         self.model = Run.load(Path(run)).model
+        self.force = force
+        self.steps: list[Sensitivity] = (
+            list(STEPS) if getattr(self.model, "plans", 1) else ["balanced"]
+        )
 
-    def write(self, *images: Path | str) -> Draft:
+    def write(self, *images: Path | str, sensitivity: Sensitivity = "balanced") -> Draft:
         """The report of one study, from its images in any order."""
-        (result,) = self.write_all([StudyFiles.of([Path(image) for image in images])])
-        if isinstance(result, Failure):
-            raise AtagError(result.reason)
-        return result
+        return only(self.write_all([StudyFiles.of([*map(Path, images)])], sensitivity))
 
-    def write_all(self, studies: Iterable[StudyFiles]) -> Iterator[Draft | Failure]:
+    def write_all(
+        self, studies: Iterable[StudyFiles], sensitivity: Sensitivity = "balanced"
+    ) -> Iterator[Draft | Failure]:
         """A result for each study, in order. One that fails does not stop the rest."""
-        studies = iter(studies)
-        with ThreadPoolExecutor() as decoders:
-            while batch := list(islice(studies, self.model.config.search.batch_size)):
-                opened = list(zip(batch, decoders.map(self._open, batch), strict=True))
-                drafts = self._drafts([(s.id, v) for s, v in opened if isinstance(v, tuple)])
-                for _, views in opened:
-                    yield views if isinstance(views, Failure) else next(drafts)
+        for result in self.write_steps(studies, [sensitivity]):
+            yield result if isinstance(result, Failure) else result[sensitivity]
 
-    def _open(self, study: StudyFiles) -> Views | Failure:
-        if not study.images:
-            return Failure(study.id, "No image is named.")
+    def write_steps(
+        self, studies: Iterable[StudyFiles], steps: Iterable[Sensitivity]
+    ) -> Iterator[Drafts | Failure]:
+        """As `write_all`, with a draft at each step of sensitivity from one look at the images."""
+        steps = [step_named(step) for step in dict.fromkeys(steps)]
+        for batch in self._read_ahead(iter(studies)):
+            features = self._see(batch)
+            usable = [row for row, study in enumerate(batch) if not study.failure]
+            drafts = self._drafts([batch[row] for row in usable], features[usable], steps)
+            for study in batch:
+                yield Failure(study.files.id, study.failure) if study.failure else next(drafts)
+
+    def _read_ahead(self, studies: Iterator[StudyFiles]) -> Iterator[list[StudyImages]]:
+        """Threads decode the next batch while the model works on this one."""
+        config = self.model.config
+        decoders = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_DECODERS))
+
+        def start(count: int) -> list[Future[StudyImages]]:
+            return [
+                decoders.submit(StudyImages.read, study, config.backbone.image_size, self.force)
+                for study in islice(studies, count)
+            ]
+
         try:
-            size = self.model.config.backbone.image_size
-            images = [read_radiograph(path, size, view) for path, view in study.images]
-        except AtagError as error:
-            return Failure(study.id, str(error))
-        views = choose_views([(image.frontal_score, image) for image in images])
-        for image in images:
-            if all(image is not chosen for chosen in views):
-                say(f"Not used: {image.path}, as the study has another image of that view.")
-        return views
+            batch = start(min(8, config.search.batch_size))  # the model has to wait for the first
+            while batch:
+                following = start(min(2 * len(batch), config.search.batch_size))
+                yield [study.result() for study in batch]
+                batch = following
+        finally:
+            decoders.shutdown(cancel_futures=True)
 
-    def _drafts(self, studies: Sequence[tuple[str, Views]]) -> Iterator[Draft]:
-        slots = [image for _, views in studies for image in views]
-        features = torch.zeros(len(slots), *self.model.backbone.shape, dtype=torch.float16)
-        seen = self.model.backbone.see([image for image in slots if image])
-        features[torch.tensor([image is not None for image in slots])] = seen
-        readings = self.model.read(features.unflatten(0, (len(studies), len(VIEWS))))
-        for row, (study, views) in enumerate(studies):
-            report = readings.reports[row]
-            findings = self._findings(
-                report, readings.abnormalities[row].tolist(), readings.attributes[row].tolist()
-            )
-            read = zip(VIEWS, views, strict=True)
-            yield Draft(study, report, findings, {v: str(image.path) for v, image in read if image})
+    def _see(self, studies: Sequence[StudyImages]) -> Tensor:
+        """Features, which are zero for a missing view. Unfamiliar images are taken out."""
+        backbone = self.model.backbone
+        features = torch.zeros(len(studies), len(VIEWS), *backbone.shape, dtype=torch.float16)
+        slots = [(row, view) for row, s in enumerate(studies) if not s.failure for view in s.views]
+        if not slots:
+            return features
+        seen = backbone.see([studies[row].views[view] for row, view in slots])
+        familiar = getattr(self.model, "familiarity", lambda s: [True] * len(s))(seen)
+        for (row, view), image, usual in zip(slots, seen, familiar, strict=True):
+            study = studies[row]
+            if usual or study.keeps(
+                study.views[view], "it is unlike all the run's training images"
+            ):
+                features[row, VIEWS.index(view)] = image
+            else:
+                del study.views[view]
+        return features
 
-    def _findings(
-        self, report: str, abnormalities: list[float], attributes: list[float]
-    ) -> list[DraftFinding]:
-        said = self.model.checklist.asserted(report)
-        pairs = iter(attributes)
-        return [
-            DraftFinding(
-                abnormality=node.name,
-                concept=node.concept,
-                probability=round(abnormalities[column], 6),
-                reported=column in said,
-                attributes={attribute.name: round(next(pairs), 6) for attribute in node.attributes},
-            )
-            for column, node in enumerate(self.model.graph.abnormalities)
-        ]
+    def _drafts(
+        self, studies: Sequence[StudyImages], features: Tensor, steps: Sequence[Sensitivity]
+    ) -> Iterator[Drafts]:
+        graph = self.model.graph
+        readings = {step: self.model.read(features, STEPS[step]) for step in steps}
+        reports = {step: read.reports for step, read in readings.items()}
+        for row, study in enumerate(studies):
+            yield {
+                step: Draft(
+                    id=study.files.id,
+                    report=reports[step][row],
+                    findings=findings_of(read, row, graph),
+                    sentences=sentences_of(read, row, graph, study.views),
+                    sensitivity=step,
+                    images={view: str(image.path) for view, image in study.views.items()},
+                    notes=study.notes,
+                    refused=study.refused,
+                )
+                for step, read in readings.items()
+            }

@@ -1,79 +1,77 @@
 """Image files to square greyscale pixels."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
-from atag.errors import AtagError
-from atag.model.views import DICOM_VIEWS, View, frontal_score
+from atag.model import screening
+from atag.model.borders import without_border
+from atag.model.image_files import ImageFile, decode, naming
+from atag.model.pictures import ImageError, Picture
+from atag.model.views import View, frontal_score
 
-MAX_PIXELS = 64_000_000  # a large detector has 18 million
 PREPROCESSING = 1
 """Raise this whenever the same file would give other pixels: it keys the feature cache."""
+MIN_SIDE = 32
+MAX_ASPECT = 2.5
 
 
 @dataclass(frozen=True, slots=True)
 class Radiograph:
-    path: Path
+    path: ImageFile
     pixels: NDArray[np.float32]
     """From 0 (air) to 1 (bone)."""
     frontal_score: float
     """Positive for a frontal view, negative for a lateral one."""
+    aspect: float = 1.0
+    """Its width over its height, before it was squashed."""
+    repairs: tuple[str, ...] = ()
+    objection: str | None = None
+    """Why it seems to be no chest radiograph. Whether to refuse it is left to the caller."""
 
 
-def read_radiograph(path: Path, size: int, view: View | None = None) -> Radiograph:
-    """Read a PNG, JPEG, TIFF or DICOM file, squashed to `size` a side with nothing cropped."""
-    try:
-        image, header_view = _decode(path, size)
-    except AtagError:
-        raise
-    except FileNotFoundError as error:
-        raise AtagError(f"{path} does not exist.") from error
-    except Exception as error:  # decoders raise anything, and their words can hold DICOM identity
-        raise AtagError(
-            f"{path} is not a readable PNG, JPEG, TIFF or DICOM image ({type(error).__name__})."
-        ) from None
-    pixels = np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
+def read_radiograph(path: ImageFile, size: int, view: View | None = None) -> Radiograph:
+    """Read a PNG, JPEG, TIFF or DICOM file, squashed to `size` a side.
+
+    Only a plain border is cropped. A negative is turned into a positive.
+    """
+    with naming(path), np.errstate(all="ignore"):  # what is not finite ends as blank
+        picture = decode(path, 2 * max(size, screening.SIDE))
+        greys = without_border(picture.greys)
+        pixels = _squashed(greys, size)
+        verdict = screening.screen(_squashed(greys, screening.SIDE))
+    repairs = {
+        "a plain border was cut off": greys is not picture.greys,
+        "black and white were exchanged, as it was a negative": verdict.negative,
+    }
+    return Radiograph(
+        path,
+        1 - pixels if verdict.negative else pixels,
+        frontal_score(verdict.fit, view or picture.view),
+        greys.width / greys.height,
+        tuple(repair for repair, made in repairs.items() if made),
+        _plain_objection(picture, *greys.size) or verdict.objection,
+    )
+
+
+def _squashed(greys: Image.Image, size: int) -> NDArray[np.float32]:
+    pixels = np.asarray(greys.resize((size, size), Image.Resampling.BICUBIC))
     darkest, brightest = np.percentile(pixels, [0.1, 99.9]).tolist()
     if not brightest - darkest > 1e-4 * abs(brightest):
-        raise AtagError(f"{path} is blank.")
-    pixels = ((pixels - darkest) / (brightest - darkest)).clip(0, 1)
-    return Radiograph(path, pixels, frontal_score(pixels, view or header_view))
+        raise ImageError("is blank.")
+    stretched: NDArray[np.float32] = ((pixels - darkest) / (brightest - darkest)).clip(0, 1)
+    return stretched
 
 
-def _decode(path: Path, size: int) -> tuple[Image.Image, View | None]:
-    try:
-        image = Image.open(path, formats=("PNG", "JPEG", "TIFF"))
-    except UnidentifiedImageError:
-        return _decode_dicom(path)
-    with image:
-        _check_size(path, image.width * image.height)
-        image.draft("L", (2 * size, 2 * size))  # JPEG can skip the detail that resizing would lose
-        return ImageOps.exif_transpose(image).convert("F"), None
-
-
-def _decode_dicom(path: Path) -> tuple[Image.Image, View | None]:
-    import pydicom
-    from pydicom.pixels.processing import apply_modality_lut, apply_voi_lut
-    from pydicom.pixels.utils import pixel_array
-
-    dicom = pydicom.dcmread(path, force=True)
-    _check_size(path, dicom.Rows * dicom.Columns)
-    dicom.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
-    pixels = pixel_array(dicom, index=0)
-    if pixels.ndim == 3:
-        pixels = pixels.mean(axis=-1)
-    else:
-        pixels = apply_voi_lut(apply_modality_lut(pixels, dicom), dicom)
-    pixels = pixels.astype(np.float32)
-    if dicom.PhotometricInterpretation == "MONOCHROME1":
-        pixels = pixels.max() - pixels
-    return Image.fromarray(pixels), DICOM_VIEWS.get(dicom.get("ViewPosition") or "")
-
-
-def _check_size(path: Path, pixels: int) -> None:
-    if pixels > MAX_PIXELS:
-        raise AtagError(f"{path} has {pixels:,} pixels; the limit is {MAX_PIXELS:,}. Shrink it.")
+def _plain_objection(picture: Picture, width: int, height: int) -> str | None:
+    if picture.other_subject:
+        return f"its DICOM header says that it is {picture.other_subject}"
+    if picture.swatch and screening.in_colour(picture.swatch):
+        return "it is in colour"
+    if min(width, height) < MIN_SIDE:
+        return f"it has fewer than {MIN_SIDE} pixels a side"
+    if not 1 / MAX_ASPECT < width / height < MAX_ASPECT:
+        return "it is too long and narrow"
+    return None

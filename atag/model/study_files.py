@@ -1,32 +1,38 @@
 """The images of the studies that reports are asked for."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from atag.errors import AtagError
+from atag.model.image_files import ImageFile
 from atag.model.views import VIEWS, View
 from atag.tables import read_rows
 
 MAX_IMAGES = 8
+IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|dcm|dicom)$", re.IGNORECASE)
+"""Only these are suffixes: DICOM files are often named by numbers with dots."""
 
 
 @dataclass(frozen=True, slots=True)
 class StudyFiles:
     id: str
-    images: list[tuple[Path, View | None]]
+    images: list[tuple[ImageFile, View | None]]
     """With no view stated, the DICOM header or else the pixels decide."""
+    found: bool = False
+    """Whether the files were found in a folder, and not named one by one."""
 
     @classmethod
-    def of(cls, images: Sequence[Path]) -> "StudyFiles":
+    def of(cls, images: Sequence[ImageFile]) -> "StudyFiles":
         """One study, named after its first file."""
         if not 0 < len(images) <= MAX_IMAGES:
             raise AtagError(
                 f"Name 1 to {MAX_IMAGES} images of one study, not {len(images)}. For several "
-                "studies, give --studies a table with the columns id, frontal and lateral."
+                "studies, give their folder, or --studies a table of id, frontal and lateral."
             )
-        return cls(images[0].stem, [(path, None) for path in images])
+        return cls(IMAGE_SUFFIX.sub("", images[0].name), [(path, None) for path in images])
 
 
 def read_studies(table: Path) -> list[StudyFiles]:

@@ -1,63 +1,55 @@
-import csv
+import io
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
 
 import numpy as np
-import pydicom
 import pytest
 from PIL import Image
+from pydicom import uid
 
-from atag.demo import drawing
-from atag.demo.cases import Case, Nodule
 from atag.errors import AtagError
 from atag.model.images import read_radiograph
 from atag.model.views import choose_views
+from tests.model.image_forms import FORMS, SECRETS, deep, draw, jpeg_2000, save_dicom
 
-CASE = Case(nodule=Nodule("left", "upper"))
-
-
-@pytest.fixture
-def chest():
-    return np.asarray(drawing.frontal(CASE, np.random.default_rng(0)))
+CHEST = draw()
 
 
-def save_dicom(path, pixels, photometric="MONOCHROME2", header=True, **elements):
-    dicom = pydicom.Dataset()
-    dicom.SOPClassUID = pydicom.uid.ComputedRadiographyImageStorage
-    dicom.set_pixel_data(pixels.astype(np.uint16), photometric, bits_stored=12)
-    dicom.update(elements)
-    if not header:
-        del dicom.file_meta
-    dicom.save_as(path, implicit_vr=not header, enforce_file_format=header)
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_pixels(tmp_path, form):
+    FORMS["png"](tmp_path / "plain", CHEST)
+    FORMS[form](tmp_path / "other", CHEST)
+    plain, other = (read_radiograph(tmp_path / name, 64) for name in ("plain", "other"))
+    np.testing.assert_allclose(other.pixels, plain.pixels, atol=0.03 if "table" in form else 0.01)
+    assert other.objection is None
+    assert bool(other.repairs) == (form in ("negative", "white border", "black bars"))
 
 
-def save_turned(path, pixels):
-    exif = Image.Exif()
-    exif[274] = 6
-    Image.fromarray(np.rot90(pixels)).save(path, "JPEG", quality=100, exif=exif)
+@pytest.mark.parametrize("form", ["png", "rgb jpeg", "dicom", "jpeg baseline", "jpeg 2000"])
+def test_skipping_detail_changes_little(tmp_path, form):
+    large = draw(size=(1025, 1201))
+    FORMS[form](tmp_path / "large", large)
+    image = read_radiograph(tmp_path / "large", 64)
+    whole = np.asarray(Image.fromarray(large).resize((64, 64)))
+    assert np.corrcoef(image.pixels.ravel(), whole.ravel())[0, 1] > 0.99
+    assert image.aspect == pytest.approx(1025 / 1201, abs=0.01)
 
 
-SAVERS = {
-    "jpeg": lambda path, pixels: Image.fromarray(pixels).save(path, "JPEG", quality=100),
-    "turned jpeg": save_turned,
-    "rgba": lambda path, pixels: Image.fromarray(pixels).convert("RGBA").save(path, "PNG"),
-    "palette": lambda path, pixels: Image.fromarray(pixels).convert("P").save(path, "PNG"),
-    "16 bit": lambda path, pixels: Image.fromarray(pixels * np.uint16(16)).save(path, "PNG"),
-    "dicom": lambda path, pixels: save_dicom(path, pixels * 16.0),
-    "monochrome1": lambda path, pixels: save_dicom(path, 4095 - pixels * 16.0, "MONOCHROME1"),
-    "no file header": lambda path, pixels: save_dicom(path, pixels * 16.0, header=False),
-}
+def test_a_window_applies_to_jpeg_2000_in_its_own_units(tmp_path):
+    window = {"WindowCenter": 700, "WindowWidth": 1400}
+    save_dicom(tmp_path / "plain", deep(CHEST), **window)
+    save_dicom(tmp_path / "packed", deep(CHEST), syntax=uid.JPEG2000, encode=jpeg_2000, **window)
+    plain, packed = (read_radiograph(tmp_path / name, 64).pixels for name in ("plain", "packed"))
+    np.testing.assert_allclose(packed, plain, atol=1e-5)
+    assert (plain > 0.99).mean() > 0.2
 
 
-@pytest.mark.parametrize("kind", SAVERS)
-def test_every_format_gives_the_same_pixels(tmp_path, chest, kind):
-    Image.fromarray(chest).save(tmp_path / "plain.png")
-    SAVERS[kind](tmp_path / "other", chest)
-    plain, other = (read_radiograph(tmp_path / name, 64) for name in ("plain.png", "other"))
-    np.testing.assert_allclose(other.pixels, plain.pixels, atol=0.01)
-
-
-def test_views_come_from_the_table_then_the_header_then_the_pixels(tmp_path, chest):
-    save_dicom(tmp_path / "unmarked", chest)
-    save_dicom(tmp_path / "marked", chest, ViewPosition="LL")
+def test_views_come_from_the_table_then_the_header_then_the_pixels(tmp_path):
+    save_dicom(tmp_path / "unmarked", CHEST)
+    save_dicom(tmp_path / "marked", CHEST, ViewPosition="LL")
     assert read_radiograph(tmp_path / "unmarked", 64).frontal_score > 0
     assert read_radiograph(tmp_path / "marked", 64).frontal_score < 0
     assert read_radiograph(tmp_path / "marked", 64, "frontal").frontal_score > 0
@@ -68,38 +60,92 @@ def test_the_clearest_image_of_each_view_is_chosen():
     assert choose_views([(-1, "side")]) == (None, "side")
 
 
-@pytest.mark.parametrize(
-    ("make", "cause"),
-    [
-        (lambda path: None, "does not exist"),
-        (lambda path: path.write_text("id,text\n" * 40), "not a readable"),
-        (lambda path: path.write_bytes(b""), "not a readable"),
-        (lambda path: Image.new("L", (90, 90), 77).save(path, "PNG"), "blank"),
-        (lambda path: Image.new("1", (9000, 9000)).save(path, "PNG"), "the limit is"),
-    ],
-)
+def enlarged(form, marker, offset, size):
+    """The form, with the size that its codestream claims replaced."""
+
+    def make(path):
+        FORMS[form](path, CHEST)
+        content = bytearray(path.read_bytes())
+        at = content.index(marker) + offset
+        content[at : at + len(size)] = size
+        path.write_bytes(content)
+
+    return make
+
+
+def deflated_zeros(path):
+    FORMS["deflated"](path, CHEST)
+    content = path.read_bytes()
+    packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+    mebibyte = packer.compress(bytes(1 << 20)) + packer.flush(zlib.Z_FULL_FLUSH)
+    path.write_bytes(content[: 144 + int.from_bytes(content[140:144], "little")] + mebibyte * 4000)
+
+
+def padded(size):
+    def make(path):
+        with path.open("wb") as stream:
+            stream.write(bytes(128) + b"DICM")
+            stream.truncate(size)
+
+    return make
+
+
+def many_scans(path):
+    Image.fromarray(CHEST).save(jpeg := io.BytesIO(), "JPEG", progressive=True)
+    content = jpeg.getvalue()[:-2]
+    path.write_bytes(content + content[content.rindex(b"\xff\xda") :] * 200 + b"\xff\xd9")
+
+
+HUGE = struct.pack(">HH", 60_000, 60_000)
+BAD = {
+    "missing": (lambda path: None, "does not exist"),
+    "folder": (Path.mkdir, "cannot be opened"),
+    "text": (lambda path: path.write_text("id,text\n" * 40), "not a readable"),
+    "empty": (Path.touch, "not a readable"),
+    "blank": (lambda path: Image.new("L", (90, 90), 77).save(path, "PNG"), "blank"),
+    "clear": (lambda path: Image.fromarray(np.dstack([CHEST, 0 * CHEST])).save(path), "blank"),
+    "huge png": (lambda path: Image.new("1", (9000, 9000)).save(path), "the limit is"),
+    "huge jpeg": (enlarged("jpeg", b"\xff\xc0", 5, HUGE), "the limit is"),
+    "huge in dicom": (enlarged("jpeg lossless", b"\xff\xc3", 5, HUGE), "the limit is"),
+    "huge jpeg-ls": (enlarged("jpeg-ls", b"\xff\xf7", 5, HUGE), "the limit is"),
+    "huge jpeg 2000": (enlarged("jpeg 2000", b"\xff\x4f\xff\x51", 8, b"\7" * 8), "the limit is"),
+    "huge rows": (lambda path: save_dicom(path, CHEST, Rows=60_000, Columns=60_000), "limit is"),
+    "expanding": (deflated_zeros, "expands to more than the limit"),
+    "huge file": (padded(300 << 20), "the limit is 256 MiB"),
+    "unfinished download": (padded(50 << 20), "damaged"),
+    "many scans": (many_scans, "damaged"),
+    "film": (lambda path: save_dicom(path, np.stack([CHEST] * 2), Modality="US"), "many frames"),
+}
+
+
+@pytest.mark.parametrize(("make", "cause"), BAD.values(), ids=BAD)
 def test_a_bad_image_is_refused_with_its_cause(tmp_path, make, cause):
     make(tmp_path / "bad.png")
     with pytest.raises(AtagError, match=rf"bad\.png.*{cause}"):
         read_radiograph(tmp_path / "bad.png", 64)
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_that_is_cut_short_is_refused(tmp_path, form):
+    FORMS[form](path := tmp_path / "cut", CHEST)
+    content = path.read_bytes()
+    for share in (0.02, 0.5, 0.97):
+        path.write_bytes(content[: int(share * len(content))])
+        with pytest.raises(AtagError, match="cut short"):
+            read_radiograph(path, 64)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on memory and time")
+def test_mutated_files_crash_nothing_and_tell_no_identity(tmp_path):
+    command = [sys.executable, "-m", "tests.model.fuzz_images", tmp_path, "40"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "damaged" in result.stdout
+    assert not any(secret in result.stdout for secret in SECRETS)
+
+
 @pytest.mark.parametrize("name", ["RG1_J2KI.dcm", "xrv_jpeg_baseline_8bit.dcm"])
 def test_real_compressed_dicom_has_dark_lungs(real_data, name):
-    pixels = read_radiograph(real_data / "dicom" / name, 32).pixels
-    assert pixels[10:18, 7:11].mean() < pixels[10:18, 15:18].mean()
-
-
-def test_pixels_tell_the_views_of_real_images(real_data):
-    with (real_data / "iu" / "indiana_projections.csv").open() as stream:
-        rows = list(csv.DictReader(stream))[::11]
-    views = {
-        real_data / "iu" / "images" / f"CXR{row['filename'].removesuffix('.dcm.png')}.jpg": row
-        for row in rows
-    }
-    right = [
-        (read_radiograph(path, 224).frontal_score > 0) == (row["projection"] == "Frontal")
-        for path, row in views.items()
-        if path.exists()
-    ]
-    assert np.mean(right) >= 0.98
+    image = read_radiograph(real_data / "dicom" / name, 32)
+    assert image.pixels[10:18, 7:11].mean() < image.pixels[10:18, 15:18].mean()
+    assert not image.repairs

@@ -1,0 +1,105 @@
+"""The studies in a folder: by DICOM study, else by subfolder, else by file name."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from atag.archives import names_under
+from atag.console import say
+from atag.errors import AtagError
+from atag.model.image_files import HEAD_BYTES, Filing, format_of, read_bytes, read_filing
+from atag.model.study_files import IMAGE_SUFFIX, MAX_IMAGES, StudyFiles
+
+_VIEW_IN_NAME = re.compile(
+    r"(^|[-_ .]+)(view\d[-_ ])?(frontal|front|pa|ap|lateral|lat|ll|rl)(?![a-z])"
+    r"|(?<=_IM-\d{4})(-\d{4})+$",  # Open-i numbers a study's images
+    re.IGNORECASE,
+)
+
+Key = TypeVar("Key", bound=Hashable)
+Named = tuple[Path, list[Path]]
+"""What a study is named after, and its files."""
+
+
+def find_studies(folder: Path | str) -> list[StudyFiles]:
+    """Each is named by its path within the folder, and never from a DICOM header."""
+    folder = Path(folder)
+    paths = [folder / name for name in names_under(folder)]
+    filings = {path: read_filing(path) for path in paths}
+    images = [path for path in paths if _is_image(path, filings[path])]
+    if not images:
+        raise AtagError(f"{folder} holds no PNG, JPEG, TIFF or DICOM image.")
+    if strays := sorted(set(paths) - set(images)):
+        say(f"Files that are no images were passed over: {len(strays):,}, such as {strays[0]}.")
+
+    filed = {path: filing for path in images if (filing := filings[path]) and filing.study}
+    loose = [path for path in images if path not in filed]
+    named = sorted([*_by_header(filed), *_by_place(loose, folder)])
+    ids = _unique(name.relative_to(folder).as_posix() for name, _ in named)
+    return [
+        StudyFiles(
+            folder.resolve().name if study == "." else study,
+            [(path, None) for path in files],
+            found=True,
+        )
+        for study, (_, files) in zip(ids, named, strict=True)
+    ]
+
+
+def _is_image(path: Path, filing: Filing | None) -> bool:
+    """A damaged image counts, so that it is named when it fails."""
+    if filing:
+        return filing.is_image
+    try:
+        return bool(IMAGE_SUFFIX.search(path.name) or format_of(read_bytes(path, HEAD_BYTES)))
+    except OSError:
+        return True
+
+
+def _by_header(filed: dict[Path, Filing]) -> Iterator[Named]:
+    studies: list[list[Path]] = []
+    for files in _group(filed, lambda path: (filed[path].patient, filed[path].study)).values():
+        # A study's series may have a folder each. One series in two folders is a copy.
+        places = Counter(series for series, _ in {(filed[p].series, p.parent) for p in files})
+        copied = max(places.values()) > 1
+        studies += _group(files, lambda path: path.parent).values() if copied else [files]
+    sharers = Counter(
+        parent for files in studies for parent in {p for f in files for p in f.parents}
+    )
+    for files in studies:
+        home = next(p for p in files[0].parents if all(p in file.parents for file in files))
+        yield (home if sharers[home] == 1 else _stem(files[0])), files
+
+
+def _by_place(paths: list[Path], root: Path) -> Iterator[Named]:
+    for parent, files in _group(paths, lambda path: path.parent).items():
+        by_name = _group(files, _without_view)
+        in_pairs = len(files) > len(by_name) > 1
+        if parent != root and len(files) <= MAX_IMAGES and not in_pairs:
+            yield parent, files
+        else:
+            yield from by_name.items()
+
+
+def _stem(path: Path) -> Path:
+    return path.parent / IMAGE_SUFFIX.sub("", path.name)
+
+
+def _without_view(path: Path) -> Path:
+    return path.parent / _VIEW_IN_NAME.sub("", _stem(path).name).strip("-_ .")
+
+
+def _group(paths: Iterable[Path], key: Callable[[Path], Key]) -> dict[Key, list[Path]]:
+    groups = defaultdict(list)
+    for path in paths:
+        groups[key(path)].append(path)
+    return groups
+
+
+def _unique(names: Iterable[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name} ({seen[name]})"

@@ -1,0 +1,1 @@
+"""Pages that show a draft beside its evidence: offline, or from a local server."""
