@@ -70,6 +70,11 @@ class Snapshot:
         digest.update(np.packbits(self.attributes).tobytes())
         return digest.hexdigest()
 
+    @property
+    def reports(self) -> pl.Series:
+        """Each study's Findings with its Impression."""
+        return (self.studies["findings"] + " " + self.studies["impression"]).str.strip_chars()
+
     def labels(self) -> dict[Node, NDArray[np.bool_]]:
         """Each node's column."""
         nodes = (*map(Node, self.graph.names), *(Node(*pair) for pair in self.graph.pairs))

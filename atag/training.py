@@ -24,15 +24,18 @@ def train(
     With `snapshot` in its place, no database is opened or imported.
     `images` is the folder of the images, if they have moved.
     """
-    workspace = workspace or Workspace()
-    if graph is not None and snapshot is None:
-        from atag.etl.snapshots import export_snapshot
-
-        snapshot = export_snapshot(graph, datasets, workspace=workspace)
-    elif snapshot is None or graph is not None or datasets:
+    if (graph is None) == (snapshot is None) or (snapshot and datasets):
         raise AtagError("Give either --graph NAME, with any --dataset, or else --snapshot DIR.")
-
+    from atag.model.device import done_once
     from atag.model.train import train_snapshot
 
-    train_snapshot(Path(snapshot), Path(out), config or Config(), images, workspace)
+    workspace = workspace or Workspace()
+
+    def exported() -> Path:
+        from atag.etl.snapshots import export_snapshot
+
+        return export_snapshot(graph or "", datasets, workspace=workspace)
+
+    folder = Path(snapshot) if snapshot else done_once(exported)
+    train_snapshot(folder, Path(out), config or Config(), images, workspace)
     return Path(out)

@@ -6,8 +6,6 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from atag.console import say
-
 app = typer.Typer()
 
 
@@ -23,7 +21,15 @@ def train(
         Path | None, Option(help="Train on this snapshot instead, with no database.")
     ] = None,
     out: Annotated[Path, Option(help="The run folder to make.")] = Path("run"),
-    preset: Annotated[str, Option(help="The model and its schedule.")] = "planned",
+    preset: Annotated[
+        str, Option(help="The model: planned, or one of the papers' (docs/models.md).")
+    ] = "planned",
+    size: Annotated[
+        str | None, Option(help="small or paper. [default: paper on a GPU, else small]")
+    ] = None,
+    max_steps: Annotated[
+        int | None, Option(min=1, help="Stop each phase after this many steps.")
+    ] = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
     setting: Annotated[
         list[str] | None, Option("--set", help="A setting, as encoder.width=256. May be repeated.")
@@ -32,17 +38,19 @@ def train(
 ) -> None:
     """Train a model. Repeat the command to go on with an interrupted run."""
     from atag import training
-    from atag.model.config import configure
+    from atag.model.device import tell
+    from atag.model.presets import configure
 
+    settings = [*(setting or ()), *([f"max_steps={max_steps}"] if max_steps else ())]
     run = training.train(
         graph,
         datasets=dataset or (),
         snapshot=snapshot,
         out=out,
-        config=configure(preset, config, setting or ()),
+        config=configure(preset, config, settings, size),
         images=images,
     )
-    say(f"The run is in {run}. Next: atag evaluate, or atag generate.")
+    tell(f"The run is in {run}. Next: atag evaluate, or atag generate.")
 
 
 @app.command()

@@ -25,7 +25,7 @@ CONFIG = Config(
     encoder=EncoderConfig(width=48, abnormality_share=0.5),
     decoder=DecoderConfig(width=64, dropout=0.0),
     encoder_schedule=Schedule(epochs=15, batch_size=16, learning_rate=3e-3),
-    decoder_schedule=Schedule(epochs=15, batch_size=16, learning_rate=3e-3),
+    decoder_schedule=Schedule(epochs=30, batch_size=16, learning_rate=3e-3, patience=30),
 )
 NEXT_STEPS = """\
 The demo's scores say nothing about real radiographs. For those:

@@ -31,10 +31,14 @@ def _label(finding: Finding, lexicon: Lexicon) -> str:
         for attribute in finding.attributes:
             if attribute.name in moves:
                 return str(moves[attribute.name])
-    for name in lexicon.kinds.get(finding.concept, ()):
-        if name in _LABEL_OF:
-            return _LABEL_OF[name]
-    return ""
+    return observation_of(finding.concept, lexicon)
+
+
+def observation_of(concept: str, lexicon: Lexicon) -> str:
+    """The label that an abnormality sets, or "" for none."""
+    return next(
+        (_LABEL_OF[name] for name in lexicon.kinds.get(concept, ()) if name in _LABEL_OF), ""
+    )
 
 
 def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None) -> Labels:

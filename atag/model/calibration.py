@@ -20,19 +20,20 @@ class Calibration(nn.Module):
     def forward(self, logits: Tensor) -> Tensor:
         return (self.slope * logits.float() + self.shifts).sigmoid()
 
-    def fit(self, logits: Tensor, truth: Tensor, positive_weights: Tensor) -> None:
-        """Takes validation's logits and labels. The threshold gives their best micro F1."""
-        if not truth.any():
-            return
-        odds = -positive_weights.log()
+    @torch.enable_grad()
+    def fit(
+        self, logits: Tensor, truth: Tensor, log_odds: Tensor, counted: Tensor | None = None
+    ) -> None:
+        """Takes validation's logits and labels, of which only the `counted` cells may matter."""
         fitted = torch.zeros(2, device=logits.device, requires_grad=True)  # log slope, shift
         optimizer = torch.optim.LBFGS([fitted], line_search_fn="strong_wolfe")
+        weights = None if counted is None else counted.float()
 
         def loss() -> Tensor:
             optimizer.zero_grad()
-            calibrated = fitted[0].exp() * logits.float() + fitted[1] + odds
+            calibrated = fitted[0].exp() * logits.float() + fitted[1] + log_odds
             total = functional.binary_cross_entropy_with_logits(
-                calibrated, truth.float(), reduction="sum"
+                calibrated, truth.float(), weights, reduction="sum"
             )
             total = total + fitted.square().sum()  # keeps a split that separates fully finite
             total.backward()
@@ -40,9 +41,15 @@ class Calibration(nn.Module):
 
         optimizer.step(loss)
         self.slope.copy_(fitted[0].detach().exp())
-        self.shifts.copy_(fitted[1].detach() + odds)
+        self.shifts.copy_(fitted[1].detach() + log_odds)
 
-        ranked, order = self(logits).flatten().sort(descending=True)
-        hits = truth.flatten()[order].cumsum(0)
-        claimed = torch.arange(1, len(hits) + 1, device=hits.device)
-        self.threshold.copy_(ranked[(hits / (claimed + hits[-1])).argmax()])
+
+def best_threshold(probabilities: Tensor, truth: Tensor) -> Tensor:
+    """For micro F1. Of calibrated probabilities it is half the best F1 (Lipton et al. 2014),
+    which a small validation split estimates far more steadily than where that best lies.
+    """
+    if not truth.any():
+        return torch.tensor(0.5)
+    hits = truth.flatten()[probabilities.flatten().argsort(descending=True)].cumsum(0)
+    claimed = torch.arange(1, len(hits) + 1, device=hits.device)
+    return (hits / (claimed + hits[-1])).max()

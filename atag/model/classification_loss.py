@@ -6,8 +6,8 @@ from torch.nn import functional
 
 from atag.model.config import EncoderConfig
 from atag.model.encoder import Embedding
+from atag.model.labels import Labels
 from atag.model.layout import Layout
-from atag.model.plan import Plan
 
 
 def _positive_weights(labels: Tensor) -> Tensor:
@@ -17,15 +17,15 @@ def _positive_weights(labels: Tensor) -> Tensor:
 
 
 class ClassificationLoss(nn.Module):
-    def __init__(self, layout: Layout, training: Plan, config: EncoderConfig) -> None:
+    def __init__(self, layout: Layout, training: Labels, config: EncoderConfig) -> None:
         """Takes its weights from the training studies' labels."""
         super().__init__()
         self.layout = layout
-        self.abnormality_share = config.abnormality_share
+        self.abnormality_share = config.abnormality_share if len(layout.pair_nodes) else 1.0
         self.abnormality_weights = nn.Buffer(_positive_weights(training.abnormalities))
         self.attribute_weights = nn.Buffer(_positive_weights(training.attributes))
 
-    def forward(self, embedding: Embedding, truth: Plan) -> Tensor:
+    def forward(self, embedding: Embedding, truth: Labels) -> Tensor:
         abnormalities, attributes = truth
         abnormality_loss = functional.binary_cross_entropy_with_logits(
             embedding.abnormality_logits, abnormalities.float(), pos_weight=self.abnormality_weights
@@ -35,8 +35,8 @@ class ClassificationLoss(nn.Module):
             attributes.float(),
             pos_weight=self.attribute_weights,
             reduction="none",
-        ).mean(0)
-        graph_losses = self.layout.membership @ node_losses / self.layout.membership.sum(1)
+        ).mean(0, keepdim=True)
+        graph_losses = self.layout.sum_by_graph(node_losses)[0] / self.layout.owner.bincount()
         attribute_loss = functional.normalize(self.abnormality_weights[1:], dim=0) @ graph_losses
         share = self.abnormality_share
         return share * abnormality_loss + (1 - share) * attribute_loss

@@ -1,19 +1,16 @@
-"""Every setting of a model and its training. The defaults are sized for two CPU cores."""
+"""Every setting of a model and its training. The defaults are those of the preset `planned`."""
 
-import tomllib
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from atag.errors import AtagError
-
 DINOV2_SMALL = "vit_small_patch14_dinov2.lvd142m"
 
 Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(ge=0)]
 Rate = Annotated[float, Meta(ge=0, lt=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 def _check_heads(width: int, heads: int) -> None:
@@ -27,20 +24,30 @@ class _Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
 class BackboneConfig(_Settings, frozen=True):
     name: str = DINOV2_SMALL
-    """A timm model, or `filters`: fixed edge and blob filters, which need no download."""
+    """A timm model, a Hugging Face name or folder, or `filters`, which need no download."""
+    weights: str = ""
+    """A safetensors file to load into a timm model, in place of its published weights."""
+    normalize: tuple[float, float] | None = None
+    """The mean and deviation of pixels, from 0 to 1, if not the published ones."""
     image_size: Count = 224
     grid: Count = 8
     """Features are pooled to this many positions a side."""
     stages: tuple[int, ...] = ()
     """Which of the model's feature maps are joined. By default, the best one known."""
+    fine_tune: Literal["none", "last", "all"] = "none"
+    """`last` is the last quarter of its layers."""
+    tuned_with: Literal["encoder", "decoder"] = "encoder"
 
 
 class EncoderConfig(_Settings, frozen=True):
+    kind: str = "graph"
+    labels: Literal["zhang", "abnormalities", "attributes", "observations"] = "attributes"
+    edges: Literal["graph", "none", "random"] = "graph"
     width: Count = 128
     heads: Count = 4
     view_dropout: Rate = 0.15
     """How often training hides one view of two, so that one alone works."""
-    abnormality_share: Annotated[float, Meta(ge=0, le=1)] = 0.9
+    abnormality_share: Share = 0.9
     """Beta in equation 5."""
 
     def __post_init__(self) -> None:
@@ -48,94 +55,85 @@ class EncoderConfig(_Settings, frozen=True):
 
 
 class DecoderConfig(_Settings, frozen=True):
+    kind: str = "planned"
+    source: Literal["pooled", "image", "image+tags", "abnormalities", "attributes"] = "image"
+    """What it attends to. The planned decoder is given its plan instead."""
+    gate: Literal["none", "sentence", "token"] = "none"
+    loops: Count = 3
+    """N in equations 19 and 20, for the token gate."""
     width: Count = 128
     heads: Count = 4
     layers: Count = 2
+    image_layers: Annotated[int, Meta(ge=0)] = 0
+    """Transformer layers over the image's positions."""
+    memory_slots: Count = 3
     attention_width: Count = 16
-    """The inner width of the hierarchical attention, which its cost is proportional to."""
+    """The inner width of additive attention, which its cost is proportional to."""
     dropout: Rate = 0.1
-    word_dropout: Rate = 0.1
-    """How often training hides an earlier word, which makes the decoder lean on the plan."""
     min_word_count: Count = 3
     """A word must stand in this many training reports to be learned."""
     max_tokens: Count = 120
 
     def __post_init__(self) -> None:
         _check_heads(self.width, self.heads)
+        if self.gate != "none" and self.source != "attributes":
+            raise ValueError("the gate needs decoder.source=attributes")
+        if self.kind == "meshed" and (self.source != "image" or not self.image_layers):
+            raise ValueError("the meshed decoder needs decoder.source=image, and image_layers")
+
+    @property
+    def reads_encoder(self) -> bool:
+        return self.kind in ("planned", "none") or self.source not in ("pooled", "image")
 
 
 class Schedule(_Settings, frozen=True):
-    """AdamW under a warm-up and a cosine decay."""
+    """For AdamW."""
 
     epochs: Count = 10
     batch_size: Count = 32
+    """Across all processes."""
     learning_rate: Annotated[float, Meta(gt=0)] = 2e-3
-    linear_rate: Annotated[float, Meta(ge=0)] = 1.0
+    cosine: bool = True
+    """Whether the rate warms up and then decays, or is constant."""
+    linear_rate: Amount = 1.0
     """The linear layers' share of the learning rate. On little data, they overfit first."""
-    weight_decay: Annotated[float, Meta(ge=0)] = 0.1
+    backbone_rate: Amount = 0.02
+    """The share of a backbone that is fine-tuned."""
+    weight_decay: Amount = 0.1
+    patience: Count = 5
+    """Training stops after this many epochs with no better score on validation."""
 
 
 class SearchConfig(_Settings, frozen=True):
-    beams: Count = 3
+    beams: Count = 12
     length_penalty: float = 1.0
     """Candidates are ranked by log-probability over length to this power."""
-    omission_penalty: float = 0.2
-    """What a candidate's rank loses for each planned abnormality that it has not asserted."""
     batch_size: Count = 64
 
 
 class Config(_Settings, frozen=True):
     seed: Annotated[int, Meta(ge=0)] = 0
+    cohort: Literal["all", "paper"] = "all"
+    """`paper` keeps the studies with both views, both sections and labels."""
+    max_steps: Count | None = None
+    """For each phase."""
     backbone: BackboneConfig = BackboneConfig()
     encoder: EncoderConfig = EncoderConfig()
     decoder: DecoderConfig = DecoderConfig()
     encoder_schedule: Schedule = Schedule(epochs=5, linear_rate=0.05)
-    decoder_schedule: Schedule = Schedule(epochs=18, batch_size=16, learning_rate=3e-3)
+    decoder_schedule: Schedule = Schedule(epochs=10, batch_size=32, learning_rate=3e-3)
     search: SearchConfig = SearchConfig()
 
+    def __post_init__(self) -> None:
+        decoder, backbone = self.decoder, self.backbone
+        if self.encoder.kind == "linear" and decoder.source in ("abnormalities", "attributes"):
+            raise ValueError(f"decoder.source={decoder.source} needs encoder.kind=graph")
+        if self.tuning_phase == "decoder" and decoder.reads_encoder:
+            raise ValueError("only a decoder that reads the image alone can tune the backbone")
+        if backbone.name == "filters" and (backbone.fine_tune != "none" or backbone.weights):
+            raise ValueError("the backbone `filters` has no weights to load or tune")
 
-DEFAULT_PRESET = "planned"
-PRESETS = {DEFAULT_PRESET: Config()}
-
-
-def configure(
-    preset: str = DEFAULT_PRESET, file: Path | None = None, settings: Sequence[str] = ()
-) -> Config:
-    """A preset, changed by a TOML file and then by settings such as `encoder.width=256`."""
-    if preset not in PRESETS:
-        raise AtagError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
-    values = msgspec.to_builtins(PRESETS[preset])
-    try:
-        if file:
-            _merge(values, tomllib.loads(file.read_text(encoding="utf-8-sig")))
-    except ValueError as error:
-        raise AtagError(f"{file} is not TOML in UTF-8: {error}.") from error
-    for setting in settings:
-        _merge(values, _parse_setting(setting))
-    try:
-        return msgspec.convert(values, Config)
-    except msgspec.ValidationError as error:
-        raise AtagError(f"A setting is wrong: {error}. docs/training.md lists them.") from error
-
-
-def _parse_setting(setting: str) -> dict[str, Any]:
-    key, equals, text = setting.partition("=")
-    if not equals:
-        raise AtagError(f"Write the setting {setting!r} as KEY=VALUE, like encoder.width=256.")
-    try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        value = text.strip()  # a name needs no quotes on the command line
-    *sections, name = key.strip().split(".")
-    change = {name: value}
-    for section in reversed(sections):
-        change = {section: change}
-    return change
-
-
-def _merge(values: dict[str, Any], changes: dict[str, Any]) -> None:
-    for key, change in changes.items():
-        if isinstance(change, dict) and isinstance(values.get(key), dict):
-            _merge(values[key], change)
-        else:
-            values[key] = change
+    @property
+    def tuning_phase(self) -> str | None:
+        """The phase in which the backbone is fine-tuned, if any."""
+        return None if self.backbone.fine_tune == "none" else self.backbone.tuned_with

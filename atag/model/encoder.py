@@ -1,4 +1,4 @@
-"""The graph encoder: equations 1 to 4 of the ATAG paper.
+"""The encoders: the graph, by equations 1 to 4 of the ATAG paper, and a plain classifier.
 
 Shapes: B studies, V views, P positions, D width, A abnormalities, N attribute nodes.
 """
@@ -14,10 +14,14 @@ from atag.model.config import EncoderConfig
 from atag.model.graph_attention import GraphAttention
 from atag.model.layout import Layout
 from atag.model.views import VIEWS
-from atag.model.visual import PLACE_GAIN, VisualFeatures
+from atag.model.visual import views_present
+
+PLACE_GAIN = 10
+"""Speeds up what is learned for one position, which moves a logit far less than a filter does."""
 
 
 class Embedding(NamedTuple):
+    visual: Tensor  # [B, V, P, D]
     abnormalities: Tensor  # [B, 1 + A, D]
     attributes: Tensor  # [B, N, D]
     abnormality_logits: Tensor  # [B, 1 + A]; the global node's is for "normal"
@@ -25,34 +29,60 @@ class Embedding(NamedTuple):
     attention: Tensor  # [B, V, A, P]
 
 
-class GraphEncoder(nn.Module):
-    def __init__(self, layout: Layout, features: tuple[int, int], config: EncoderConfig) -> None:
+class Encoder(nn.Module):
+    def forward(self, visual: Tensor) -> Embedding:
+        """`visual` is [B, V, P, D], and zero for a missing view."""
+        raise NotImplementedError
+
+
+class LinearEncoder(Encoder):
+    """A fully connected layer on pooled features, with attributes as flat labels."""
+
+    def __init__(self, layout: Layout, positions: int, config: EncoderConfig) -> None:
+        super().__init__()
+        self.sizes = [1 + layout.abnormality_count, len(layout.owner)]
+        self.classifier = nn.Parameter(torch.zeros(len(VIEWS), sum(self.sizes), config.width))
+        self.bias = nn.Parameter(torch.zeros(sum(self.sizes)))
+
+    def forward(self, visual: Tensor) -> Embedding:
+        logits = torch.einsum("bvd,vld->bl", visual.mean(2), self.classifier) + self.bias
+        activation = self.classifier[:, 1 : self.sizes[0]].detach() @ visual.detach().mT
+        no_nodes = visual[:, 0, :0]
+        abnormalities, attributes = logits.split(self.sizes, 1)
+        return Embedding(
+            visual, no_nodes, no_nodes, abnormalities, attributes, activation.softmax(-1)
+        )
+
+
+class GraphEncoder(Encoder):
+    def __init__(self, layout: Layout, positions: int, config: EncoderConfig) -> None:
         super().__init__()
         self.layout = layout
-        self.visual = VisualFeatures(*features, config)
+        grid = (positions, config.width)
+        self.place = nn.Parameter(torch.zeros(len(VIEWS), *grid))
         abnormality_nodes = torch.arange(1 + layout.abnormality_count)
-        grid = (features[0], config.width)
         self.abnormality_attention = SpatialAttention(layout.abnormality_count, *grid)
-        self.attribute_attention = SpatialAttention(len(layout.owner), *grid)
         self.abnormality_nodes = NodeEncoder([layout.abnormality_graph], abnormality_nodes, config)
-        self.attribute_nodes = NodeEncoder(layout.attribute_graphs, layout.concept, config)
+        if len(layout.pair_nodes):
+            self.attribute_attention = SpatialAttention(len(layout.owner), *grid)
+            self.attribute_nodes = NodeEncoder(layout.attribute_graphs, layout.concept, config)
 
-    def forward(self, features: Tensor) -> Embedding:
-        """`features` is [B, V, P, channels], and zero for a missing view."""
-        visual = self.visual(features)  # [B, V, P, D]
+    def forward(self, visual: Tensor) -> Embedding:
+        placed = visual + PLACE_GAIN * self.place * views_present(visual)[..., None, None]
+        attention = self.abnormality_attention(placed)  # equation 1: [B, V, A, P]
+        seen = _join_views(attention @ placed)  # [B, A, 2D]
+        abnormalities, logits = self.abnormality_nodes(torch.cat([seen.mean(1, True), seen], 1))
 
-        attention = self.abnormality_attention(visual)  # equation 1: [B, V, A, P]
-        seen = _join_views(attention @ visual)  # [B, A, 2D]
-        seen = torch.cat([seen.mean(1, keepdim=True), seen], dim=1)
-        abnormalities, abnormality_logits = self.abnormality_nodes(seen)
-
-        focus = (attention * attention.shape[-1]).index_select(2, self.layout.owner)
-        closer = self.attribute_attention(visual, focus)  # equation 3: [B, V, N, P]
-        attributes, attribute_logits = self.attribute_nodes(_join_views(closer @ visual))
         # An attribute is said only of an abnormality that is there, so its odds start from those.
-        parent_logits = abnormality_logits[:, 1:].detach().index_select(1, self.layout.owner)
-        attribute_logits = attribute_logits + parent_logits
-        return Embedding(abnormalities, attributes, abnormality_logits, attribute_logits, attention)
+        attribute_logits = logits[:, 1:].detach().index_select(1, self.layout.owner)
+        if len(self.layout.pair_nodes):
+            focus = (attention * attention.shape[-1]).index_select(2, self.layout.owner)
+            closer = self.attribute_attention(placed, focus)  # equation 3: [B, V, N, P]
+            attributes, evidence = self.attribute_nodes(_join_views(closer @ placed))
+            attribute_logits = attribute_logits + evidence
+        else:
+            attributes = torch.zeros_like(abnormalities[:, 1:])
+        return Embedding(visual, abnormalities, attributes, logits, attribute_logits, attention)
 
 
 class SpatialAttention(nn.Module):

@@ -1,19 +1,21 @@
 """Backbone features, computed once for each image and streamed from disk."""
 
+import shutil
+import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from atag.console import say, track
 from atag.errors import AtagError
 from atag.files import staged
-from atag.model.backbone import Backbone
+from atag.model.backbone import Backbone, Pixels
+from atag.model.device import about, accelerator, tell, track_once
 from atag.model.images import Radiograph, read_radiograph
 
 SHARD_IMAGES = 256
@@ -32,14 +34,13 @@ class FeatureCache:
     So nothing is ever reused for other images, weights or preprocessing.
     """
 
-    def __init__(self, root: Path, backbone: Backbone) -> None:
+    def __init__(self, root: Path, backbone: Backbone | Pixels) -> None:
         self.backbone = backbone
         self.folder = root / backbone.fingerprint()[:16]
         self.shape = backbone.shape
         self.frontal_scores: dict[str, float] = {}
         self._shards: dict[str, safe_open] = {}
-        for path in sorted(self.folder.glob("*.safetensors")):
-            self._open(path)
+        self._opened: set[Path] = set()
 
     def __getitem__(self, digest: str | None) -> NDArray[np.float16]:
         """[positions, channels], which are zero for a view that is missing."""
@@ -50,21 +51,52 @@ class FeatureCache:
 
     def fill(self, images: Mapping[str, Path]) -> list[AtagError]:
         """Compute what is missing, and return the faults of images that could not be read."""
-        missing = [digest for digest in images if digest not in self._shards]
-        if not missing:
-            return []
-        megabytes = len(missing) * self.shape[0] * self.shape[1] * 2 / 1e6
-        say(f"Computing features of {len(missing):,} images: {megabytes:,.0f} MB in {self.folder}")
-        shards = [missing[at : at + SHARD_IMAGES] for at in range(0, len(missing), SHARD_IMAGES)]
-        size = self.backbone.config.image_size
-        faults = []
+        device = accelerator()
+        if missing := self._missing(images):
+            self._announce(missing)
+        if device.num_processes > 1:  # each takes a share, then what it cannot see of the others'
+            share = list(images.items())[device.process_index :: device.num_processes]
+            self._compute(self._missing(dict(share)))
+            device.wait_for_everyone()
+        return self._compute(self._missing(images))
+
+    def _missing(self, images: Mapping[str, Path]) -> dict[str, Path]:
+        for path in sorted(set(self.folder.glob("*.safetensors")) - self._opened):
+            self._open(path)
+        return {digest: path for digest, path in images.items() if digest not in self._shards}
+
+    def _announce(self, missing: Mapping[str, Path]) -> None:
+        size = len(missing) * self.shape[0] * self.shape[1] * 2
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if size > (free := shutil.disk_usage(self.folder).free):
+            raise AtagError(
+                f"The features need {size / 1e6:,.0f} MB in {self.folder}, and {free / 1e6:,.0f} "
+                "MB are free. Make room, or lower backbone.grid."
+            )
+        tell(
+            f"Computing features of {len(missing):,} images: {size / 1e6:,.0f} MB in {self.folder}"
+        )
+
+    def _compute(self, missing: Mapping[str, Path]) -> list[AtagError]:
+        digests, size, faults = list(missing), self.backbone.image_size, []
+        shards = [digests[at : at + SHARD_IMAGES] for at in range(0, len(digests), SHARD_IMAGES)]
+        started = time.monotonic()
         with ThreadPoolExecutor() as decoders:
-            for shard in track(shards, "Features"):
-                read = list(decoders.map(lambda digest: _try_reading(images[digest], size), shard))
+
+            def start_reading(number: int) -> Iterator[Radiograph | AtagError]:
+                paths = [missing[digest] for shard in shards[number:][:1] for digest in shard]
+                return decoders.map(lambda path: _try_reading(path, size), paths)
+
+            coming = start_reading(0)
+            for number, shard in enumerate(track_once(shards, "Features")):
+                read, coming = list(coming), start_reading(number + 1)
                 faults += [image for image in read if isinstance(image, AtagError)]
                 self._add(
                     {d: i for d, i in zip(shard, read, strict=True) if isinstance(i, Radiograph)}
                 )
+                if number == 0 and len(shards) > 2:
+                    left = (time.monotonic() - started) * (len(shards) - 1)
+                    tell(f"The rest will take {about(left)}.")
         return faults
 
     def _add(self, images: dict[str, Radiograph]) -> None:
@@ -78,7 +110,12 @@ class FeatureCache:
         self._open(path)
 
     def _open(self, path: Path) -> None:
-        shard = safe_open(path, framework="numpy")
+        try:
+            shard = safe_open(path, framework="numpy")
+        except SafetensorError:  # damaged, so its images are computed again
+            path.unlink(missing_ok=True)
+            return
+        self._opened.add(path)
         for digest, score in shard.metadata().items():
             self._shards[digest] = shard
             self.frontal_scores[digest] = float(score)

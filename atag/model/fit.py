@@ -1,89 +1,133 @@
-"""The training loop, for either phase."""
+"""The training loop, for every phase of every model, on one process or several."""
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from atag.console import say, track
 from atag.errors import AtagError
-from atag.model.checkpoint import Checkpoint
-from atag.model.config import Schedule
-from atag.model.device import accelerator
+from atag.model.checkpoint import Checkpoint, Epoch
+from atag.model.curves import log_epoch
+from atag.model.device import accelerator, tell, track_once
+from atag.model.phase import Phase
 
 WARM_UP_SHARE = 0.05
+SECONDS_BETWEEN_CHECKPOINTS = 300
 
 
-@dataclass(frozen=True, slots=True)
-class Phase:
-    name: str
-    module: nn.Module
-    """What is trained."""
-    schedule: Schedule
-    batches: Callable[[], list[Tensor]]
-    """One epoch's batches of rows, drawn with torch's generator. Always equally many."""
-    loss: Callable[[Tensor], Tensor]
-    validate: Callable[[], float]
-    """A score on the validation split; higher is better."""
-    score_name: str
+def fit(phase: Phase, seed: int, max_steps: int | None, run: Path) -> list[Epoch]:
+    """Leave the phase with the weights of its best epoch on validation.
 
-
-def fit(phase: Phase, seed: int, checkpoints: Path) -> list[float]:
-    """Leave the module with its best epoch's weights, and return each epoch's score.
-
-    An interrupted call goes on from its last whole epoch, and ends with the same weights.
+    An interrupted call goes on from its last checkpoint, and ends with the same weights.
     """
-    device, module, schedule = accelerator(), phase.module, phase.schedule
-    linear = {layer.weight for layer in module.modules() if isinstance(layer, nn.Linear)}
-    groups = [
-        {"params": [p for p in module.parameters() if (p in linear) == is_linear], "share": share}
-        for is_linear, share in ((True, schedule.linear_rate), (False, 1.0))
-    ]
-    optimizer = device.prepare(
-        torch.optim.AdamW(
-            groups,
-            weight_decay=schedule.weight_decay,
-            fused=device.device.type in ("cpu", "cuda"),
+    phase.unfreeze(True)
+    loop = _Loop(phase, seed, phase.steps(max_steps), run)
+    progress = loop.checkpoint.progress
+    if 0 < progress.step < loop.steps:
+        tell(f"The {phase.name} goes on from step {progress.step:,} of {loop.steps:,}.")
+    while loop.epochs > (done := len(progress.epochs)):
+        if done - 1 - progress.best_epoch >= phase.schedule.patience:
+            tell(f"The {phase.name} stops early: epoch {progress.best_epoch + 1} was its best.")
+            break
+        loop.run_epoch(done)
+    phase.load_state_dict(loop.checkpoint.best)
+    phase.unfreeze(False)
+    phase.eval()
+    loop.device.free_memory()
+    phase.finish()
+    return progress.epochs
+
+
+class _Loop:
+    def __init__(self, phase: Phase, seed: int, steps: int, run: Path) -> None:
+        self.phase, self.seed, self.steps, self.run = phase, seed, steps, run
+        self.epochs = -(-steps // phase.steps_per_epoch)
+        self.device = accelerator()
+        self.optimizer = self.device.prepare(_optimizer(phase, self.device.device))
+        path = run / "checkpoints" / f"{phase.name}.safetensors"
+        self.checkpoint = Checkpoint(path, phase, self.optimizer)
+        self.shared = self.device.prepare(phase) if self.device.num_processes > 1 else phase
+        self.saved = self.counted = time.monotonic()
+
+    def run_epoch(self, epoch: int) -> None:
+        phase, progress = self.phase, self.checkpoint.progress
+        title = f"{phase.name.capitalize()} {epoch + 1}/{self.epochs}"
+        first = epoch * phase.steps_per_epoch
+        self._seed(epoch)
+        batches = phase.batches()[: self.steps - first]
+        phase.train()
+        for rows in track_once(batches[progress.step - first :], title):
+            progress.loss += self._step(rows)
+            progress.step += 1
+            if time.monotonic() - self.saved > SECONDS_BETWEEN_CHECKPOINTS:
+                self._save()
+        phase.eval()
+        with torch.no_grad(), self.device.autocast():
+            score = self._averaged(torch.tensor(phase.validate(), dtype=torch.float64))
+        self._count_time()
+        result = self.checkpoint.end_epoch(len(batches), None if math.isnan(score) else score)
+        if self.device.is_main_process:
+            log_epoch(self.run, phase.name, epoch + 1, result)
+        self._save()
+        tell(
+            f"{title}: loss {result.loss:.3f}, validation {phase.score_name} {score:.3f}, "
+            f"{result.seconds:.0f} s"
         )
+
+    def _step(self, rows: Tensor) -> float:
+        device, schedule, step = self.device, self.phase.schedule, self.checkpoint.progress.step
+        self._seed(step, device.process_index)
+        rate = _cosine((step + 0.5) / self.steps) if schedule.cosine else 1.0
+        for group in self.optimizer.param_groups:
+            group["lr"] = schedule.learning_rate * group["share"] * rate
+        # A process with no rows of its own must still join in the exchange of gradients.
+        own = rows[device.process_index :: device.num_processes]
+        weight = device.num_processes if len(own) else 0
+        with device.autocast():
+            loss = weight * self.shared(own if len(own) else rows[:1])
+        device.backward(loss)
+        device.clip_grad_norm_(self.phase.parameters(), 1.0)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        if not math.isfinite(value := self._averaged(loss.detach())):
+            raise AtagError(f"The {self.phase.name}'s loss is not finite. Lower its learning rate.")
+        return value
+
+    def _seed(self, *place: int) -> None:
+        """Randomness follows from where training is, so no generator's state needs saving."""
+        torch.manual_seed(hash((self.seed, *place)))
+
+    def _averaged(self, value: Tensor) -> float:
+        return float(self.device.reduce(value.float().to(self.device.device), "mean"))
+
+    def _count_time(self) -> None:
+        self.checkpoint.progress.seconds -= self.counted - (now := time.monotonic())
+        self.counted = now
+
+    def _save(self) -> None:
+        self._count_time()
+        if self.device.is_main_process:
+            self.checkpoint.save()
+        self.saved = time.monotonic()
+
+
+def _optimizer(phase: Phase, device: torch.device) -> torch.optim.Optimizer:
+    schedule = phase.schedule
+    shares = {m.weight: schedule.linear_rate for m in phase.modules() if isinstance(m, nn.Linear)}
+    if phase.backbone:
+        shares |= dict.fromkeys(phase.backbone.parameters(), schedule.backbone_rate)
+    groups: dict[float, list[Tensor]] = {}
+    for weights in phase.parameters():
+        if weights.requires_grad:
+            groups.setdefault(shares.get(weights, 1.0), []).append(weights)
+    return torch.optim.AdamW(
+        [{"params": members, "share": share} for share, members in groups.items()],
+        weight_decay=schedule.weight_decay,
+        fused=device.type in ("cpu", "cuda"),
     )
-    checkpoint = Checkpoint(checkpoints / f"{phase.name}.safetensors", module, optimizer)
-    for epoch in range(len(checkpoint.scores), schedule.epochs):
-        started = time.monotonic()
-        torch.manual_seed(1_000_003 * seed + epoch)  # so no generator's state needs saving
-        title = f"{phase.name.capitalize()} {epoch + 1}/{schedule.epochs}"
-        batches = phase.batches()
-        total = torch.zeros((), device=device.device)
-        module.train()
-        for step, rows in enumerate(track(batches, title), start=epoch * len(batches)):
-            progress = (step + 0.5) / (schedule.epochs * len(batches))
-            for group in optimizer.param_groups:
-                group["lr"] = schedule.learning_rate * group["share"] * _rate(progress)
-            with device.autocast():
-                loss = phase.loss(rows)
-            device.backward(loss)
-            device.clip_grad_norm_(module.parameters(), 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
-            total += loss.detach()
-        if not total.isfinite():
-            raise AtagError(f"The {phase.name}'s loss is not finite. Lower its learning rate.")
-        module.eval()
-        with torch.no_grad(), device.autocast():
-            score = phase.validate()
-        checkpoint.record(score)
-        say(
-            f"{title}: loss {total.item() / len(batches):.3f}, validation {phase.score_name} "
-            f"{score:.3f}, {time.monotonic() - started:.0f} s"
-        )
-    module.load_state_dict(checkpoint.best)
-    module.eval()
-    device.free_memory()
-    return checkpoint.scores
 
 
-def _rate(progress: float) -> float:
+def _cosine(progress: float) -> float:
     return min(progress / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * progress)) / 2

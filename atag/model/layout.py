@@ -48,9 +48,8 @@ class Layout(nn.Module):
         self.global_nodes = nn.Buffer((concept == 0).nonzero()[:, 0], persistent=False)
         self.pair_nodes = nn.Buffer(concept.nonzero()[:, 0], persistent=False)
         self.pair_owner = nn.Buffer(owner[concept > 0], persistent=False)
-        # For each pair, the first pair of the same abnormality and attribute type.
-        types = [(a.name, b.type) for a in graph.abnormalities for b in a.attributes]
-        rivals = torch.tensor([types.index(kind) for kind in types], dtype=torch.long)
-        self.pair_rivals = nn.Buffer(rivals, persistent=False)
-        # [abnormalities, attribute nodes]: multiplying by it sums over each attribute graph.
-        self.membership = nn.Buffer(torch.eye(len(groups))[:, owner], persistent=False)
+
+    def sum_by_graph(self, nodes: Tensor) -> Tensor:
+        """[batch, attribute nodes, ...] to [batch, abnormalities, ...]."""
+        sums = nodes.new_zeros(len(nodes), self.abnormality_count, *nodes.shape[2:])
+        return sums.index_add_(1, self.owner, nodes)

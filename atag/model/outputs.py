@@ -13,9 +13,9 @@ from atag.errors import AtagError
 from atag.metrics.controls import derangement
 from atag.metrics.outputs import Classification, RunOutputs
 from atag.model.calibration import Calibration
-from atag.model.features import FeatureCache
+from atag.model.labels import relabelled
 from atag.model.run import Manifest, Run
-from atag.model.studies import Studies, report_texts
+from atag.model.studies import Studies
 from atag.snapshot import Snapshot, read_manifest
 from atag.workspace import Workspace
 
@@ -29,10 +29,17 @@ def run_outputs(
     """`snapshot` and `images` say where those lie, if they have moved since training."""
     loaded = Run.load(run)
     model, manifest = loaded.model, loaded.manifest
-    data = _snapshot_of(manifest, snapshot)
-    cache = FeatureCache((workspace or Workspace()).folder("features"), model.backbone)
-    studies = Studies(data, cache, ("train", "test"), images)
-    texts = report_texts(data)
+    data = relabelled(_snapshot_of(manifest, snapshot), model.config)
+    cache = (workspace or Workspace()).folder("features")
+    studies = Studies(
+        data,
+        model.backbone,
+        cache,
+        ("train", "test"),
+        cohort=model.config.cohort,
+        image_root=images,
+    )
+    texts = data.reports
     has_text = torch.tensor((texts != "").to_list())
     training, test = studies.rows("train", has_text), studies.rows("test")
     rows = test.numpy()
@@ -85,6 +92,8 @@ def run_outputs(
         },
         graph=data.graph,
         lexicon=model.lexicon,
+        present=data.studies["present"].gather(rows).to_list(),
+        planned=np.concatenate([batch.planned for batch in readings]) if model.plans else None,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Section = Literal["findings", "impression"]
+SECTIONS: tuple[Section, ...] = ("findings", "impression")
 
 
 class Sentence(NamedTuple):
@@ -26,6 +27,8 @@ class Readings:
     """By `graph.pairs`: the probability that the abnormality is there and has the attribute."""
     attention: NDArray[np.float32]
     """[studies, views, abnormalities, positions]. Positions are a square grid, row by row."""
+    planned: NDArray[np.bool_] | None = None
+    """By `graph.names`, for a model that plans."""
 
     @property
     def reports(self) -> list[str]:

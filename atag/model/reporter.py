@@ -1,79 +1,101 @@
 """The whole model: features in, probabilities and reports out."""
 
 import torch
+from msgspec import Struct
 from torch import Tensor, nn
 
+from atag.errors import AtagError
 from atag.kg.graph import Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
+from atag.model.blocks import decoder_kind, encoder_kind
 from atag.model.calibration import Calibration
-from atag.model.checklist import Checklist
 from atag.model.config import Config
-from atag.model.decoder import Decoder
+from atag.model.decoders.base import Setup
 from atag.model.device import accelerator
-from atag.model.encoder import Embedding, GraphEncoder
+from atag.model.encoder import Embedding
+from atag.model.familiarity import Familiarity
 from atag.model.layout import Layout
-from atag.model.plan import Plan
-from atag.model.readings import Readings, Sentence
-from atag.model.search import beam_search
-from atag.model.vocabulary import Vocabulary
+from atag.model.planned.style import Style
+from atag.model.planned.writer import PlannedWriter
+from atag.model.readings import Readings
+from atag.model.visual import VisualFeatures
+from atag.model.vocabulary import MARKS, Vocabulary
+from atag.model.writer import FreeWriter, Writer
+
+
+class Language(Struct, frozen=True):
+    """What is counted in the training reports."""
+
+    words: tuple[str, ...] = MARKS
+    style: Style = Style()
 
 
 class Reporter(nn.Module):
     def __init__(
-        self,
-        config: Config,
-        graph: Graph,
-        lexicon: Lexicon,
-        vocabulary: Vocabulary,
-        backbone: Backbone,
+        self, config: Config, graph: Graph, lexicon: Lexicon, language: Language, backbone: Backbone
     ) -> None:
         super().__init__()
-        self.config, self.graph, self.vocabulary = config, graph, vocabulary
-        self.lexicon, self.backbone = lexicon, backbone
-        self.checklist = Checklist(graph, lexicon, vocabulary)
+        self.config, self.graph, self.lexicon, self.language = config, graph, lexicon, language
+        self.backbone = backbone
+        self.familiarity = Familiarity(backbone.shape[1])
         self.layout = Layout(graph)
-        self.encoder = GraphEncoder(self.layout, backbone.shape, config.encoder)
-        self.decoder = Decoder(self.layout, config.encoder.width, len(vocabulary), config.decoder)
+        self.visual = VisualFeatures(*backbone.shape, config.encoder)
+        self.encoder = encoder_kind(config.encoder)(self.layout, backbone.shape[0], config.encoder)
         self.abnormality_calibration = Calibration(len(graph.names))
         self.attribute_calibration = Calibration(len(graph.pairs))
-        self.to(accelerator().device).eval()
+        self.writer = self._make_writer()
+        self.device = accelerator().device
+        self.to(self.device).eval()
+
+    @property
+    def plans(self) -> bool:
+        """Whether the text follows the probabilities, so that sensitivity can change it."""
+        return isinstance(self.writer, PlannedWriter)
 
     def encode(self, features: Tensor) -> Embedding:
-        embedding: Embedding = self.encoder(features.to(self.layout.owner.device))
+        embedding: Embedding = self.encoder(self.visual(features.to(self.device)))
         return embedding
 
     def label_logits(self, embedding: Embedding) -> tuple[Tensor, Tensor]:
-        """The logits of `graph.names` and `graph.pairs`, without the global nodes'."""
-        return (
-            embedding.abnormality_logits[:, 1:].float(),
-            embedding.attribute_logits[:, self.layout.pair_nodes].float(),
-        )
+        """Those of `graph.names`, and by how much those of `graph.pairs` exceed their owners'."""
+        abnormalities = embedding.abnormality_logits[:, 1:].float()
+        pairs = embedding.attribute_logits[:, self.layout.pair_nodes].float()
+        return abnormalities, pairs - abnormalities[:, self.layout.pair_owner]
+
+    def probabilities(self, logits: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
+        """From `label_logits`. An attribute is calibrated given its abnormality."""
+        abnormalities = self.abnormality_calibration(logits)
+        given = self.attribute_calibration(evidence)
+        return abnormalities, given * abnormalities[:, self.layout.pair_owner]
 
     @torch.inference_mode()
     def read(self, features: Tensor, sensitivity: float = 1.0) -> Readings:
         """`sensitivity` divides the odds at which an abnormality is planned."""
+        if sensitivity != 1 and not self.plans:
+            raise AtagError("Only a run of the preset `planned` has a sensitivity to change.")
         with accelerator().autocast():
             embedding = self.encode(features)
-        abnormality_logits, attribute_logits = self.label_logits(embedding)
-        abnormalities = self.abnormality_calibration(abnormality_logits)
-        attributes = self.attribute_calibration(attribute_logits)
-        attributes = attributes.minimum(abnormalities[:, self.layout.pair_owner])
-        threshold = self.abnormality_calibration.threshold
-        threshold = threshold / (threshold + (1 - threshold) * sensitivity)
-        plan = Plan.predicted(self.layout, abnormalities, attributes, threshold)
-        with accelerator().autocast():
-            texts = beam_search(self.decoder, embedding, plan, self.checklist, self.config.search)
+        abnormalities, attributes = self.probabilities(*self.label_logits(embedding))
+        embedding = Embedding(*(part.float() for part in embedding))
+        sentences, planned = self.writer.write(embedding, abnormalities, attributes, sensitivity)
         return Readings(
-            [
-                [
-                    Sentence("findings", f"{part.strip()}.", tuple(self.checklist.asserted(part)))
-                    for part in self.vocabulary.decode(text).split(".")
-                    if part
-                ]
-                for text in texts
-            ],
+            sentences,
             abnormalities.cpu().numpy(),
             attributes.cpu().numpy(),
-            embedding.attention.float().cpu().numpy(),
+            embedding.attention.cpu().numpy(),
+            None if planned is None else planned.cpu().numpy(),
+        )
+
+    def _make_writer(self) -> Writer:
+        config, about = self.config, (self.graph, self.lexicon)
+        if config.decoder.kind == "none":
+            return Writer(*about)
+        vocabulary, positions = Vocabulary(self.language.words), self.backbone.shape[0]
+        setup = Setup(config.decoder, self.layout, positions, config.encoder.width, len(vocabulary))
+        if config.decoder.kind == "planned":
+            return PlannedWriter(*about, setup, vocabulary, self.language.style, config.search)
+        limit = config.decoder.max_tokens
+        return FreeWriter(
+            *about, decoder_kind(config.decoder)(setup), vocabulary, limit, config.search
         )

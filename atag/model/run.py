@@ -4,19 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from atag.errors import AtagError
 from atag.files import read_versioned, sha256, staged, verify_hashes
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
+from atag.model.checkpoint import Epoch
 from atag.model.config import Config
-from atag.model.reporter import Reporter
-from atag.model.vocabulary import Vocabulary
+from atag.model.curves import draw_curves
+from atag.model.networks import Architecture
+from atag.model.reporter import Language, Reporter
 from atag.snapshot import read_graph
 
 FORMAT = 1
 MANIFEST = "run.json"
+_FILES = ("backbone.json", "graph.json", "language.json", "lexicon.json", "weights.safetensors")
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -25,14 +29,24 @@ class Manifest(msgspec.Struct, frozen=True):
     snapshot: str
     """Where the snapshot lay."""
     snapshot_hash: str
-    validation: dict[str, list[float | None]] = {}
-    """Each phase's score after each epoch."""
+    history: dict[str, list[Epoch]] = {}
+    """By phase."""
     files: dict[str, str] = {}
     """Each file's SHA-256. Empty until training has ended."""
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        """Each phase's training time."""
+        return {phase: sum(e.seconds for e in epochs) for phase, epochs in self.history.items()}
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         return read_versioned(folder / MANIFEST, cls, kind="run folder", newest=FORMAT)
+
+    def begin(self, folder: Path) -> None:
+        """Make the folder. It never exists without its manifest."""
+        with staged(folder) as draft:
+            self.write(draft)
 
     def write(self, folder: Path) -> None:
         with staged(folder / MANIFEST, overwrite=True) as draft:
@@ -49,13 +63,15 @@ class Run:
         contents = {
             "graph.json": msgspec.json.encode(self.model.graph),
             "lexicon.json": self.model.lexicon.to_json(),
-            "vocabulary.json": msgspec.json.encode(self.model.vocabulary.tokens),
+            "language.json": msgspec.json.encode(self.model.language),
+            "backbone.json": msgspec.json.encode(self.model.backbone.network.architecture),
         }
         for name, content in contents.items():
             (folder / name).write_bytes(content)
+        (folder / "curves.svg").write_text(draw_curves(self.manifest.history), encoding="utf-8")
         weights = {name: tensor.contiguous() for name, tensor in self.model.state_dict().items()}
         save_file(weights, folder / "weights.safetensors")
-        files = {name: sha256(folder / name) for name in (*contents, "weights.safetensors")}
+        files = {name: sha256(folder / name) for name in _FILES}
         msgspec.structs.replace(self.manifest, files=files).write(folder)
 
     @classmethod
@@ -63,13 +79,24 @@ class Run:
         manifest = Manifest.read(folder)
         if not manifest.files:
             raise AtagError(f"{folder} is unfinished. Repeat its `atag train` command to go on.")
-        verify_hashes(folder, manifest.files, remedy="Copy the run again.")
-        model = Reporter(
-            manifest.config,
-            read_graph(folder),
-            Lexicon.from_json((folder / "lexicon.json").read_bytes()),
-            Vocabulary(msgspec.json.decode((folder / "vocabulary.json").read_bytes())),
-            Backbone(manifest.config.backbone, pretrained=False),
-        )
-        model.load_state_dict(load_file(folder / "weights.safetensors"))
+        hashes = {name: manifest.files.get(name) for name in _FILES}
+        verify_hashes(folder, hashes, remedy="Copy the run again.")
+        try:
+            language = msgspec.json.decode((folder / "language.json").read_bytes(), type=Language)
+            network = msgspec.json.decode(
+                (folder / "backbone.json").read_bytes(), type=Architecture
+            )
+            model = Reporter(
+                manifest.config,
+                read_graph(folder),
+                Lexicon.from_json((folder / "lexicon.json").read_bytes()),
+                language,
+                Backbone(manifest.config.backbone, network),
+            )
+            model.load_state_dict(load_file(folder / "weights.safetensors"))
+        except (msgspec.DecodeError, SafetensorError, RuntimeError) as error:
+            raise AtagError(
+                f"The files of {folder} do not fit the settings in its {MANIFEST} "
+                f"({type(error).__name__}). Copy the run again, and change only `search`."
+            ) from error
         return cls(manifest, model)

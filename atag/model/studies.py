@@ -10,9 +10,10 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from atag.console import say
 from atag.errors import AtagError
 from atag.files import sha256
+from atag.model.backbone import Backbone, Pixels
+from atag.model.device import tell
 from atag.model.features import FeatureCache
 from atag.model.views import STATED_SCORES, choose_views
 from atag.snapshot import Snapshot
@@ -35,12 +36,20 @@ class Studies:
     def __init__(
         self,
         snapshot: Snapshot,
-        cache: FeatureCache,
+        backbone: Backbone,
+        cache_root: Path,
         splits: Collection[str],
+        *,
+        cohort: str = "all",
         image_root: Path | None = None,
+        tuning: bool = False,
     ) -> None:
-        """Computes the features that `splits` lack. `image_root` is where the images lie now."""
-        self.snapshot = snapshot
+        """Computes the features that `splits` lack. `image_root` is where the images lie now.
+
+        While `tuning`, the backbone runs on every batch, until `freeze` is called.
+        """
+        self.snapshot, self._backbone, self._cache_root = snapshot, backbone, cache_root
+        cache = FeatureCache(cache_root, Pixels(backbone.image_size) if tuning else backbone)
         self._cache = cache
         files = list(_image_files(snapshot, image_root))
         with ThreadPoolExecutor() as readers:
@@ -54,7 +63,8 @@ class Studies:
         _tolerate(missing, len(files))
         _refuse_leaks(found)
         wanted = [(file, digest) for file, digest in found if file.split in splits]
-        faults = cache.fill({digest: file.path for file, digest in wanted})
+        self._paths = {digest: file.path for file, digest in wanted}
+        faults = cache.fill(self._paths)
         _tolerate([str(fault) for fault in faults], len(files))
 
         scored: dict[int, list[tuple[float, str]]] = {}
@@ -63,6 +73,15 @@ class Studies:
                 stated = STATED_SCORES.get(file.view, score)
                 scored.setdefault(file.row, []).append((stated, digest))
         self._views = {row: choose_views(images) for row, images in scored.items()}
+        if cohort == "paper":
+            sections = pl.all_horizontal(pl.col("findings", "impression") != "")
+            whole = snapshot.studies.select(sections & pl.col("labelled")).to_series().to_list()
+            self._views = {r: views for r, views in self._views.items() if whole[r] and all(views)}
+
+    def freeze(self) -> None:
+        """Cache the features of the backbone as it is now."""
+        self._cache = FeatureCache(self._cache_root, self._backbone)
+        self._cache.fill({d: self._paths[d] for views in self._views.values() for d in views if d})
 
     def rows(self, split: str, having: Tensor | None = None) -> Tensor:
         """The rows of a split, of which there must be some; `having` masks the snapshot's."""
@@ -77,14 +96,15 @@ class Studies:
         return rows
 
     def features(self, rows: Tensor) -> Tensor:
-        """[studies, views, positions, channels]."""
-        images = [self._cache[digest] for row in rows.tolist() for digest in self._views[row]]
-        return torch.from_numpy(np.stack(images)).view(len(rows), -1, *self._cache.shape)
-
-
-def report_texts(snapshot: Snapshot) -> pl.Series:
-    """Each study's Findings with its Impression."""
-    return (snapshot.studies["findings"] + " " + snapshot.studies["impression"]).str.strip_chars()
+        """[studies, views, positions, channels], which are zero for a view that is missing."""
+        digests = [digest for row in rows.tolist() for digest in self._views[row]]
+        stored = torch.from_numpy(np.stack([self._cache[digest] for digest in digests]))
+        if isinstance(self._cache.backbone, Pixels):
+            present = torch.tensor([digest is not None for digest in digests])
+            seen = torch.cat([self._backbone(part) for part in stored[present].split(32)])
+            stored = seen.new_zeros(len(digests), *seen.shape[1:])
+            stored[present] = seen
+        return stored.view(len(rows), -1, *self._backbone.shape)
 
 
 def _image_files(snapshot: Snapshot, root: Path | None) -> Iterator[_ImageFile]:
@@ -107,7 +127,7 @@ def _tolerate(faults: list[str], images: int) -> None:
             "If the images have moved, name their folder with --images."
         )
     for fault in faults:
-        say(f"Left out: {fault}")
+        tell(f"Left out: {fault}")
 
 
 def _refuse_leaks(images: list[tuple[_ImageFile, str]]) -> None:

@@ -1,13 +1,10 @@
-"""From a backbone's features to the encoder's visual features."""
+"""From a backbone's features to the visual features that encoders and decoders share."""
 
 import torch
 from torch import Tensor, nn
 
 from atag.model.config import EncoderConfig
 from atag.model.views import VIEWS
-
-PLACE_GAIN = 10
-"""Speeds up what is learned for one position, which moves a logit far less than a filter does."""
 
 
 class VisualFeatures(nn.Module):
@@ -21,12 +18,11 @@ class VisualFeatures(nn.Module):
         self.view_dropout = config.view_dropout
         self.mean = nn.Buffer(torch.zeros(len(VIEWS), positions, channels))
         self.directions = nn.Buffer(torch.eye(channels, config.width))
-        self.place = nn.Parameter(torch.zeros(len(VIEWS), positions, config.width))
 
     @torch.no_grad()
     def fit(self, features: Tensor) -> None:
         """Take the means and principal components of a sample of training studies."""
-        present = _views_present(features)
+        present = views_present(features)
         mean = features.float().sum(0) / present.sum(0).clamp(min=1)[:, None, None]
         cells = (features - mean)[present].flatten(0, 1)
         deviation = cells.std(0).clamp(min=1e-3)
@@ -41,14 +37,14 @@ class VisualFeatures(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """[studies, views, positions, channels] to [studies, views, positions, width]."""
-        present = _views_present(features)
+        present = views_present(features)
         if self.training:
             hidden = torch.rand(present.shape, device=present.device) < self.view_dropout / 2
             present = present & ~(hidden & (present & ~hidden).any(1, keepdim=True))
-        visual = (features - self.mean) @ self.directions + PLACE_GAIN * self.place
+        visual = (features - self.mean) @ self.directions
         return visual * present[..., None, None]
 
 
-def _views_present(features: Tensor) -> Tensor:
+def views_present(features: Tensor) -> Tensor:
     """A missing view's features are zero."""
-    return features[:, :, 0].bool().any(-1)
+    return features[:, :, 0].detach().bool().any(-1)

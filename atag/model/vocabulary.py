@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from atag.metrics.habits import COMPARISON
+from atag.model.readings import SECTIONS, Section
 
 MARKS = ("<pad>", "<start>", "<end>", "<unknown>", "<impression>", ".")
 PAD, START, END, UNKNOWN, IMPRESSION, STOP = range(len(MARKS))
@@ -21,27 +22,26 @@ def words(section: str) -> list[str]:
     return found if not found or found[-1] == "." else [*found, "."]
 
 
+def is_justified(text: str) -> bool:
+    """Whether it is free of numbers, marks of removed words, and comparisons."""
+    return not (_REDACTED_OR_NUMBER.search(text) or COMPARISON.search(text))
+
+
 class Vocabulary:
     def __init__(self, tokens: Sequence[str]) -> None:
-        self.tokens = list(tokens)
+        self.tokens = tuple(tokens)
         self._ids = {token: position for position, token in enumerate(tokens)}
 
     @classmethod
     def learn(cls, reports: Iterable[str], min_count: int) -> "Vocabulary":
-        """The words of at least `min_count` reports, less those that no image can justify.
-
-        Numbers, marks of removed words and comparisons stay unknown, which search never writes.
-        """
+        """The justified words of at least `min_count` reports. Search never writes the others."""
         counts = Counter(word for report in reports for word in set(words(report)))
         return cls(
             MARKS
             + tuple(
                 word
                 for word, count in sorted(counts.items())
-                if count >= min_count
-                and word not in MARKS
-                and not _REDACTED_OR_NUMBER.search(word)
-                and not COMPARISON.search(word)
+                if count >= min_count and word not in MARKS and is_justified(word)
             )
         )
 
@@ -49,18 +49,27 @@ class Vocabulary:
         return len(self.tokens)
 
     def encode(self, findings: str, impression: str) -> list[int]:
-        def ids(section: str) -> list[int]:
-            return [self._ids.get(word, UNKNOWN) for word in words(section)]
+        first, second = (self._known(words(section)) for section in (findings, impression))
+        return [START, *first, IMPRESSION, *second, END]
 
-        return [START, *ids(findings), IMPRESSION, *ids(impression), END]
+    def encode_sentence(self, text: str) -> list[int]:
+        """For words with a space between each two, and no full stop."""
+        return [START, *self._known(text.split()), END]
 
-    def decode(self, ids: Iterable[int]) -> str:
-        """Prose with capitals, in which no section says a sentence twice."""
-        tokens = (self.tokens[token] for token in ids if token != UNKNOWN)
+    def decode(self, ids: Sequence[int]) -> list[tuple[Section, str]]:
+        """A report's sentences, of which no section has one twice."""
+        section, sentences, start = SECTIONS[0], {}, 0
+        for at, token in enumerate([*ids, STOP]):
+            if token in (STOP, IMPRESSION):
+                sentences[section, self.sentence(ids[start:at])] = True
+                section, start = SECTIONS[1] if token == IMPRESSION else section, at + 1
+        return [(section, text) for section, text in sentences if text]
+
+    def sentence(self, ids: Iterable[int]) -> str:
+        """Prose with a capital and a full stop, or nothing."""
+        tokens = (self.tokens[token] for token in ids if token >= len(MARKS))
         text = "".join(word if word in _PUNCTUATION else f" {word}" for word in tokens)
-        return " ".join(
-            f"{sentence.capitalize()}."
-            for section in text.split(MARKS[IMPRESSION])
-            for sentence in dict.fromkeys(part.strip(" ,;:") for part in section.split("."))
-            if sentence
-        )
+        return f"{text.capitalize()}." if (text := text.strip(" ,;:")) else ""
+
+    def _known(self, tokens: Iterable[str]) -> list[int]:
+        return [self._ids.get(word, UNKNOWN) for word in tokens]

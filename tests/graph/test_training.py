@@ -8,7 +8,7 @@ from atag.etl.comparison import diff_graphs
 from atag.etl.curation import decide
 from atag.etl.exports import export_graph
 from atag.etl.snapshot_index import list_snapshots
-from atag.model.config import configure
+from atag.model.presets import configure
 from atag.snapshot import read_graph
 from atag.training import train
 from atag.workspace import Workspace

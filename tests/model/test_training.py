@@ -11,30 +11,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from atag.demo.datasets import write_dataset
 from atag.errors import AtagError
-from atag.etl.build import build
-from atag.etl.snapshots import export_snapshot
 from atag.evaluation import evaluate
 from atag.model.checkpoint import Checkpoint
-from atag.model.config import configure
 from atag.model.generate import ReportWriter
 from atag.model.outputs import run_outputs
+from atag.model.presets import configure
 from atag.snapshot import Snapshot
 from atag.training import train
 from atag.workspace import Workspace
-
-
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    return tmp_path_factory.mktemp("training")
-
-
-@pytest.fixture(scope="module")
-def snapshot(home):
-    workspace = Workspace(home / "workspace")
-    build("toy", write_dataset(home / "toy", 120, seed=0), min_count=3, workspace=workspace)
-    return export_snapshot("toy", workspace=workspace)
 
 
 @pytest.fixture(scope="module")
@@ -71,15 +56,15 @@ def assert_same_weights(run, other):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU's sums are not repeatable")
 @pytest.mark.parametrize("epochs_done", [1, 2, 3])
 def test_an_interrupted_run_ends_as_a_whole_one(snapshot, config, run, tmp_path, epochs_done):
-    record, calls = Checkpoint.record, iter(range(epochs_done))
+    save, calls = Checkpoint.save, iter(range(epochs_done))
 
-    def record_until_interrupted(self, score):
+    def save_until_interrupted(self):
         if next(calls, None) is None:
             raise KeyboardInterrupt
-        record(self, score)
+        save(self)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Checkpoint, "record", record_until_interrupted)
+        patch.setattr(Checkpoint, "save", save_until_interrupted)
         train(snapshot=snapshot, out=tmp_path / "run", config=config)
     with pytest.raises(AtagError, match="unfinished"):
         ReportWriter(tmp_path / "run")
@@ -225,7 +210,8 @@ def test_the_default_backbone_travels_with_its_run(
     expected = ReportWriter(run).write(*study).report
     monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    assert run_command("atag", "generate", run, *study).stdout.strip() == expected
+    written = run_command("atag", "generate", run, *study, "--json").stdout
+    assert json.loads(written)["report"] == expected
 
 
 def test_settings_come_from_a_file_and_then_from_options(tmp_path):

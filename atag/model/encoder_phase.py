@@ -1,0 +1,74 @@
+"""The phase in which the encoder learns to classify, and its probabilities are calibrated."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from atag.metrics.classification import roc_auc
+from atag.model.calibration import best_threshold
+from atag.model.classification_loss import ClassificationLoss
+from atag.model.labels import Labels
+from atag.model.phase import Phase
+from atag.model.planned.writer import PlannedWriter
+from atag.model.reporter import Reporter
+from atag.model.studies import Studies
+
+
+class EncoderPhase(Phase):
+    name = "encoder"
+    score_name = "macro ROC-AUC"
+
+    def __init__(self, model: Reporter, studies: Studies) -> None:
+        super().__init__(model, model.config.encoder_schedule)
+        self.visual, self.encoder, self.inputs = model.visual, model.encoder, studies.features
+        snapshot = studies.snapshot
+        labelled, normal = torch.tensor(snapshot.studies.select("labelled", "normal").to_numpy()).T
+        self.flags = (torch.tensor(snapshot.abnormalities), torch.tensor(snapshot.attributes))
+        self.labels = Labels.of(model.layout, normal, *self.flags)
+        self.training_rows = studies.rows("train", labelled)
+        self.validation_rows = studies.rows("validation", labelled)
+        training = self.labels.select(self.training_rows, model.device)
+        self.objective = ClassificationLoss(model.layout, training, model.config.encoder)
+
+    def loss(self, rows: Tensor, inputs: Tensor) -> Tensor:
+        truth = self.labels.select(rows, self.model.device)
+        return len(rows) * self.objective.forward(self.model.encode(inputs), truth)
+
+    def validate(self) -> float:
+        """The abnormalities' and the attributes' areas, weighted as their losses are."""
+        abnormalities, evidence = self._validation_logits()
+        attributes = evidence + abnormalities[:, self.model.layout.pair_owner]
+        first, second = (
+            roc_auc(flags[self.validation_rows].numpy(), logits.cpu().numpy()).macro
+            for flags, logits in zip(self.flags, (abnormalities, attributes), strict=True)
+        )
+        share = self.objective.abnormality_share
+        return first if math.isnan(second) else share * first + (1 - share) * second
+
+    @torch.no_grad()
+    def finish(self) -> None:
+        model, owner = self.model, self.model.layout.pair_owner
+        logits, evidence = self._validation_logits()
+        truth, pair_truth = (flags[self.validation_rows].to(model.device) for flags in self.flags)
+        counts, pair_counts = (f[self.training_rows].sum(0).to(model.device) for f in self.flags)
+
+        model.abnormality_calibration.fit(logits, truth, _log_odds(counts, len(self.training_rows)))
+        odds = _log_odds(pair_counts, counts[owner])
+        model.attribute_calibration.fit(evidence, pair_truth, odds, counted=truth[:, owner])
+        abnormalities, attributes = model.probabilities(logits, evidence)
+        model.abnormality_calibration.threshold.copy_(best_threshold(abnormalities, truth))
+        model.attribute_calibration.threshold.copy_(best_threshold(attributes, pair_truth))
+        if isinstance(model.writer, PlannedWriter):
+            model.writer.planner.fit(abnormalities, truth)
+
+    def _validation_logits(self) -> list[Tensor]:
+        batches = (
+            self.inputs(rows) for rows in self.validation_rows.split(self.schedule.batch_size)
+        )
+        logits = [self.model.label_logits(self.model.encode(features)) for features in batches]
+        return [torch.cat(level) for level in zip(*logits, strict=True)]
+
+
+def _log_odds(positives: Tensor, studies: Tensor | int) -> Tensor:
+    return ((positives + 0.5) / (studies - positives + 0.5).clamp(min=0.5)).log()

@@ -1,0 +1,73 @@
+"""From a plan to a brief for each sentence, of which none contradicts the plan or another."""
+
+from collections.abc import Sequence
+
+from atag.extract.chexpert import observation_of
+from atag.kg.ontology.lexicon import Lexicon
+from atag.model.planned.brief import WHOLE_CHEST, Brief, sites_named
+from atag.model.planned.plan import Planned
+from atag.model.planned.style import Style
+from atag.model.readings import Section
+
+# What is denied of one of these observations sounds like a denial of the others.
+_AIRSPACE = {"Lung Opacity", "Consolidation", "Pneumonia"}
+_UNKNOWN_SITES = ("lung", "bone")
+
+
+class Outliner:
+    def __init__(self, style: Style, lexicon: Lexicon) -> None:
+        self._style, self._lexicon = style, lexicon
+        self._ids = lexicon.ids_by_name(lexicon.abnormalities)
+
+    def outline(self, plan: Sequence[Planned]) -> list[Brief]:
+        """`plan` has the likeliest finding first, and so has the Impression."""
+        placed = [(_stating(p, "findings"), self._style.places.get(p.name, 0.5)) for p in plan]
+        placed += self._routine("findings", plan)
+        briefs = [brief for brief, _ in sorted(placed, key=lambda sentence: sentence[1])]
+        if not self._style.has_impression:
+            return briefs
+        summary = [_stating(p, "impression") for p in plan if not self._is_incidental(p.name)]
+        all_clear = [brief for brief, _ in self._routine("impression", plan)[:1]]
+        return briefs + (summary or all_clear or [_stating(p, "impression") for p in plan])
+
+    def _routine(self, section: Section, plan: Sequence[Planned]) -> list[tuple[Brief, float]]:
+        """The commonest normal sentences that fit the plan, with nothing said twice."""
+        chosen, covered = [], set[str]()
+        for brief, place in self._style.routine:
+            items = {*brief.denies, *brief.clears}
+            is_new = brief.section == section and covered.isdisjoint(items)
+            if is_new and not any(self._contradicts(brief, finding) for finding in plan):
+                chosen.append((brief, place))
+                covered |= items
+        return chosen
+
+    def _contradicts(self, brief: Brief, finding: Planned) -> bool:
+        if any(self._are_akin(finding.name, denied) for denied in brief.denies):
+            return True
+        if brief.acute and self._is_incidental(finding.name):
+            return False
+        return not {WHOLE_CHEST, *self._sites(finding)}.isdisjoint(brief.clears)
+
+    def _are_akin(self, one: str, another: str) -> bool:
+        observations = {self._observation(one), self._observation(another)}
+        alike = observations <= _AIRSPACE or (len(observations) == 1 and "" not in observations)
+        return alike or one in self._kinds(another) or another in self._kinds(one)
+
+    def _is_incidental(self, name: str) -> bool:
+        is_disease = self._observation(name) not in ("", "Support Devices")
+        return not is_disease and name not in self._style.summed_up
+
+    def _sites(self, finding: Planned) -> tuple[str, ...]:
+        site = self._lexicon.site(self._ids.get(finding.name, ""))
+        named = sites_named(" ".join(finding.attributes))
+        return (site, *named) if site else named or _UNKNOWN_SITES
+
+    def _kinds(self, name: str) -> tuple[str, ...]:
+        return self._lexicon.kinds.get(self._ids.get(name, ""), (name,))
+
+    def _observation(self, name: str) -> str:
+        return observation_of(self._ids.get(name, ""), self._lexicon)
+
+
+def _stating(finding: Planned, section: Section) -> Brief:
+    return Brief(section, (finding.name,), finding.attributes)

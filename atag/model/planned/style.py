@@ -1,0 +1,57 @@
+"""How the training reports are laid out. It holds the lexicon's names and counts, and no text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from msgspec import Struct
+
+from atag.model.planned.brief import Brief
+from atag.model.planned.targets import Target
+
+ROUTINE_SHARE = 0.2
+"""A site or a denial is routine if this share of the reports have it."""
+MIN_ROUTINE_COUNT = 3
+
+
+class Style(Struct, frozen=True):
+    terms: list[str] = []
+    """Those of every brief in training."""
+    routine: list[tuple[Brief, float]] = []
+    """The briefs of normal sentences, commonest first, each with its usual place in its section."""
+    places: dict[str, float] = {}
+    """Where in the Findings each abnormality usually stands, from 0 to 1."""
+    summed_up: list[str] = []
+    """The abnormalities that most Impressions repeat."""
+    has_impression: bool = True
+
+
+def learn_style(reports: Sequence[Sequence[Target]]) -> Style:
+    places: dict[Brief | str, list[float]] = defaultdict(list)
+    mentioned, asserted, summed_up = Counter[tuple[str, str]](), Counter[str](), Counter[str]()
+    with_impression = 0
+    for report in reports:
+        for brief, _, place in report:
+            places[brief].append(place)
+            for name in brief.asserts if brief.section == "findings" else ():
+                places[name].append(place)
+        briefs = [target.brief for target in report]
+        mentioned.update({(b.section, item) for b in briefs for item in b.denies + b.clears})
+        if impression := [brief for brief in briefs if brief.section == "impression"]:
+            with_impression += 1
+            asserted.update({name for brief in briefs for name in brief.asserts})
+            summed_up.update({name for brief in impression for name in brief.asserts})
+
+    def is_routine(brief: Brief) -> bool:
+        counts = (mentioned[brief.section, item] for item in brief.denies + brief.clears)
+        usual = not brief.asserts and min(counts) >= ROUTINE_SHARE * len(reports)
+        return usual and len(places[brief]) >= MIN_ROUTINE_COUNT
+
+    seen = sorted((b for b in places if isinstance(b, Brief)), key=lambda b: (-len(places[b]), b))
+    return Style(
+        terms=sorted({term for brief in seen for term in brief.terms}),
+        routine=[(brief, fmean(places[brief])) for brief in seen if is_routine(brief)],
+        places={name: fmean(at) for name, at in places.items() if isinstance(name, str)},
+        summed_up=sorted(name for name in asserted if 2 * summed_up[name] >= asserted[name]),
+        has_impression=with_impression >= ROUTINE_SHARE * len(reports),
+    )
