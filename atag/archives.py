@@ -186,8 +186,15 @@ def _zip_members(file: File, stream: IO[bytes]) -> Iterator[_Member]:
                 yield member.filename, member.file_size, partial(open_member, member)
 
 
+class _TarHeader(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:  # tarfile's hook for subclasses
+        if self.size > 1 << 20 and not self.isfile():  # a long name, which is read whole
+            raise tarfile.ReadError
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
 def _tar_members(file: File, stream: IO[bytes]) -> Iterator[_Member]:
-    with tarfile.open(fileobj=stream, mode="r:") as archive:
+    with tarfile.open(fileobj=stream, mode="r:", tarinfo=_TarHeader) as archive:
         expanded_size = 0
         for member in archive:
             if member.size < 0:  # which would lead back to an earlier member, for ever

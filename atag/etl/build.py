@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from atag.downloads import Consent, fetched_radlex
 from atag.errors import AtagError
-from atag.etl.catalogue.database import building_lock, open_catalogue
+from atag.etl.catalogue.database import open_catalogue
 from atag.etl.catalogue.datasets import (
     Dataset,
     list_datasets,
@@ -20,6 +20,7 @@ from atag.etl.catalogue.datasets import (
 from atag.etl.catalogue.findings import mark_labelled
 from atag.etl.catalogue.schema import studies
 from atag.etl.extraction import update_findings
+from atag.etl.first_build import building_lock
 from atag.etl.graphs import catching_up, refresh_graphs
 from atag.etl.intake import take_in
 from atag.etl.options import Options, check_name, with_defaults

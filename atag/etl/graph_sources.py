@@ -8,7 +8,7 @@ from atag.etl.derivation import Derivation
 from atag.kg.export.dgl_file import is_dgl, read_dgl
 from atag.kg.export.json_file import from_document, not_a_graph, parse_document
 from atag.kg.graph import SHARED, ZHANG, Graph
-from atag.snapshot import read_graph
+from atag.snapshot import read_graph, verified_manifest
 from atag.texts import read_text
 
 _LONGEST_FILE = 50_000_000  # characters
@@ -30,6 +30,8 @@ def read_graph_path(path: Path, min_count: int | None = None) -> Graph:
     if min_count is not None:
         raise AtagError(f"The nodes of {path} are fixed. Leave out --min-count, or name a dataset.")
     if path.is_dir():
+        if (path / "snapshot.json").exists():
+            verified_manifest(path)
         return read_graph(path)
     if is_dgl(path):
         return read_dgl(path)

@@ -42,6 +42,12 @@ class Command:
         self._process.start()
         self._started = time.monotonic()
 
+    def await_message(self, words):
+        errors = self._folder / "2"
+        while not (errors.exists() and words in errors.read_text()):
+            assert self._process.is_alive()
+            time.sleep(0.01)
+
     def finish(self, kill_after=120):
         self._process.join(kill_after)
         self._process.kill()
@@ -68,6 +74,7 @@ def _main(arguments, fault, environment, folder, logs):
     os.chdir(folder)
     for number in (1, 2):
         os.dup2(os.open(logs / str(number), os.O_WRONLY | os.O_CREAT), number)
+    sys.stdout = open(1, "w", closefd=False)  # noqa: SIM115
     sys.argv = arguments
     with fault():
         getattr(programs, arguments[0].replace("-", "_"))()

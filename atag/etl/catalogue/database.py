@@ -21,8 +21,8 @@ from atag.extras import require
 from atag.files import no_room
 from atag.workspace import Workspace
 
-_FILE = "catalogue.sqlite"
-_LOCK = "writer.lock"
+SQLITE_FILE = "catalogue.sqlite"
+LOCK_FILE = "writer.lock"
 _DAMAGE = re.compile("malformed|not a database|not decode|no such (table|column)|file format")
 _ADVISORY_LOCK = int.from_bytes(b"ATAG")
 
@@ -32,7 +32,7 @@ def writer_lock(workspace: Workspace) -> Iterator[None]:
     """Wait to be the only one that changes the workspace. Its holder may take it again."""
     for attempt in count():
         # The folder is made each time, since a first build that fails takes it away.
-        lock = FileLock(workspace.folder().resolve() / _LOCK, is_singleton=True)
+        lock = FileLock(workspace.folder().resolve() / LOCK_FILE, is_singleton=True)
         with suppress(Timeout):
             lock.acquire(blocking=False)
             break
@@ -46,26 +46,6 @@ def writer_lock(workspace: Workspace) -> Iterator[None]:
 
 
 @contextmanager
-def building_lock(workspace: Workspace) -> Iterator[None]:
-    """As `writer_lock`, but a first build that fails leaves nothing, unless it downloaded it."""
-    home = workspace.home.absolute()
-    made = [folder for folder in (home, *home.parents) if not folder.exists()]
-    unused = not (home / _LOCK).exists()
-    with writer_lock(workspace):
-        before = set(home.iterdir())
-        try:
-            yield
-        except BaseException:
-            if unused and home / _FILE not in before:
-                new = set(home.iterdir()) - before
-                inner = sorted((each for path in new for each in path.glob("**/")), reverse=True)
-                for path in (*home.glob(f"{_FILE}*"), *inner, home / _LOCK, *made):
-                    with suppress(OSError):  # a folder that is not empty
-                        path.rmdir() if path.is_dir() else path.unlink()
-            raise
-
-
-@contextmanager
 def open_catalogue(
     workspace: Workspace | None = None, *, write: bool = False
 ) -> Iterator[sa.Connection]:
@@ -74,7 +54,7 @@ def open_catalogue(
     A reader sees one state throughout, waits for nobody and creates no file. Writers take turns.
     """
     workspace = workspace or Workspace()
-    if not (write or os.environ.get("ATAG_CATALOGUE_URL") or workspace.find(_FILE)):
+    if not (write or os.environ.get("ATAG_CATALOGUE_URL") or workspace.find(SQLITE_FILE)):
         with sa.create_engine("sqlite://", poolclass=sa.NullPool).begin() as empty:
             metadata.create_all(empty)
             yield empty
@@ -129,7 +109,7 @@ def _connect(workspace: Workspace) -> Iterator[sa.Connection]:
         engine = _postgresql(address)
         place = "at ATAG_CATALOGUE_URL"
     else:
-        path = workspace.folder() / _FILE
+        path = workspace.folder() / SQLITE_FILE
         engine = _sqlite(path)
         place = str(path)
     driver_error = engine.dialect.loaded_dbapi.Error

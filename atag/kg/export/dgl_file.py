@@ -2,9 +2,10 @@
 
 Graph 0 joins the abnormalities, and graph i the attributes of abnormality i. In each, node 0 is the
 global node, edges run both ways, and every node has a self-loop. The label `names` holds the JSON
-export as UTF-8 bytes.
+export as UTF-8 bytes. A checksum follows, which DGL ignores: some damage makes its reader abort.
 """
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ from atag.kg.graph import Abnormality, Attribute, Edge, Graph
 _MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
 # DGL pads its header with whatever lay in memory, which has no place in a file to be shared.
 _HEADER, _PADDED_HEADER = 32, 4096
+_CHECKSUM = b"\0atag-sha256:"
 
 
 def _dgl() -> ModuleType:
@@ -50,7 +52,8 @@ def write_dgl(graph: Graph) -> bytes:
         except dgl.DGLError:
             raise AtagError(f"DGL could not write to {path.parents[1]}. Is it full?") from None
         content = path.read_bytes()
-    return content[:_HEADER].ljust(_PADDED_HEADER, b"\0") + content[_PADDED_HEADER:]
+    content = content[:_HEADER].ljust(_PADDED_HEADER, b"\0") + content[_PADDED_HEADER:]
+    return content + _CHECKSUM + hashlib.sha256(content).digest()
 
 
 def _to_dgl(nodes: Sequence[Abnormality | Attribute], edges: Sequence[Edge]) -> Any:
@@ -71,10 +74,13 @@ def _to_dgl(nodes: Sequence[Abnormality | Attribute], edges: Sequence[Edge]) -> 
 
 def read_dgl(path: Path) -> Graph:
     """The file's DGL graphs decide what is joined, so edges changed in DGL take effect."""
+    body, marked, checksum = path.read_bytes().rpartition(_CHECKSUM)
+    if marked and checksum != hashlib.sha256(body).digest():  # a file that DGL saved has none
+        raise not_a_graph(path, "it is damaged")
     dgl = _dgl()
     try:
         graphs, labels = dgl.load_graphs(str(path))
-    except dgl.DGLError:
+    except (dgl.DGLError, UnicodeDecodeError):
         raise not_a_graph(path, "DGL finds it damaged") from None
     if "names" not in labels:
         raise not_a_graph(path, "it has no label `names`")

@@ -1,9 +1,11 @@
 """The graph as GraphML, for Gephi, Cytoscape, yEd and NetworkX."""
 
+import re
 from xml.etree import ElementTree
 
 from atag.kg.graph import Abnormality, Graph, Node
 
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _KEYS = {
     "graph": {"all_splits": "boolean"},
     "node": {
@@ -60,5 +62,5 @@ def write_graphml(graph: Graph) -> bytes:
     for link, edge in graph.links.items():
         add_edge(*link, relation="linked to", reasons="; ".join(edge.reasons), count=edge.count)
     ElementTree.indent(root)
-    content: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
-    return content + b"\n"
+    content = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode()
+    return _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", content).encode() + b"\n"

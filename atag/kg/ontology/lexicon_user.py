@@ -35,6 +35,7 @@ class _Concepts:
             found = self._named.get(normal_phrase(name)) or self._unused_id(name)
         if found in self._members:
             return found
+        name = "".join(filter(str.isprintable, name))
         if found in self._vocabulary.abnormalities or found in self._vocabulary.attributes:
             raise ValueError(f"{found} is not an {self._kind}. Change the kind or the concept")
         if self._named.setdefault(normal_phrase(name), found) != found:

@@ -162,10 +162,14 @@ def _relations(id: str, links: _Statements) -> list[Relation]:
 
 
 def _descendants(root: str, parents: dict[str, tuple[str, ...]]) -> set[str]:
+    children = defaultdict(list)
+    for id, above in parents.items():
+        for parent in above:
+            children[parent].append(id)
     found: set[str] = set()
     level = {root}
     while level:
-        level = {id for id, above in parents.items() if not level.isdisjoint(above)} - found
+        level = {id for parent in level for id in children[parent]} - found
         found |= level
     return found
 

@@ -6,7 +6,7 @@ quicker than LadybugDB's deletes and row-by-row inserts.
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,15 +14,15 @@ import ladybug
 
 from atag.console import say
 from atag.errors import AtagError, refuse_newer
-from atag.files import staged
+from atag.files import sha256, staged
 from atag.kg.cypher import statements
 from atag.kg.evidence import StudyEvidence
 from atag.kg.store.base import GraphStore
 from atag.kg.store.read_only import REFUSAL
 from atag.kg.store.rows import FORMAT, Part, Row
 
-# LadybugDB reserves 8 TiB of address space by default, which `ulimit -v` forbids.
-_MAX_FILE_BYTES = 2**30
+# By default LadybugDB reserves 8 TiB and most of the machine's memory, which `ulimit` forbids.
+_LIMITS = {"max_db_size": 2**30, "buffer_pool_size": 2**30}
 
 
 @contextmanager
@@ -43,7 +43,7 @@ def open_embedded(folder: Path, workspace_id: str) -> Iterator[GraphStore]:
 class EmbeddedStore(GraphStore):
     def __init__(self, path: Path, workspace_id: str) -> None:
         super().__init__(workspace_id)
-        self._path = path
+        self._path, self._checksum = path, Path(f"{path}.sha256")
         self._unwritten: list[Part] = []
         self._resources = ExitStack()
         self._reader: ladybug.Connection | None = None
@@ -62,17 +62,10 @@ class EmbeddedStore(GraphStore):
             return
         from atag.kg.store.embedded_copy import copy_with
 
-        try:
-            with staged(self._path, overwrite=True) as draft, _connect(draft) as writer:
-                _create_schema(writer)
-                copy_with(self._unwritten, self._open(), writer)
-                writer.execute("CHECKPOINT")
-                self.close()
-        except RuntimeError as error:
-            raise AtagError(f"The graph could not be written to {self._path}: {error}") from error
+        old = self._open()
+        with self._new_file() as writer:
+            copy_with(self._unwritten, old, writer)
         self._unwritten.clear()
-        for outdated in set(self._path.parent.glob("*.lbdb")) - {self._path}:
-            outdated.unlink()
 
     def close(self) -> None:
         self._resources.close()
@@ -92,25 +85,47 @@ class EmbeddedStore(GraphStore):
 
     def _open(self) -> ladybug.Connection:
         if self._reader is None:
+            if not self._is_sound():
+                with self._new_file():
+                    pass
             try:
-                self._reader = self._resources.enter_context(self._connect_reader())
+                self._reader = self._resources.enter_context(_connect(self._path, read_only=True))
             except RuntimeError as error:
-                say(f"The embedded graph is unreadable, and will be rebuilt. {error}")
-                self._path.unlink()
-                self._reader = self._resources.enter_context(self._connect_reader())
+                raise AtagError(f"The graph {self._path} could not be opened: {error}") from error
         return self._reader
 
-    def _connect_reader(self) -> AbstractContextManager[ladybug.Connection]:
-        if not self._path.exists() or self._path.stat().st_size == 0:
-            with staged(self._path, overwrite=True) as draft, _connect(draft) as writer:
-                _create_schema(writer)
-        return _connect(self._path, read_only=True)
+    def _is_sound(self) -> bool:
+        """LadybugDB does not check its pages, and can crash on a damaged one."""
+        if not (self._path.is_file() and self._checksum.is_file()):
+            return False
+        sound = self._checksum.read_bytes() == sha256(self._path).encode()
+        if not sound:
+            say("The embedded graph is damaged, and will be rebuilt.")
+        return sound
+
+    @contextmanager
+    def _new_file(self) -> Iterator[ladybug.Connection]:
+        """Fill empty tables, which then replace every earlier file."""
+        try:
+            with staged(self._path, overwrite=True) as draft:
+                with _connect(draft) as writer:
+                    _create_schema(writer)
+                    yield writer
+                    writer.execute("CHECKPOINT")
+                self.close()
+                self._checksum.unlink(missing_ok=True)
+        except RuntimeError as error:
+            raise AtagError(f"The graph could not be written to {self._path}: {error}") from error
+        with staged(self._checksum) as draft:
+            draft.write_text(sha256(self._path))
+        for outdated in set(self._path.parent.glob("*.lbdb*")) - {self._path, self._checksum}:
+            outdated.unlink()
 
 
 @contextmanager
 def _connect(path: Path, *, read_only: bool = False) -> Iterator[ladybug.Connection]:
     with (
-        ladybug.Database(path, read_only=read_only, max_db_size=_MAX_FILE_BYTES) as database,
+        ladybug.Database(path, read_only=read_only, **_LIMITS) as database,
         ladybug.Connection(database) as connection,
     ):
         yield connection
