@@ -30,9 +30,7 @@ class ReportWriter:
     def __init__(self, run: Path | str, *, force: bool = False) -> None:
         self.model = Run.load(Path(run)).model
         self.force = force
-        self.steps: list[Sensitivity] = (
-            list(STEPS) if getattr(self.model, "plans", 1) else ["balanced"]
-        )
+        self.steps: list[Sensitivity] = list(STEPS) if self.model.plans else ["balanced"]
 
     def write(self, *images: Path | str, sensitivity: Sensitivity = "balanced") -> Draft:
         """The report of one study, from its images in any order."""
@@ -85,7 +83,7 @@ class ReportWriter:
         if not slots:
             return features
         seen = backbone.see([studies[row].views[view] for row, view in slots])
-        familiar = getattr(self.model, "familiarity", lambda s: [True] * len(s))(seen)
+        familiar = self.model.familiarity(seen).tolist()
         for (row, view), image, usual in zip(slots, seen, familiar, strict=True):
             study = studies[row]
             if usual or study.keeps(

@@ -76,10 +76,10 @@ def naming(file: ImageFile) -> Iterator[None]:
         raise AtagError(f"{file} cannot be opened: {error.strerror}.") from None
     except Image.DecompressionBombError:
         raise AtagError(f"{file} has too many pixels; the limit is {MAX_PIXELS:,}.") from None
-    except Exception as error:  # decoders raise anything, and their words can hold DICOM identity
-        raise AtagError(
-            f"{file} is damaged or cut short ({type(error).__name__}). Copy or export it again."
-        ) from None
+    except MemoryError:
+        raise AtagError(f"{file} does not fit in the free memory.") from None
+    except Exception:  # decoders raise anything, and their words can hold DICOM identity
+        raise AtagError(f"{file} is damaged or cut short. Copy or export it again.") from None
 
 
 def read_filing(file: ImageFile) -> Filing | None:
@@ -118,6 +118,7 @@ def decode(file: ImageFile, side: int) -> Picture:
 
 def _decode_with_pillow(content: bytes, kind: Format, side: int) -> Picture:
     warnings.filterwarnings("ignore", module="PIL")  # of sizes and damage, which become errors
+    Image.open(io.BytesIO(content), formats=[kind]).verify()  # decoding skips PNG's checksums
     with Image.open(io.BytesIO(content), formats=[kind]) as image:
         check_size(*image.size)
         if kind == "PNG" and content[24] == 16 and image.mode.startswith("RGB"):

@@ -45,7 +45,7 @@ def main(folder, mutations, seed=0):
         try:
             assert 0 <= read_radiograph(path, 32).pixels.mean() <= 1
         except AtagError as error:
-            assert "MemoryError" not in str(error)
+            assert "free memory" not in str(error)
             print(error)
 
 

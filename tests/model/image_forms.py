@@ -81,9 +81,8 @@ def _table(path, pixels, sequence):
 def _windowed(path, pixels):
     stored = pixels * np.uint16(4) + 1000
     stored[pixels == 0] = 0  # far below the window
-    save_dicom(
-        path, stored, RescaleSlope=2, RescaleIntercept=-500, WindowCenter=[2520, 9], WindowWidth=[2040, 9]
-    )  # fmt: skip
+    windows = {"WindowCenter": [2520, 9], "WindowWidth": [2040, 9]}
+    save_dicom(path, stored, RescaleSlope=2, RescaleIntercept=-500, **windows)
 
 
 def _pillow(mode, kind="PNG", **options):

@@ -1,0 +1,40 @@
+import pytest
+
+from atag.demo.datasets import write_dataset
+from atag.etl.build import build
+from atag.model.generate import ReportWriter
+from atag.model.presets import configure
+from atag.training import train
+from atag.workspace import Workspace
+from tests.model.image_forms import FORMS, deep, draw, save_dicom
+from tests.store.conftest import page as page
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory, quick_settings):
+    folder = tmp_path_factory.mktemp("viewer")
+    workspace = Workspace(folder / "workspace")
+    build("toy", write_dataset(folder / "toy", 100, seed=0), min_count=3, workspace=workspace)
+    config = configure(settings=quick_settings)
+    return train("toy", out=folder / "run", config=config, workspace=workspace)
+
+
+@pytest.fixture(scope="session")
+def writer(run):
+    return ReportWriter(run)
+
+
+@pytest.fixture
+def frontal(tmp_path):
+    return save_dicom(tmp_path / "study" / "front.dcm", deep(draw(size=(120, 160))))
+
+
+@pytest.fixture
+def lateral(frontal):
+    FORMS["png"](path := frontal.with_name("side.png"), draw("lateral"))
+    return path
+
+
+@pytest.fixture
+def knee(tmp_path):
+    return save_dicom(tmp_path / "knee.dcm", draw(), BodyPartExamined="KNEE")
