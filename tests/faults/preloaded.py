@@ -21,8 +21,14 @@ for name in (
     "atag.kg.store.bolt",
     "atag.kg.store.embedded",
     "atag.kg.store.embedded_copy",
+    "atag.model.generate",
+    "atag.model.presets",
+    "atag.model.train",
     "openpyxl",
+    "rich.progress",
     "sqlalchemy.dialects.sqlite",
+    "tensorboardX",
+    "torch._dynamo",  # which an optimizer imports
 ):
     import_module(name)
 Lexicon.builtin()

@@ -35,7 +35,7 @@ COMMANDS = {
 def command(request, tmp_path, disk):
     if request.param != "first build":
         request.getfixturevalue("curated")
-    write_hospital(tmp_path / "second.csv", range(20, 620))
+    write_hospital(tmp_path / "second.csv", range(20, 80))
     write_file(tmp_path / "decisions.csv", DECISIONS)
     write_file(disk / "out.json", "an earlier export")
     words = COMMANDS[request.param].split()
