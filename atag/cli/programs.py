@@ -38,7 +38,8 @@ def _run(program: typer.Typer) -> None:
         say(account(error))
         sys.exit(1)
     finally:
-        gc.freeze()  # or Python would walk them all again on its way out
+        if "torch" not in sys.modules:  # whose Triton would report its objects as leaked
+            gc.freeze()  # or Python would walk them all again on its way out
 
 
 def _flush() -> None:
