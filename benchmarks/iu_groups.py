@@ -21,6 +21,8 @@ from atag.metrics.groups import GROUPS, group_measures, groups_asserted
 from atag.metrics.inputs import GENERATED_COLUMNS, read_side
 from atag.metrics.layout import number
 from atag.metrics.reading import Reader, Reports, presence
+from atag.snapshot import Snapshot
+from atag.workspace import Workspace
 
 HEADINGS = {
     "Cardiomegaly": "cardiomegaly; cardiac shadow",
@@ -54,12 +56,23 @@ def coded_groups(study):
     return [GROUP_OF[heading] for heading in headings if heading in GROUP_OF]
 
 
+def written_by(folder, split):
+    from atag.model.run import Run  # brings in torch
+    from atag.model.studies import Studies
+
+    run = Run.load(folder)
+    model, snapshot = run.model, Snapshot.load(Path(run.manifest.snapshot))
+    cache = Workspace().folder("features")
+    studies = Studies(snapshot, model.backbone, cache, [split], cohort=model.config.cohort)
+    rows = studies.rows(split)
+    readings = (model.read(studies.features(b)) for b in rows.split(model.config.search.batch_size))
+    reports = [report for batch in readings for report in batch.reports]
+    return dict(zip(snapshot.studies["id"].gather(rows.numpy()), reports, strict=True))
+
+
 def generated_reports(path, split):
     if path.is_dir():
-        from atag.model.outputs import run_outputs
-
-        outputs = run_outputs(path) if split == "test" else run_outputs(path, split=split)
-        return dict(zip(outputs.ids, outputs.generated, strict=True))
+        return written_by(path, split)
     side = read_side(path, GENERATED_COLUMNS)
     return dict(zip(side.ids, side.texts, strict=True))
 

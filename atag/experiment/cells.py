@@ -58,5 +58,10 @@ def run_cell(cell: Cell, entry: Entry, settings: Settings, sources: Sources, out
         studies=len(card.ids),
         test_set=digest(card.ids, card.references.texts),
         signature=card.signature,
+        labels={
+            "classification.abnormalities": digest(graph.names),
+            "classification.attributes": digest(graph.pairs),
+            "stages": digest(graph.names),
+        },
     )
     Record.of(card, facts).save(entry.draws(out))

@@ -118,6 +118,8 @@ def locate(file_or_name: Path | str) -> Path:
 def read_design(path: Path) -> Design:
     if (text := read_text(File.at(path), MAX_CHARACTERS)) is None:
         raise AtagError(f"{path} has over {MAX_CHARACTERS:,} characters. Name an experiment file.")
+    if not text.strip():
+        raise AtagError(f"{path} is empty. docs/experiments.md shows what to write in it.")
     try:
         return msgspec.convert(tomllib.loads(text), Design)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 from atag.errors import AtagError
 from atag.experiment.design import Design, locate, read_design
 from atag.experiment.rows import Data, Row, expand
+from atag.model.blocks import check_blocks
 from atag.model.config import Config
 from atag.model.presets import DEFAULT_PRESET, SIZES, configure, default_size
 
@@ -73,11 +74,12 @@ def resolve(file_or_name: Path | str, changes: Changes) -> Grid:
     if len(rows) * len(seeds) * max(len(folds), 1) > MAX_CELLS:
         raise AtagError(f"The experiment has over {MAX_CELLS:,} runs. Use fewer rows or seeds.")
 
+    splits: list[int | None] = [*folds] or [None]
     cells = []
     for row in rows:
         data = _on_dataset(row.data, changes.dataset)
         configs = [_config(row, seed, size, changes) for seed in seeds]
-        cells += [Cell(row, replace(data, fold=f), c) for f in folds or [None] for c in configs]
+        cells += [Cell(row, replace(data, fold=f), c) for f in splits for c in configs]
     return Grid(path.stem, design, size, rows, cells)
 
 
@@ -100,6 +102,8 @@ def _config(row: Row, seed: int, size: str, changes: Changes) -> Config:
     if changes.max_steps is not None:
         settings.append(f"max_steps={changes.max_steps}")
     try:
-        return configure(row.preset or DEFAULT_PRESET, None, [*settings, f"seed={seed}"], size)
+        config = configure(row.preset or DEFAULT_PRESET, None, [*settings, f"seed={seed}"], size)
+        check_blocks(config)
     except AtagError as error:
         raise AtagError(f"Row {row.name!r}: {error}") from error
+    return config

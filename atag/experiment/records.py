@@ -77,6 +77,12 @@ class Facts(msgspec.Struct, frozen=True):
     test_set: str
     """A hash of the test studies. Cells that share it share their resamples."""
     signature: str
+    labels: dict[str, str] = {}
+    """For each start of a score's key, a hash of the labels that such scores are taken over."""
+
+    def basis(self, key: str) -> tuple[str, ...]:
+        """Two runs' scores are paired only if this is the same."""
+        return self.test_set, *(hashed for k, hashed in self.labels.items() if key.startswith(k))
 
 
 @dataclass(frozen=True, slots=True)

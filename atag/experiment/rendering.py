@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 from filelock import FileLock
+from msgspec.structs import asdict
 
 from atag.experiment.design import Design
 from atag.experiment.layout import footnotes, tables
@@ -59,8 +60,8 @@ def _document(results: Results) -> dict[str, Any]:
 
     def cells(row: RowResult) -> Iterator[dict[str, Any]]:
         for entry, state in row.cells.items():
-            facts = row.records[entry].facts if entry in row.records else {}
-            yield {"state": state, **msgspec.to_builtins(entry), **msgspec.to_builtins(facts)}
+            facts = asdict(row.records[entry].facts) if entry in row.records else {}
+            yield {"state": state, **asdict(entry), **facts}
 
     rows = {
         name: {

@@ -52,13 +52,13 @@ class RowResult:
         return sum(values) / len(values) if values else None
 
     def minus(self, other: "RowResult", key: str, system: str = MODEL) -> Pooled | None:
-        """The paired difference from `other`'s `system`, on the runs with the same studies."""
+        """The paired difference from `other`'s `system`, on the same studies and labels."""
         ours, theirs = (MODEL, key), (system, key)
-        others = {(e.seed, r.facts.test_set): r.draws for e, r in other.records.items()}
+        others = {(e.seed, r.facts.basis(key)): r.draws for e, r in other.records.items()}
         return pool(
             (entry.fold, record.draws[ours] - paired[theirs])
             for entry, record in self.records.items()
-            if theirs in (paired := others.get((entry.seed, record.facts.test_set), {}))
+            if theirs in (paired := others.get((entry.seed, record.facts.basis(key)), {}))
             and ours in record.draws
         )
 

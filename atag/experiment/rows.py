@@ -94,8 +94,8 @@ def _block_rows(design: Design, block: Block, room: int) -> Iterator[Row]:
     if math.prod(map(len, axes.values())) > room:
         raise AtagError(f"The experiment has over {MAX_ROWS:,} rows. Split it into several files.")
 
-    for values in product(*axes.values()):
-        point = dict(zip(axes, values, strict=True))
+    for combination in product(*axes.values()):
+        point = dict(zip(axes, combination, strict=True))
         traits = (f"{_short(key, varied)}={point[key]}" for key in (*named, *varied))
         name = " ".join([block.name or point["preset"] or "default", *traits])
         data = Data(*(point[key] for key in _DATA))

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
 import polars as pl
 
 from atag.errors import AtagError
@@ -45,8 +44,8 @@ class Sources:
         folder = self.snapshot(cell.data)
         if folder not in self._contents:
             self._contents[folder] = self._content(folder)
-        named = msgspec.structs.astuple(cell.config.backbone)
-        paths = [Path(name) for name in named if isinstance(name, str) and name]
+        backbone = cell.config.backbone
+        paths = [Path(name) for name in (backbone.name, backbone.weights) if name]
         weights = [file for path in paths for file in (path, *sorted(path.glob("*")))]
         local = self._hashes([file for file in weights if file.is_file()])
         return digest(cell.config, self._contents[folder], local)

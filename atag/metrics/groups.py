@@ -72,4 +72,4 @@ def _best_blind_answer(truth: Flags) -> Flags:
     order = np.argsort(-counts, kind="stable")
     sizes = np.arange(1, len(counts) + 1)
     f1 = 2 * counts[order].cumsum() / (counts.sum() + len(truth) * sizes)
-    return order.argsort() <= f1.argmax()
+    return np.isin(np.arange(len(counts)), order[: f1.argmax() + 1])

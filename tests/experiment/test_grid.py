@@ -81,6 +81,9 @@ def test_the_users_changes_win(grid_of, encoding):
     ("text", "message"),
     [
         ("preset = planned", "not TOML"),
+        ("\n", "is empty"),
+        ('preset = "wordsat"\nset.decoder.gate = "token"', "Row 'wordsat'.*gate"),
+        ('vary.decoder.kind = ["none", "lstn"]', "no decoder 'lstn'"),
         ("seed = 1", "unknown field `seed`"),
         ("set.seed = 1", "give seeds with `seeds`"),
         ("seeds = [1, 1]", "repeat"),

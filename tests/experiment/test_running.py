@@ -98,6 +98,14 @@ def test_a_row_is_the_mean_of_what_evaluate_gives_its_folds(ward):
     assert gap.value == pytest.approx(classifier.scores[AUC].value - row.scores[AUC].value)
 
 
+def test_classifiers_of_other_labels_are_not_subtracted(ward, out, tmp_path):
+    design = DESIGN.replace('"sentsat-ag"', '"sentsat-kg"')
+    (file := tmp_path / "toy.toml").write_text(design)
+    results = run_experiment(file, out, rows=["classifier"], folds=[0], **ward.options)
+    assert AUC in results["classifier"].scores.keys() & results["planned"].scores
+    assert results.differences(results["classifier"]) == {}
+
+
 def test_every_table_has_the_figures_and_keeps_names_as_text(ward):
     md, tex, text, document = (
         (ward.folder / "out" / f"toy.{suffix}").read_text()
