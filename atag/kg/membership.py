@@ -15,3 +15,9 @@ def nearest_nodes(graph: Graph, lexicon: Lexicon) -> dict[str, str]:
         for name in reversed(kinds)
         if name in node_of
     }
+
+
+def node_columns(graph: Graph, lexicon: Lexicon) -> dict[str, int]:
+    """For each concept, the place of its nearest node in `graph.names`."""
+    column = {name: position for position, name in enumerate(graph.names)}
+    return {concept: column[name] for concept, name in nearest_nodes(graph, lexicon).items()}

@@ -4,12 +4,13 @@ from collections import defaultdict
 from pathlib import Path
 
 import msgspec
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from atag.files import staged
+from atag.errors import AtagError
+from atag.files import UNDECODABLE, staged
 
 
 class Epoch(msgspec.Struct, frozen=True):
@@ -35,8 +36,11 @@ class Checkpoint:
         self._path, self._module, self._optimizer = path, module, optimizer
         self.progress = Progress()
         self.best: dict[str, Tensor] = {}
-        if path.exists():
-            self._restore()
+        try:
+            if path.exists():
+                self._restore()
+        except (SafetensorError, RuntimeError, KeyError, TypeError, *UNDECODABLE) as error:
+            raise AtagError(f"{path} is damaged. Delete it to train its phase again.") from error
 
     def end_epoch(self, steps: int, score: float | None) -> Epoch:
         progress = self.progress
@@ -66,7 +70,7 @@ class Checkpoint:
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         with safe_open(self._path, framework="pt") as stored:
             self.progress = msgspec.json.decode(stored.metadata()["progress"], type=Progress)
-            for key in stored.keys():  # noqa: SIM118 (not a dict)
+            for key in stored.offset_keys():
                 group, name = key.split("/")
                 groups[group][name] = stored.get_tensor(key).clone()  # the file will be replaced
         self.best = groups.pop("best", {})

@@ -20,23 +20,29 @@ class ClassificationLoss(nn.Module):
     def __init__(self, layout: Layout, training: Labels, config: EncoderConfig) -> None:
         """Takes its weights from the training studies' labels."""
         super().__init__()
-        self.layout = layout
+        self.layout, self.balance = layout, config.balance
         self.abnormality_share = config.abnormality_share if len(layout.pair_nodes) else 1.0
         self.abnormality_weights = nn.Buffer(_positive_weights(training.abnormalities))
         self.attribute_weights = nn.Buffer(_positive_weights(training.attributes))
 
     def forward(self, embedding: Embedding, truth: Labels) -> Tensor:
         abnormalities, attributes = truth
-        abnormality_loss = functional.binary_cross_entropy_with_logits(
-            embedding.abnormality_logits, abnormalities.float(), pos_weight=self.abnormality_weights
-        )
-        node_losses = functional.binary_cross_entropy_with_logits(
-            embedding.attribute_logits,
-            attributes.float(),
-            pos_weight=self.attribute_weights,
-            reduction="none",
-        ).mean(0, keepdim=True)
+        abnormality_loss = self._weighted(
+            embedding.abnormality_logits, abnormalities, self.abnormality_weights
+        ).mean()
+        node_losses = self._weighted(embedding.attribute_logits, attributes, self.attribute_weights)
         graph_losses = self.layout.sum_by_graph(node_losses)[0] / self.layout.owner.bincount()
         attribute_loss = functional.normalize(self.abnormality_weights[1:], dim=0) @ graph_losses
         share = self.abnormality_share
         return share * abnormality_loss + (1 - share) * attribute_loss
+
+    def _weighted(self, logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+        """[1, labels]. What weighting leaves of a label's rarity goes into its logit, so that
+        the encoder always learns the evidence alone.
+        """
+        return functional.binary_cross_entropy_with_logits(
+            logits - (1 - self.balance) * weights.log(),
+            truth.float(),
+            pos_weight=weights**self.balance,
+            reduction="none",
+        ).mean(0, keepdim=True)

@@ -49,6 +49,14 @@ class EncoderConfig(_Settings, frozen=True):
     """How often training hides one view of two, so that one alone works."""
     abnormality_share: Share = 0.9
     """Beta in equation 5."""
+    balance: Share = 0.35
+    """The power to which equation 5's weights are raised. At 1, rare labels drown the rest."""
+    text_share: Share = 0.5
+    """How much of each label is what the report's text asserts or suspects."""
+    dropout: Rate = 0.2
+    """Of the visual features' directions."""
+    readout: Amount = 3.0
+    """The gain of the ridge regression whose scores are added to the logits."""
 
     def __post_init__(self) -> None:
         _check_heads(self.width, self.heads)
@@ -120,7 +128,7 @@ class Config(_Settings, frozen=True):
     backbone: BackboneConfig = BackboneConfig()
     encoder: EncoderConfig = EncoderConfig()
     decoder: DecoderConfig = DecoderConfig()
-    encoder_schedule: Schedule = Schedule(epochs=5, linear_rate=0.05)
+    encoder_schedule: Schedule = Schedule(epochs=8, linear_rate=0.05)
     decoder_schedule: Schedule = Schedule(epochs=10, batch_size=32, learning_rate=3e-3)
     search: SearchConfig = SearchConfig()
 

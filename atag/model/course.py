@@ -7,7 +7,7 @@ from atag.model.backbone import Backbone
 from atag.model.config import Config
 from atag.model.decoder_phases import ReportPhase, SentencePhase
 from atag.model.encoder_phase import EncoderPhase
-from atag.model.phase import Phase, shuffled
+from atag.model.phase import Phase, spread
 from atag.model.planned.style import learn_style
 from atag.model.planned.targets import Target, TargetReader
 from atag.model.planned.writer import PlannedWriter
@@ -55,12 +55,11 @@ def make_course(
 @torch.no_grad()
 def sample_features(studies: Studies, backbone: Backbone) -> Tensor:
     """Those of evenly spaced training studies."""
-    rows = studies.rows("train")
-    return studies.features(rows[:: -(-len(rows) * backbone.shape[0] // SAMPLE_CELLS)]).cpu()
+    return studies.features(spread(studies.rows("train"), SAMPLE_CELLS // backbone.shape[0])).cpu()
 
 
 def _targets(studies: Studies, split: str) -> list[list[Target]]:
     reader = TargetReader(studies.snapshot.lexicon)
-    rows = shuffled(studies.rows(split))[:MAX_STYLE_REPORTS].numpy()
+    rows = spread(studies.rows(split), MAX_STYLE_REPORTS).numpy()
     sections = studies.snapshot.studies.select("findings", "impression")[rows]
     return [targets for row in sections.iter_rows() if (targets := list(reader.targets(*row)))]

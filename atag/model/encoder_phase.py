@@ -8,9 +8,10 @@ from torch import Tensor
 from atag.metrics.classification import roc_auc
 from atag.model.calibration import best_threshold
 from atag.model.classification_loss import ClassificationLoss
-from atag.model.labels import Labels
-from atag.model.phase import Phase
+from atag.model.labels import Labels, asserted_in_text
+from atag.model.phase import Phase, spread
 from atag.model.planned.writer import PlannedWriter
+from atag.model.readout import MAX_STUDIES
 from atag.model.reporter import Reporter
 from atag.model.studies import Studies
 
@@ -28,6 +29,15 @@ class EncoderPhase(Phase):
         self.labels = Labels.of(model.layout, normal, *self.flags)
         self.training_rows = studies.rows("train", labelled)
         self.validation_rows = studies.rows("validation", labelled)
+        if share := model.config.encoder.text_share:
+            rows = self.training_rows[
+                torch.tensor((snapshot.reports != "").to_list())[self.training_rows]
+            ]
+            blended = self.labels.abnormalities.float()
+            blended[rows, 1:] = blended[rows, 1:].lerp(
+                asserted_in_text(snapshot, rows).float(), share
+            )
+            self.labels = self.labels._replace(abnormalities=blended)
         training = self.labels.select(self.training_rows, model.device)
         self.objective = ClassificationLoss(model.layout, training, model.config.encoder)
 
@@ -49,6 +59,11 @@ class EncoderPhase(Phase):
     @torch.no_grad()
     def finish(self) -> None:
         model, owner = self.model, self.model.layout.pair_owner
+        if model.readout:
+            rows = spread(self.training_rows, MAX_STUDIES)
+            visual = [self.visual(self.inputs(part).to(model.device)) for part in rows.split(64)]
+            labels = self.labels.select(rows, model.device).abnormalities[:, 1:].float()
+            model.readout.fit(torch.cat(visual), labels, model.config.encoder.readout)
         logits, evidence = self._validation_logits()
         truth, pair_truth = (flags[self.validation_rows].to(model.device) for flags in self.flags)
         counts, pair_counts = (f[self.training_rows].sum(0).to(model.device) for f in self.flags)

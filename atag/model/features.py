@@ -112,10 +112,10 @@ class FeatureCache:
     def _open(self, path: Path) -> None:
         try:
             shard = safe_open(path, framework="numpy")
-        except SafetensorError:  # damaged, so its images are computed again
-            path.unlink(missing_ok=True)
+            scores = {digest: float(shard.metadata()[digest]) for digest in shard.offset_keys()}
+        except (SafetensorError, KeyError, TypeError, ValueError):
+            path.unlink(missing_ok=True)  # damaged, so its images are computed again
             return
         self._opened.add(path)
-        for digest, score in shard.metadata().items():
-            self._shards[digest] = shard
-            self.frontal_scores[digest] = float(score)
+        self._shards |= dict.fromkeys(scores, shard)
+        self.frontal_scores |= scores

@@ -17,6 +17,7 @@ from atag.extract.parallel import extract_many
 from atag.kg.building.facts import Facts
 from atag.kg.building.zhang import zhang_graph
 from atag.kg.graph import ZHANG, Abnormality, Edge, Node
+from atag.kg.membership import node_columns
 from atag.kg.ontology.vocabulary import local_id
 from atag.model.config import Config
 from atag.model.layout import Layout
@@ -41,6 +42,18 @@ class Labels(NamedTuple):
 
     def select(self, rows: Tensor, device: torch.device) -> "Labels":
         return Labels(self.abnormalities[rows].to(device), self.attributes[rows].to(device))
+
+
+def asserted_in_text(snapshot: Snapshot, rows: Tensor) -> Tensor:
+    """[rows, abnormalities]: what each report says is, or may be, there."""
+    columns = node_columns(snapshot.graph, snapshot.lexicon)
+    flags = np.zeros((len(rows), len(snapshot.graph.names)), dtype=np.bool_)
+    reports = extract_many(snapshot.reports.gather(rows.numpy()), snapshot.lexicon)
+    for flag, findings in zip(flags, reports, strict=True):
+        flag[
+            [columns[f.concept] for f in findings if f.status != "absent" and f.concept in columns]
+        ] = True
+    return torch.from_numpy(flags)
 
 
 def relabelled(snapshot: Snapshot, config: Config) -> Snapshot:

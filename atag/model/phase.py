@@ -83,6 +83,11 @@ def shuffled(rows: Tensor) -> Tensor:
     return rows[torch.randperm(len(rows))]
 
 
+def spread(rows: Tensor, most: int) -> Tensor:
+    """Evenly spaced ones."""
+    return rows[:: -(-len(rows) // max(most, 1))]
+
+
 def batches_by_length(rows: Tensor, lengths: Tensor, size: int) -> list[Tensor]:
     """Texts of like length go together, so that little is padding."""
     pools = shuffled(rows).split(BATCHES_SORTED_TOGETHER * size)

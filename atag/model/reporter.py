@@ -19,6 +19,8 @@ from atag.model.layout import Layout
 from atag.model.planned.style import Style
 from atag.model.planned.writer import PlannedWriter
 from atag.model.readings import Readings
+from atag.model.readout import Readout
+from atag.model.views import VIEWS
 from atag.model.visual import VisualFeatures
 from atag.model.vocabulary import MARKS, Vocabulary
 from atag.model.writer import FreeWriter, Writer
@@ -42,6 +44,8 @@ class Reporter(nn.Module):
         self.layout = Layout(graph)
         self.visual = VisualFeatures(*backbone.shape, config.encoder)
         self.encoder = encoder_kind(config.encoder)(self.layout, backbone.shape[0], config.encoder)
+        features = len(VIEWS) * backbone.shape[0] * config.encoder.width
+        self.readout = Readout(features, len(graph.names)) if config.encoder.readout else None
         self.abnormality_calibration = Calibration(len(graph.names))
         self.attribute_calibration = Calibration(len(graph.pairs))
         self.writer = self._make_writer()
@@ -61,7 +65,8 @@ class Reporter(nn.Module):
         """Those of `graph.names`, and by how much those of `graph.pairs` exceed their owners'."""
         abnormalities = embedding.abnormality_logits[:, 1:].float()
         pairs = embedding.attribute_logits[:, self.layout.pair_nodes].float()
-        return abnormalities, pairs - abnormalities[:, self.layout.pair_owner]
+        evidence = pairs - abnormalities[:, self.layout.pair_owner]
+        return abnormalities + (self.readout(embedding.visual) if self.readout else 0), evidence
 
     def probabilities(self, logits: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
         """From `label_logits`. An attribute is calibrated given its abnormality."""

@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from atag.errors import AtagError
-from atag.files import read_versioned, sha256, staged, verify_hashes
+from atag.files import read_versioned, sha256, staged, verify_hashes, writing
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
 from atag.model.checkpoint import Epoch
@@ -20,7 +20,7 @@ from atag.snapshot import read_graph
 
 FORMAT = 1
 MANIFEST = "run.json"
-_FILES = ("backbone.json", "graph.json", "language.json", "lexicon.json", "weights.safetensors")
+_FILES = ("graph.json", "lexicon.json", "model.json", "weights.safetensors")
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -43,14 +43,17 @@ class Manifest(msgspec.Struct, frozen=True):
     def read(cls, folder: Path) -> "Manifest":
         return read_versioned(folder / MANIFEST, cls, kind="run folder", newest=FORMAT)
 
-    def begin(self, folder: Path) -> None:
-        """Make the folder. It never exists without its manifest."""
-        with staged(folder) as draft:
-            self.write(draft)
-
     def write(self, folder: Path) -> None:
         with staged(folder / MANIFEST, overwrite=True) as draft:
             draft.write_bytes(msgspec.json.format(msgspec.json.encode(self)))
+
+
+class _Design(msgspec.Struct, frozen=True):
+    """What the model is built from, beside its graph and lexicon."""
+
+    config: Config
+    backbone: Architecture
+    language: Language
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,17 +63,19 @@ class Run:
 
     def save(self, folder: Path) -> None:
         """The manifest goes last, and marks the run as whole."""
+        model = self.model
+        design = _Design(model.config, model.backbone.network.architecture, model.language)
         contents = {
-            "graph.json": msgspec.json.encode(self.model.graph),
-            "lexicon.json": self.model.lexicon.to_json(),
-            "language.json": msgspec.json.encode(self.model.language),
-            "backbone.json": msgspec.json.encode(self.model.backbone.network.architecture),
+            "graph.json": msgspec.json.encode(model.graph),
+            "lexicon.json": model.lexicon.to_json(),
+            "model.json": msgspec.json.encode(design),
+            "curves.svg": draw_curves(self.manifest.history).encode(),
         }
-        for name, content in contents.items():
-            (folder / name).write_bytes(content)
-        (folder / "curves.svg").write_text(draw_curves(self.manifest.history), encoding="utf-8")
-        weights = {name: tensor.contiguous() for name, tensor in self.model.state_dict().items()}
-        save_file(weights, folder / "weights.safetensors")
+        weights = {name: tensor.contiguous() for name, tensor in model.state_dict().items()}
+        with writing(folder):
+            for name, content in contents.items():
+                (folder / name).write_bytes(content)
+            save_file(weights, folder / "weights.safetensors")
         files = {name: sha256(folder / name) for name in _FILES}
         msgspec.structs.replace(self.manifest, files=files).write(folder)
 
@@ -82,21 +87,20 @@ class Run:
         hashes = {name: manifest.files.get(name) for name in _FILES}
         verify_hashes(folder, hashes, remedy="Copy the run again.")
         try:
-            language = msgspec.json.decode((folder / "language.json").read_bytes(), type=Language)
-            network = msgspec.json.decode(
-                (folder / "backbone.json").read_bytes(), type=Architecture
-            )
+            design = msgspec.json.decode((folder / "model.json").read_bytes(), type=_Design)
+            if design.config != manifest.config:
+                raise AtagError(f"The settings in {folder / MANIFEST} have changed. Copy it again.")
             model = Reporter(
-                manifest.config,
+                design.config,
                 read_graph(folder),
                 Lexicon.from_json((folder / "lexicon.json").read_bytes()),
-                language,
-                Backbone(manifest.config.backbone, network),
+                design.language,
+                Backbone(design.config.backbone, design.backbone),
             )
             model.load_state_dict(load_file(folder / "weights.safetensors"))
         except (msgspec.DecodeError, SafetensorError, RuntimeError) as error:
             raise AtagError(
-                f"The files of {folder} do not fit the settings in its {MANIFEST} "
-                f"({type(error).__name__}). Copy the run again, and change only `search`."
+                f"The files of {folder} do not fit each other ({type(error).__name__}). "
+                "Copy the run again."
             ) from error
         return cls(manifest, model)

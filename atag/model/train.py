@@ -97,8 +97,7 @@ def _claimed(out: Path, manifest: Manifest) -> Iterator[None]:
         device.wait_for_everyone()
         return
     _refuse_other_work(out, manifest)
-    if not (out / MANIFEST).exists():
-        manifest.begin(out)
+    manifest.write(out)
     checkpoints = out / "checkpoints"
     checkpoints.mkdir(exist_ok=True)
     try:

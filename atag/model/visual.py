@@ -16,6 +16,7 @@ class VisualFeatures(nn.Module):
     def __init__(self, positions: int, channels: int, config: EncoderConfig) -> None:
         super().__init__()
         self.view_dropout = config.view_dropout
+        self.dropout = nn.Dropout(config.dropout)
         self.mean = nn.Buffer(torch.zeros(len(VIEWS), positions, channels))
         self.directions = nn.Buffer(torch.eye(channels, config.width))
 
@@ -42,7 +43,8 @@ class VisualFeatures(nn.Module):
             hidden = torch.rand(present.shape, device=present.device) < self.view_dropout / 2
             present = present & ~(hidden & (present & ~hidden).any(1, keepdim=True))
         visual = (features - self.mean) @ self.directions
-        return visual * present[..., None, None]
+        kept: Tensor = self.dropout(present[..., None, None] * torch.ones_like(visual[:, :, :1]))
+        return visual * kept
 
 
 def views_present(features: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from atag.extract.extractor import Extractor
 from atag.kg.graph import Graph
-from atag.kg.membership import nearest_nodes
+from atag.kg.membership import node_columns
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.config import SearchConfig
 from atag.model.decoders.base import Decoder
@@ -29,8 +29,7 @@ class Writer(nn.Module):
     def __init__(self, graph: Graph, lexicon: Lexicon) -> None:
         super().__init__()
         self.extractor = Extractor(lexicon)
-        column = {name: position for position, name in enumerate(graph.names)}
-        self._columns = {c: column[name] for c, name in nearest_nodes(graph, lexicon).items()}
+        self._columns = node_columns(graph, lexicon)
         self.sentence = lru_cache(1 << 14)(self._sentence)
 
     def write(

@@ -21,7 +21,7 @@ class Planned(NamedTuple):
 
 
 class Planner(nn.Module):
-    """Plans each likely abnormality, and the likeliest member of each likely family.
+    """Plans the likely abnormalities. Of a family, some are planned just if the family is likely.
 
     A family is the abnormalities of one CheXpert observation. An image can leave no doubt that
     the lung has some opacity, and yet make neither scar nor infiltrate likely by itself.
@@ -55,7 +55,8 @@ class Planner(nn.Module):
         likely = reaches(calibration(self._family_logits(probabilities)), calibration.threshold)
         likeliest = (probabilities[:, None] * self.members).argmax(-1)
         for_family = functional.one_hot(likeliest, probabilities.shape[1]) * likely[..., None]
-        return reaches(probabilities, self.threshold) | for_family.any(1)
+        ruled_out = (self.members & ~likely[..., None]).any(1)
+        return (reaches(probabilities, self.threshold) & ~ruled_out) | for_family.any(1)
 
     def describe(
         self, chosen: list[bool], probabilities: list[float], attributes: list[float]
