@@ -36,7 +36,7 @@ def serve(run: Path | str, port: int = 8765, *, force: bool = False) -> None:
         print(url, flush=True)
         say("Open that address in a browser on this machine. Ctrl-C stops the server.")
         while True:
-            time.sleep(3600)
+            time.sleep(1)  # a Ctrl-C that reaches another thread waits for this to end
 
 
 @contextmanager
