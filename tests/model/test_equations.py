@@ -180,7 +180,7 @@ def test_the_gated_lstm_follows_equations_13_to_16(encoder, layout, features):
     embedding = encoder(features[:1])
     sentences = [[START, 6, 7], [STOP, 8], [STOP, 7, 7, 6]]
 
-    z_a, z_b = embedding.abnormalities[0], embedding.attributes[0]
+    (z_a,), (z_b,) = decoder.source(embedding)
     h_s, cell, expected = decoder.first(torch.cat([z_a.mean(0), z_b.mean(0)])).tanh(), None, []
     for sentence in sentences:
         c, c_a, c_b = literal_attention(decoder.attention, h_s, z_a, z_b)
@@ -203,7 +203,7 @@ def test_the_token_gate_follows_equations_17_to_20(encoder, layout, features):
     decoder = gated(TokenGatedTransformer, layout, "token")
     embedding, tokens = encoder(features[:1]), torch.tensor([START, 6, STOP, 7])
 
-    z_a, z_b = embedding.abnormalities[0], embedding.attributes[0]
+    (z_a,), (z_b,) = decoder.source(embedding)
     earlier, expected = {layer: [] for layer in decoder.layers}, []
     for t, token in enumerate(tokens):
         h = decoder.embed(token) + decoder.positions[t]

@@ -72,10 +72,10 @@ def three_studies(home, snapshot):
     ],
 )
 def test_every_preset_overfits_a_few_studies(preset, extra, three_studies, home, tmp_path):
-    epochs = 3 if preset.startswith(("sentsat", "coatt")) else 30 if preset == "planned" else 2
+    epochs = 4 if preset.startswith(("sentsat", "coatt")) else 30 if preset == "planned" else 2
     schedules = [
         "encoder_schedule={epochs=1, learning_rate=0.03, batch_size=3}",
-        f"decoder_schedule={{epochs={epochs}, learning_rate=0.02, batch_size=3}}",
+        f"decoder_schedule={{epochs={epochs}, learning_rate=0.01, batch_size=3}}",
     ]
     config = configure(preset, None, [*TINY, *schedules, *extra], "small")
     run = train(

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from atag.model.attention import AdditiveAttention, Attention, Tensors
 from atag.model.decoders.base import Setup
@@ -24,13 +25,23 @@ class Source(nn.Module):
             positions = 1 if self.kind == "pooled" else setup.positions
             self.project = nn.Linear(setup.encoder_width, width)
             self.places = nn.Parameter(0.1 * torch.randn(len(VIEWS), positions, width))
+        else:  # what places are to the image
+            counts = (1 + setup.layout.abnormality_count, len(setup.layout.owner))
+            self.identities = nn.ParameterList(
+                0.5 * torch.randn(count, width) for count in counts[: len(self.widths)]
+            )
         if self.kind == "image+tags":
             labels = 1 + setup.layout.abnormality_count + len(setup.layout.pair_nodes)
             self.tags = nn.Parameter(torch.randn(labels, width))
 
     def forward(self, embedding: Embedding) -> Tensors:
         if not self.is_image:
-            return (embedding.abnormalities, embedding.attributes)[: len(self.widths)]
+            levels = zip(
+                self.identities, (embedding.abnormalities, embedding.attributes), strict=False
+            )
+            return tuple(
+                who + functional.layer_norm(nodes, nodes.shape[-1:]) for who, nodes in levels
+            )
         visual = embedding.visual
         if self.kind == "pooled":
             visual = visual.mean(2, keepdim=True)
