@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from atag.archives import File
 from atag.errors import AtagError
 
+_HEADING = re.compile(r"(?i:accession|patient|report|text|date|mrn|\bid\b|_id)|[a-z]ID")
+
 
 class MissingColumnError(AtagError):
     """A table lacks a column that it must have."""
@@ -24,6 +26,11 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
+def _is_heading(row: Sequence[str]) -> bool:
+    short = all(len(cell) <= 40 and len(cell.split()) <= 4 for cell in row)
+    return short and sum(bool(_HEADING.search(cell)) for cell in row) > 1
+
+
 @dataclass(slots=True)
 class Columns:
     """The columns asked of one file."""
@@ -33,14 +40,14 @@ class Columns:
     any_of: Sequence[str]
     names: Sequence[str]
     verbatim: Sequence[str]
-    closest: tuple[int, Sequence[str]] = field(default=(-1, ()), init=False)
-    """The likeliest header so far, and how many names it matched."""
+    closest: tuple[float, Sequence[str]] = field(default=(-1, ()), init=False)
+    """The likeliest header so far, and how many names it matched; a half if it only looks like one."""
 
     def locate(self, header: Sequence[str]) -> dict[str, int] | None:
         """Where each column lies, if this row is the header."""
         keys = [_key(cell[:100]) for cell in header]
         found = {name: keys.index(_key(name)) for name in self.names if _key(name) in keys}
-        matched = len(found.keys() & {*self.required, *self.any_of})
+        matched = len(found.keys() & {*self.required, *self.any_of}) or _is_heading(header) / 2
         if (matched, len(header)) > (self.closest[0], len(self.closest[1])):
             self.closest = (matched, header)
         if not found or self._lacking(found):

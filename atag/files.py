@@ -88,7 +88,12 @@ def writing(target: Path | str) -> Iterator[None]:
         raise
 
 
-def no_room(target: Path | str, cause: str) -> AtagError:
+def is_full(folder: Path) -> bool:
+    """For the databases, which do not always tell a full disk from a bad one."""
+    return shutil.disk_usage(folder).free < 1 << 20
+
+
+def no_room(target: Path | str, cause: str = "the disk is full") -> AtagError:
     return AtagError(
         f"Could not write to {target}: {cause}. Make room on its disk, and run the command again."
     )

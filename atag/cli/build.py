@@ -52,6 +52,10 @@ def build(
     id_column: Annotated[str | None, _option("A table's column of report ids.")] = None,
     text_column: Annotated[str | None, _option("A table's column of report text.")] = None,
     patient_column: Annotated[str | None, _option("A table's column of patient ids.")] = None,
+    join_rows: Annotated[
+        bool | None,
+        _option("Read rows that share an id as addenda.", "--join-rows/--no-join-rows"),
+    ] = None,
     split: Annotated[
         str | None,
         _option("`source` (the default), `seeded`, an id,split table or R2Gen's annotation.json."),
@@ -88,6 +92,7 @@ def build(
         id_column=id_column,
         text_column=text_column,
         patient_column=patient_column,
+        join_rows=join_rows,
         split=split,
         seed=seed,
         fold=fold,

@@ -18,7 +18,9 @@ _ANY_GRAPH = "A dataset, `shared`, `zhang`, or the path of a graph file, snapsho
 
 @app.command()
 def export(
-    graph: Annotated[str, typer.Option(help=_ANY_GRAPH, metavar="NAME")],
+    graph: Annotated[
+        str | None, typer.Option(help=f"{_ANY_GRAPH} Needed if there are several.", metavar="NAME")
+    ] = None,
     format: Annotated[
         Literal["json", "dgl", "snapshot", "turtle", "graphml"],
         typer.Option(help="Only a snapshot holds studies and report text."),

@@ -27,6 +27,9 @@ TextColumn = Annotated[str | None, typer.Option(help="A table's column of text, 
 Header = Annotated[
     bool, typer.Option(help="Without one, a row is a report, or an id and a report.")
 ]
+JoinRows = Annotated[
+    bool, typer.Option("--join-rows", help="Read rows that share an id as addenda.")
+]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes; by default one per core.")]
 
 
@@ -49,13 +52,23 @@ def extract(
     id_column: IdColumn = None,
     text_column: TextColumn = None,
     header: Header = True,
+    join_rows: JoinRows = False,
     workers: Workers = None,
+    html: Annotated[
+        Path | None, typer.Option(help="Write instead a page with the findings highlighted.")
+    ] = None,
 ) -> None:
     """Print each report's findings and CheXpert labels as JSON Lines."""
     from atag.etl.labelling import ReportFile, write_findings
 
-    reports = ReportFile(file, lexicon, radlex, id_column, text_column, header)
-    write_findings(sys.stdout.buffer, reports.labelled(radgraph, workers))
+    reports = ReportFile(file, lexicon, radlex, id_column, text_column, header, join_rows)
+    labelled = reports.labelled(radgraph, workers)
+    if html:
+        from atag.etl.highlights import write_highlights
+
+        say(f"{html} shows the first {write_highlights(html, labelled):,} reports.")
+    else:
+        write_findings(sys.stdout.buffer, labelled)
     _finish(reports)
 
 
@@ -68,6 +81,7 @@ def label(
     id_column: IdColumn = None,
     text_column: TextColumn = None,
     header: Header = True,
+    join_rows: JoinRows = False,
     workers: Workers = None,
     with_text: Annotated[
         bool, typer.Option("--with-text", help="Put the report under Reports, in place of its id.")
@@ -76,7 +90,7 @@ def label(
     """Print the 14 CheXpert labels as CSV, in the labeler's columns and encoding."""
     from atag.etl.labelling import ReportFile, write_labels
 
-    reports = ReportFile(file, lexicon, radlex, id_column, text_column, header)
+    reports = ReportFile(file, lexicon, radlex, id_column, text_column, header, join_rows)
     write_labels(sys.stdout, reports.labelled(radgraph, workers), text=with_text)
     _finish(reports)
 
@@ -89,6 +103,7 @@ def unmatched(
     id_column: IdColumn = None,
     text_column: TextColumn = None,
     header: Header = True,
+    join_rows: JoinRows = False,
     top: Annotated[int, typer.Option(min=1, help="How many phrases to list.")] = 50,
     min_reports: Annotated[int, typer.Option(min=1, help="Reports that a phrase must be in.")] = 2,
 ) -> None:
@@ -96,6 +111,6 @@ def unmatched(
     from atag.etl.labelling import ReportFile
     from atag.tables import write_rows
 
-    reports = ReportFile(file, lexicon, radlex, id_column, text_column, header)
+    reports = ReportFile(file, lexicon, radlex, id_column, text_column, header, join_rows)
     write_rows(sys.stdout, ["phrase", "reports"], reports.unmatched(top, min_reports))
     _finish(reports)

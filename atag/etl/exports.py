@@ -19,7 +19,7 @@ Format = Literal["json", "dgl", "turtle", "graphml"]
 
 
 def export_graph(
-    graph: str,
+    graph: str | None = None,
     format: Format = "json",
     out: Path | str | None = None,
     *,
@@ -35,7 +35,8 @@ def export_graph(
     if out and not overwrite:
         refuse_existing(Path(out))
     with current_catalogue(workspace) as catalogue:
-        found = find_graph(graph, Derivation(catalogue), min_count)
+        derivation = Derivation(catalogue)
+        found = find_graph(graph or derivation.dataset(None).name, derivation, min_count)
         if suppress_below:
             found = suppress_rare(found, suppress_below)
         match format:

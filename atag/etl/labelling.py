@@ -38,6 +38,8 @@ class ReportFile:
     text_column: str | None = None
     header: bool = True
     """False for a table of text alone, or of id and text, as the CheXpert labeler reads."""
+    join_rows: bool = False
+    """Whether rows that share an id are one report with its addenda."""
     omitted: list[Omission] = field(default_factory=list, init=False)
     """The reports that were too long to read, so far."""
     unusable: list[str] = field(default_factory=list, init=False)
@@ -81,7 +83,8 @@ class ReportFile:
     def _reports(self) -> Iterator[tuple[str, str]]:
         self.omitted, self.unusable = [], []
         if self.header:
-            return read_reports(self.path, self.id_column, self.text_column, self.omitted.append)
+            columns = self.id_column, self.text_column
+            return read_reports(self.path, *columns, self.omitted.append, join_rows=self.join_rows)
         return _headerless(self.path, self.omitted.append)
 
 

@@ -29,6 +29,7 @@ class Options:
     id_column: str | None = None
     text_column: str | None = None
     patient_column: str | None = None
+    join_rows: bool | None = None
     add: bool = False
     amend: bool = False
     origin: Origin | None = None
@@ -79,6 +80,7 @@ class Options:
             id_column=self.id_column,
             text_column=self.text_column,
             patient_column=self.patient_column,
+            join_rows=self.join_rows,
         )
         return replace(last, **asked)
 

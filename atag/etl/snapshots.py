@@ -26,7 +26,7 @@ from atag.workspace import Workspace
 
 
 def export_snapshot(
-    graph: str,
+    graph: str | None = None,
     datasets: Sequence[str] = (),
     out: Path | str | None = None,
     workspace: Workspace | None = None,
@@ -46,7 +46,9 @@ def export_snapshot(
     require_datasets(workspace)
     with writer_lock(workspace):  # so that no patient is removed between reading and writing
         with current_catalogue(workspace) as catalogue:
-            snapshot = make_snapshot(Derivation(catalogue), graph, datasets, min_count)
+            derivation = Derivation(catalogue)
+            name = graph or derivation.dataset(None).name
+            snapshot = make_snapshot(derivation, name, datasets, min_count)
         if out:
             remember_snapshot(out, workspace)
             snapshot.save(out)

@@ -8,8 +8,11 @@ import pytest
 
 from atag import archives
 from atag.errors import AtagError
+from atag.etl.build import build
+from atag.etl.cohort import find_cohort
 from atag.etl.readers.reports import read_reports
 from atag.etl.readers.study import REPORT_LIMIT
+from tests.etl.corpora import write_csv
 
 REPORTS = [("001", " FINDINGS:\r\n Café."), ("002", ""), ("3", "Nodule.")]
 
@@ -68,6 +71,33 @@ def test_ids_must_tell_reports_apart(tmp_path, rows, cause):
     (table := tmp_path / "t.csv").write_text(f"id,text\n{rows}")
     with pytest.raises(AtagError, match=cause):
         list(read_reports(table))
+
+
+@pytest.mark.parametrize(
+    ("later", "text"),
+    [
+        (["No  effusion."], "No effusion."),
+        ([""], "No effusion."),
+        (["Mass.", "Mass."], "No effusion.\n\nADDENDUM: Mass."),
+        (["effusion."], "No effusion.\n\nADDENDUM: effusion."),
+        (["Addendum: Mass.", "Addendum: Mass."], "No effusion.\n\nAddendum: Mass."),
+        (["No effusion. Mass."], "No effusion. Mass."),
+    ],
+)
+def test_rows_that_share_an_id_can_be_joined(tmp_path, later, text):
+    rows = [("1", "No effusion."), ("2", "Clear."), *(("1", each) for each in later)]
+    table = write_csv(tmp_path / "t.csv", "id,text", rows)
+    assert list(read_reports(table, join_rows=True)) == [("1", text), ("2", "Clear.")]
+
+
+def test_a_build_joins_addenda_but_never_two_patients(tmp_path):
+    rows = [("1", "P", "Clear lungs.", "Normal."), ("1", "", "", "Pneumothorax.")]
+    table = write_csv(tmp_path / "t.csv", "id,mrn,findings,impression", rows)
+    build("h", table, join_rows=True)
+    assert find_cohort("h", ["pneumothorax"]).studies["patient"].to_list() == ["P"]
+    write_csv(table, "id,mrn,findings,impression", [*rows, ("1", "Q", "Mass.", "")])
+    with pytest.raises(AtagError, match="differ in 'mrn'"):
+        build("h")
 
 
 def test_a_report_over_the_limit_is_named_and_the_rest_go_on(tmp_path):

@@ -96,6 +96,7 @@ def test_absent_optional_columns_read_as_empty(read):
     ("content", "cause"),
     [
         ("id,report\n1,secret\n", "no column 'text'. Its columns are id, report"),
+        ("Accession No;Report Text\n1;secret, a, b\n", "Its columns are Accession No, Report Text"),
         ("1,secret words\n2,more\n", "no column 'id' and no column 'text'"),
         ("id,text,Text\n1,secret,b\n", "two columns named 'text'"),
         ("id,text\n1,secret, and more\n", "row 2: the header has 2 cells and this row 3"),

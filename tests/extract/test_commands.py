@@ -53,6 +53,18 @@ def test_label_reads_and_writes_as_the_chexpert_labeler_does(run_command, tmp_pa
     ]
 
 
+def test_the_page_marks_findings_and_keeps_text_as_text(run_command, tmp_path):
+    table, page = tmp_path / "t.csv", tmp_path / "t.html"
+    table.write_text("id,text\n<i>,Left effusion <b>. No PTX.\n<i>,Possible mass.\n")
+    run_command("atag-kg", "extract", table, "--join-rows", "--html", page)
+    content = page.read_text()
+    assert (
+        'Left <mark class="present">effusion</mark> &lt;b&gt;. No <mark class="absent">PTX</mark>.'
+        '\n\nADDENDUM: Possible <mark class="uncertain">mass</mark>.'
+    ) in content
+    assert "(left)" in content and "<i>" not in content
+
+
 def test_unmatched(run_command, reports):
     assert run_command("atag-kg", "unmatched", reports).stdout == "phrase,reports\nzorp,2\n"
 

@@ -26,8 +26,8 @@ COMMANDS = {
     "build": "build --dataset h --source {inputs}/second.csv",
     "curation": "curate apply {inputs}/decisions.csv",
     "removal": "remove-patient --dataset h P0001",
-    "export": "export --graph h --out {disk}/out.json --overwrite",
-    "snapshot": "export --graph h --format snapshot --out {disk}/snapshot",
+    "export": "export --out {disk}/out.json --overwrite",
+    "snapshot": "export --format snapshot --out {disk}/snapshot",
 }
 
 

@@ -22,8 +22,8 @@ from tests.faults.processes import Command, run, small_disk
 @pytest.mark.parametrize(
     "command",
     [
-        "export --graph h",
-        "export --graph h --format snapshot",
+        "export",
+        "export --format snapshot",
         "show",
         "cohort --with effusion",
         "curate export",

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from atag.console import say
 from atag.errors import AtagError, refuse_newer
 from atag.etl.catalogue.schema import FORMAT, FORMAT_TABLE, metadata
 from atag.extras import require
-from atag.files import no_room
+from atag.files import is_full, no_room
 from atag.workspace import Workspace
 
 SQLITE_FILE = "catalogue.sqlite"
@@ -121,10 +120,8 @@ def _connect(workspace: Workspace) -> Iterator[sa.Connection]:
         cause = re.split("\n| with text ", str(getattr(error, "orig", error)))[0]
         if _DAMAGE.search(cause):
             raise damaged_catalogue(cause, place) from None
-        if "disk is full" in cause or (  # SQLite does not always tell a full disk from a bad one
-            "disk I/O" in cause and shutil.disk_usage(workspace.home).free < 1 << 20
-        ):
-            raise no_room(place, "the disk is full") from None
+        if "disk is full" in cause or ("disk I/O" in cause and is_full(workspace.home)):
+            raise no_room(place) from None
         raise AtagError(
             f"The catalogue {place} failed: {cause}. It is as it was before this step. "
             "Check its disk or server, and run the command again."

@@ -8,9 +8,18 @@ from pathlib import Path
 from atag.archives import names_under
 from atag.errors import AtagError
 from atag.etl.readers.images import SUFFIXES
-from atag.etl.readers.reports import Report, scan_reports
+from atag.etl.readers.reports import scan_reports
 from atag.etl.readers.source import Source
-from atag.etl.readers.study import Image, Omission, Reading, Study, View, parse_split, parse_view
+from atag.etl.readers.study import (
+    Image,
+    Omission,
+    Reading,
+    Report,
+    Study,
+    View,
+    parse_split,
+    parse_view,
+)
 from atag.tables import Record
 
 _PATIENT_COLUMNS = ("patient", "patient_id", "subject_id", "subject", "mrn")
@@ -27,7 +36,8 @@ def read_hospital(source: Source) -> Iterator[Reading]:
     root = source.image_root
     # Ids must not be row numbers here, since they have to outlast the table.
     id_column = source.id_column or "id"
-    for report in scan_reports(Path(source.path), id_column, source.text_column, others):
+    path, text_column = Path(source.path), source.text_column
+    for report in scan_reports(path, id_column, text_column, others, join_rows=source.join_rows):
         if isinstance(report, Omission):
             yield report
         elif report.cells is None:

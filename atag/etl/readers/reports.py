@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from atag import tables
 from atag.archives import File, walk
 from atag.columns import MissingColumnError
 from atag.console import say
 from atag.errors import AtagError, shown
-from atag.etl.readers.study import REPORT_LIMIT, Omission, Study, report_text, too_long
+from atag.etl.readers.addenda import joined
+from atag.etl.readers.study import REPORT_LIMIT, Omission, Report, Study, report_text, too_long
 
 _TEXT_SUFFIXES = (".txt", ".text")
 _UNREAD_SUFFIXES = (
@@ -28,32 +29,20 @@ _UNREAD_SUFFIXES = (
 _NOT_REPORTS = ("readme", "license", "licence", "sha256sums")
 
 
-class Report(NamedTuple):
-    id: str
-    text: str
-    file: File
-    row: int = 0
-    """0 for a text file."""
-    cells: tables.Record | None = None
-    sections: tuple[str, str] | None = None
-
-    @property
-    def place(self) -> str:
-        return f"{self.file.location}, row {self.row}" if self.row else self.file.location
-
-
 def read_reports(
     path: Path,
     id_column: str | None = None,
     text_column: str | None = None,
     omitted: Callable[[Omission], None] | None = None,
+    *,
+    join_rows: bool = False,
 ) -> Iterator[tuple[str, str]]:
     """Stream each report's id and text, in order.
 
     A report that cannot be read, such as one over the limit, is passed to `omitted`, or without
     it is an error. Given `text_column`, a table that has no ids is numbered from 1.
     """
-    for report in scan_reports(path, id_column, text_column):
+    for report in scan_reports(path, id_column, text_column, join_rows=join_rows):
         if isinstance(report, Report):
             yield report.id, report.text
         elif not report.failed:
@@ -67,15 +56,29 @@ def read_reports(
 
 
 def scan_reports(
-    path: Path, id_column: str | None, text_column: str | None, others: Sequence[str] = ()
+    path: Path,
+    id_column: str | None,
+    text_column: str | None,
+    others: Sequence[str] = (),
+    *,
+    join_rows: bool = False,
 ) -> Iterator[Report | Omission]:
-    """The reports, each with the cells that it has in the `others` columns."""
+    """The reports, each with the cells that it has in the `others` columns.
+
+    A repeated id is an error, or with `join_rows` an addendum.
+    """
+    scan = partial(_scan, path, id_column, text_column, others)
+    return joined(scan, others) if join_rows else _without_repeats(scan())
+
+
+def _scan(
+    path: Path, id_column: str | None, text_column: str | None, others: Sequence[str]
+) -> Iterator[Report | Omission]:
     if not path.exists():
         raise AtagError(f"There is no file or folder at {path}. Check the path.")
     names = (file.stem for file in _report_files(path) if file.suffix in _TEXT_SUFFIXES)
     # A text file is known by its name, or where that is not enough, by its path.
     by_path = max(Counter(map(_last_part, names)).values(), default=1) > 1
-    seen: dict[str, tuple[str, int]] = {}
     for file in _report_files(path):
         reports: Iterable[Report | Omission]
         if file.suffix in _UNREAD_SUFFIXES:
@@ -85,10 +88,7 @@ def scan_reports(
         else:
             reports = [_text_report(file, file.stem if by_path else _last_part(file.stem))]
         try:
-            for report in reports:
-                if isinstance(report, Report):
-                    _refuse_repeat(report, seen)
-                yield report
+            yield from reports
         except MissingColumnError as error:
             raise AtagError(f"{error} Or name yours with --id-column and --text-column.") from None
 
@@ -143,11 +143,16 @@ def _table_reports(
             yield Report(report_id, text, file, number, cells, sections)
 
 
-def _refuse_repeat(report: Report, seen: dict[str, tuple[str, int]]) -> None:
-    if report.id in seen:
-        location, row = seen[report.id]
-        raise AtagError(
-            f"Duplicate id {shown(report.id)!r}: {location}{f', row {row}' if row else ''} and "
-            f"{report.place} both have it. Give each report an id of its own."
-        )
-    seen[report.id] = report.file.location, report.row
+def _without_repeats(reports: Iterable[Report | Omission]) -> Iterator[Report | Omission]:
+    seen: dict[str, tuple[str, int]] = {}
+    for report in reports:
+        if isinstance(report, Report):
+            if report.id in seen:
+                location, row = seen[report.id]
+                raise AtagError(
+                    f"Duplicate id {shown(report.id)!r}: {location}{f', row {row}' if row else ''} "
+                    f"and {report.place} both have it. Give each report an id of its own, or pass "
+                    "--join-rows if these are copies or addenda."
+                )
+            seen[report.id] = report.file.location, report.row
+        yield report

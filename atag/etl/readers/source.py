@@ -24,6 +24,7 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id_column: str = ""
     text_column: str = ""
     patient_column: str = ""
+    join_rows: bool = False
 
     @property
     def folder(self) -> Path:

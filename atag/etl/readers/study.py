@@ -1,10 +1,11 @@
 """What a reader yields."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from atag.archives import File
+from atag.columns import Record
 from atag.errors import AtagError
 from atag.texts import NotTextError, read_text
 
@@ -45,6 +46,22 @@ class Study(Struct, frozen=True):
     def text_of(findings: str, impression: str) -> str:
         sections = {"FINDINGS": findings, "IMPRESSION": impression}
         return "\n\n".join(f"{name}: {text}" for name, text in sections.items() if text)
+
+
+class Report(NamedTuple):
+    """One text file, or one row of a table."""
+
+    id: str
+    text: str
+    file: File
+    row: int = 0
+    """0 for a text file."""
+    cells: Record | None = None
+    sections: tuple[str, str] | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.file.location}, row {self.row}" if self.row else self.file.location
 
 
 class Omission(Struct, frozen=True):

@@ -14,7 +14,7 @@ import ladybug
 
 from atag.console import say
 from atag.errors import AtagError, refuse_newer
-from atag.files import sha256, staged
+from atag.files import is_full, no_room, sha256, staged
 from atag.kg.cypher import statements
 from atag.kg.evidence import StudyEvidence
 from atag.kg.store.base import GraphStore
@@ -109,9 +109,13 @@ class EmbeddedStore(GraphStore):
         try:
             with staged(self._path, overwrite=True) as draft:
                 with _connect(draft) as writer:
-                    _create_schema(writer)
-                    yield writer
-                    writer.execute("CHECKPOINT")
+                    try:
+                        _create_schema(writer)
+                        yield writer
+                        writer.execute("CHECKPOINT")
+                    finally:
+                        if is_full(draft.parent):  # LadybugDB may have lost a page unawares
+                            raise no_room(self._path)
                 self.close()
                 self._checksum.unlink(missing_ok=True)
         except RuntimeError as error:
