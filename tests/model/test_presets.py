@@ -72,17 +72,18 @@ def three_studies(home, snapshot):
     ],
 )
 def test_every_preset_overfits_a_few_studies(preset, extra, three_studies, home, tmp_path):
-    epochs = 4 if preset.startswith(("sentsat", "coatt")) else 30 if preset == "planned" else 2
+    plans = preset == "planned"
+    epochs = 30 if plans else 4 if preset.startswith(("sentsat", "coatt")) else 2
     schedules = [
-        "encoder_schedule={epochs=1, learning_rate=0.03, batch_size=3}",
-        f"decoder_schedule={{epochs={epochs}, learning_rate=0.01, batch_size=3}}",
+        f"encoder_schedule={{epochs=1, learning_rate={0.03 if plans else 1e-3}, batch_size=3}}",
+        f"decoder_schedule={{epochs={epochs}, learning_rate=0.01, cosine=false, batch_size=3}}",
     ]
     config = configure(preset, None, [*TINY, *schedules, *extra], "small")
     run = train(
         snapshot=three_studies, out=tmp_path / "run", config=config, workspace=Workspace(home)
     )
     outputs = run_outputs(run, workspace=Workspace(home))
-    if preset == "planned":  # it lays reports out by itself
+    if plans:  # it lays reports out by itself
         for report, (findings, impression) in zip(outputs.generated, REPORTS.values(), strict=True):
             assert findings.replace("No pneumothorax.", "").strip() in report
             assert report.endswith(impression)

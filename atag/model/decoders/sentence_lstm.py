@@ -22,8 +22,6 @@ class SentenceLSTM(Decoder):
         width, context_width = setup.config.width, self.attention.width
         self.first = nn.Linear(context_width, width)
         self.topic_lstm = nn.LSTMCell(context_width, width)
-        # Open forget gates let it count sentences, which is all that tells it when to stop.
-        nn.init.constant_(self.topic_lstm.bias_hh[width : 2 * width], 2.0)
         self.guide = nn.Sequential(nn.Linear(width + context_width, width), nn.LayerNorm(width))
         self.word_lstm = nn.LSTM(2 * width, width, batch_first=True)
 
