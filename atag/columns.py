@@ -41,7 +41,7 @@ class Columns:
     names: Sequence[str]
     verbatim: Sequence[str]
     closest: tuple[float, Sequence[str]] = field(default=(-1, ()), init=False)
-    """The likeliest header so far, and how many names it matched; a half if it only looks like one."""
+    """The likeliest header so far, and how many names it matched (a half for mere likeness)."""
 
     def locate(self, header: Sequence[str]) -> dict[str, int] | None:
         """Where each column lies, if this row is the header."""

@@ -25,6 +25,7 @@ for name in (
     "atag.model.presets",
     "atag.model.train",
     "openpyxl",
+    "pytest",  # each child imports the main script
     "rich.progress",
     "sqlalchemy.dialects.sqlite",
     "tensorboardX",

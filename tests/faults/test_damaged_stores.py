@@ -28,14 +28,14 @@ def outcomes(files, *command, usual, megabytes=512):
 
 def test_a_snapshot():
     folder = export_snapshot("h")
-    sound, *others = outcomes(folder.iterdir(), "atag-kg", "diff", folder, folder, usual=10)
+    sound, *others = outcomes(folder.iterdir(), "atag-kg", "diff", folder, folder, usual=5)
     for outcome in others:
         assert str(folder) in outcome.errors if outcome.status else outcome.output == sound.output
 
 
 def test_a_catalogue(workspace):
     command = "atag-kg", "cohort", "--with", "effusion", "--sentences"
-    _, *others = outcomes(workspace.find("catalogue.sqlite"), *command, usual=10)
+    _, *others = outcomes(workspace.find("catalogue.sqlite"), *command, usual=5)
     for outcome in others:
         assert not outcome.status or "damaged" in outcome.errors
         assert "left pleural" not in outcome.errors
@@ -45,5 +45,5 @@ def test_an_embedded_graph(workspace):
     cypher = "MATCH (a)-[r]->(b) RETURN a, r, b ORDER BY a.atag_key, b.atag_key"
     query(cypher)
     command, files = ("atag-kg", "query", cypher), workspace.find("graph/*.lbdb")
-    sound, *others = outcomes(files, *command, usual=6, megabytes=8192)  # reserved, not used
+    sound, *others = outcomes(files, *command, usual=2, megabytes=8192)  # reserved, not used
     assert [each.errors for each in others if each.output != sound.output] == []

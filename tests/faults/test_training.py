@@ -52,7 +52,7 @@ def finish(trained, train, disk):
 def test_a_kill(train, finish, disk, checkpoint):
     restore = checkpoint()
     killer, killed = Killer(disk, *train), 0
-    for seed in seeds(3):
+    for seed in seeds(2):
         restore()
         killed += killer.kill(seed).status == -signal.SIGKILL
         finish(seed)

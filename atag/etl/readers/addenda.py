@@ -45,12 +45,10 @@ def _with_addendum(report: Report, addendum: str) -> Report:
 
 
 def _check_agreement(report: Report, addendum: Report, columns: Sequence[str]) -> None:
+    if report.cells is None or addendum.cells is None:
+        return
     for column in columns:
-        if (
-            report.cells
-            and addendum.cells
-            and addendum.cells[column] not in ("", report.cells[column])
-        ):
+        if addendum.cells[column] not in ("", report.cells[column]):
             raise AtagError(
                 f"{report.place} and {addendum.place} share the id {shown(report.id)!r} but "
                 f"differ in {column!r}. Correct one, or give each an id of its own."

@@ -22,7 +22,7 @@ from atag.kg.store.read_only import REFUSAL
 from atag.kg.store.rows import FORMAT, Part, Row
 
 # By default LadybugDB reserves 8 TiB and most of the machine's memory, which `ulimit` forbids.
-_LIMITS = {"max_db_size": 2**30, "buffer_pool_size": 2**30}
+_MAX_BYTES = 2**30
 
 
 @contextmanager
@@ -129,7 +129,9 @@ class EmbeddedStore(GraphStore):
 @contextmanager
 def _connect(path: Path, *, read_only: bool = False) -> Iterator[ladybug.Connection]:
     with (
-        ladybug.Database(path, read_only=read_only, **_LIMITS) as database,
+        ladybug.Database(
+            path, read_only=read_only, max_db_size=_MAX_BYTES, buffer_pool_size=_MAX_BYTES
+        ) as database,
         ladybug.Connection(database) as connection,
     ):
         yield connection
