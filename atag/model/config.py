@@ -114,7 +114,7 @@ class Schedule(_Settings, frozen=True):
 
 class SearchConfig(_Settings, frozen=True):
     beams: Count = 12
-    length_penalty: float = 1.0
+    length_penalty: float = 0.7
     """Candidates are ranked by log-probability over length to this power."""
     batch_size: Count = 64
 
@@ -129,7 +129,7 @@ class Config(_Settings, frozen=True):
     encoder: EncoderConfig = EncoderConfig()
     decoder: DecoderConfig = DecoderConfig()
     encoder_schedule: Schedule = Schedule(epochs=8, linear_rate=0.05)
-    decoder_schedule: Schedule = Schedule(epochs=10, batch_size=32, learning_rate=3e-3)
+    decoder_schedule: Schedule = Schedule(epochs=15, learning_rate=3e-3, patience=15)
     search: SearchConfig = SearchConfig()
 
     def __post_init__(self) -> None:

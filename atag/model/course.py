@@ -28,9 +28,11 @@ def make_course(
     snapshot, rows = studies.snapshot, studies.rows("train")
     language, min_count = Language(), config.decoder.min_word_count
     if config.decoder.kind == "planned":
-        reports = _targets(studies, "train")
+        reader = TargetReader(snapshot.lexicon)
+        reports = _targets(reader, studies, "train")
         texts = (" ".join(target.text for target in report) for report in reports)
-        language = Language(Vocabulary.learn(texts, min_count).tokens, learn_style(reports))
+        taught = _with_plainer(reader, reports)
+        language = Language(Vocabulary.learn(texts, min_count).tokens, learn_style(reports, taught))
     elif config.decoder.kind != "none":
         language = Language(
             Vocabulary.learn(snapshot.reports.gather(rows.numpy()), min_count).tokens
@@ -41,11 +43,8 @@ def make_course(
 
     phases: list[Phase] = [EncoderPhase(model, studies)]
     if isinstance(model.writer, PlannedWriter):
-        training, validation = (
-            [target for report in split for target in report]
-            for split in (reports, _targets(studies, "validation"))
-        )
-        phases.append(SentencePhase(model, model.writer, training, validation))
+        asked = _with_plainer(reader, _targets(reader, studies, "validation"))
+        phases.append(SentencePhase(model, model.writer, taught, asked))
     elif isinstance(model.writer, FreeWriter):
         phases.append(ReportPhase(model, model.writer, studies))
     # The phase that changes the backbone goes first, as the other rests on what it leaves.
@@ -58,8 +57,11 @@ def sample_features(studies: Studies, backbone: Backbone) -> Tensor:
     return studies.features(spread(studies.rows("train"), SAMPLE_CELLS // backbone.shape[0])).cpu()
 
 
-def _targets(studies: Studies, split: str) -> list[list[Target]]:
-    reader = TargetReader(studies.snapshot.lexicon)
+def _with_plainer(reader: TargetReader, reports: list[list[Target]]) -> list[Target]:
+    return [t for report in reports for target in report for t in (target, *reader.plainer(target))]
+
+
+def _targets(reader: TargetReader, studies: Studies, split: str) -> list[list[Target]]:
     rows = spread(studies.rows(split), MAX_STYLE_REPORTS).numpy()
     sections = studies.snapshot.studies.select("findings", "impression")[rows]
     return [targets for row in sections.iter_rows() if (targets := list(reader.targets(*row)))]

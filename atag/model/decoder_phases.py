@@ -110,6 +110,9 @@ class SentencePhase(_DecoderPhase):
             raise AtagError(
                 "No training report has a plain English sentence about the chest to learn from."
             )
+        verbs = set(encode("a an is are")[1:-1])
+        for brief, text in taught:
+            decoder.admit(brief, encode(text), verbs)
         examples = [*taught.items(), *(asked or taught).items()]
         briefs = [brief for (brief, _), _ in examples]
         self.texts = [encode(text) for (_, text), _ in examples]

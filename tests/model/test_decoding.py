@@ -68,7 +68,9 @@ def test_a_wide_beam_finds_the_best_text(given, decoder):
     scores = decoder(padded[:, :-1], decoder.start(many)).log_softmax(-1)
     ranks = [scores[row, range(len(text)), text].mean() for row, text in enumerate(texts)]
 
-    (found,) = beam_search(decoder, decoder.start(study), 1, 3, SearchConfig(beams=len(texts)))
+    (found,) = beam_search(
+        decoder, decoder.start(study), 1, 3, SearchConfig(beams=len(texts), length_penalty=1)
+    )
     assert found[0] == [token for token in texts[torch.stack(ranks).argmax()] if token != END]
 
 

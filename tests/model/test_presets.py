@@ -53,6 +53,8 @@ def three_studies(home, snapshot):
                 content = Path(data.image_roots["toy"], image["path"]).read_bytes()
                 image["path"] = f"{split}-{Path(image['path']).name}"
                 (home / "three" / image["path"]).write_bytes(content + split.encode())
+            # Texts of one length are batched at random.
+            findings = findings.ljust(60 - len(impression))
             studies.append(study | {"split": split, "findings": findings, "impression": impression})
     replace(
         data,
@@ -73,7 +75,7 @@ def three_studies(home, snapshot):
 )
 def test_every_preset_overfits_a_few_studies(preset, extra, three_studies, home, tmp_path):
     plans = preset == "planned"
-    epochs = 30 if plans else 4 if preset.startswith(("sentsat", "coatt")) else 2
+    epochs = 30 if plans else 3 if preset.startswith(("sentsat", "coatt")) else 2
     schedules = [
         f"encoder_schedule={{epochs=1, learning_rate={0.03 if plans else 1e-3}, batch_size=3}}",
         f"decoder_schedule={{epochs={epochs}, learning_rate=0.01, cosine=false, batch_size=3}}",
@@ -88,7 +90,7 @@ def test_every_preset_overfits_a_few_studies(preset, extra, three_studies, home,
             assert findings.replace("No pneumothorax.", "").strip() in report
             assert report.endswith(impression)
     else:
-        assert outputs.generated == outputs.references
+        assert outputs.generated == [" ".join(sections) for sections in REPORTS.values()]
 
 
 @pytest.mark.parametrize("size", SIZES)

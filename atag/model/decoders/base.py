@@ -39,6 +39,9 @@ class State:
     def __getitem__(self, key: Hashable) -> Tensors:
         return self._kept[key]
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._kept
+
     def __setitem__(self, key: Hashable, tensors: Tensors) -> None:
         self._kept[key] = tensors
         self._changed.add(key)

@@ -26,7 +26,7 @@ class Brief(Struct, frozen=True, order=True, omit_defaults=True):
 
     @property
     def terms(self) -> list[str]:
-        """Its parts, each of which the decoder has a vector for."""
+        """Its parts, the section first. The decoder has a vector for each."""
         roles = {
             "in": (self.section,),
             "asserts": self.asserts,

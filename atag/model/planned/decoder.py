@@ -17,6 +17,7 @@ class BriefDecoder(TransformerStack):
         super().__init__(setup, lambda: _Constant(width))
         self._columns = {term: column for column, term in enumerate(terms)}
         self.terms = nn.Parameter(0.5 * torch.randn(len(terms), width))
+        self.lexis = nn.Buffer(torch.zeros(len(terms), setup.words))
 
     def knows(self, brief: Brief) -> bool:
         return all(term in self._columns for term in brief.terms)
@@ -30,6 +31,29 @@ class BriefDecoder(TransformerStack):
 
     def start_from(self, flags: Tensor) -> State:
         return self.start_on(((flags @ self.terms)[:, None],))
+
+    def start_writing(self, briefs: Sequence[Brief]) -> State:
+        """From here on, it can use only words that training has shown with a brief's parts."""
+        flags = self.flags(briefs)
+        state = self.start_from(flags)
+        state["barred"] = (flags @ self.lexis == 0,)
+        return state
+
+    def admit(self, brief: Brief, tokens: list[int], verbs: set[int]) -> None:
+        """Takes note of a training sentence. An attribute does not bring `verbs` along, since
+        whether there is a nodule, or are markings, is up to the finding.
+        """
+        if len(brief.asserts) + bool(brief.denies or brief.clears) > 1:
+            return  # whose words are whose is not known
+        for term in brief.terms[1:]:
+            own = set(tokens) - verbs if term.startswith("with ") else set(tokens)
+            self.lexis[self._columns[term], sorted(own)] = 1
+
+    def forward(self, tokens: Tensor, state: State) -> Tensor:
+        logits = super().forward(tokens, state)
+        return (
+            logits.masked_fill(state["barred"][0][:, None], -1e4) if "barred" in state else logits
+        )
 
 
 class _Constant(Attention):

@@ -20,13 +20,14 @@ class Outliner:
         self._ids = lexicon.ids_by_name(lexicon.abnormalities)
 
     def outline(self, plan: Sequence[Planned]) -> list[Brief]:
-        """`plan` has the likeliest finding first, and so has the Impression."""
+        """`plan` has the likeliest finding first, as the Impression has after its diseases."""
         placed = [(_stating(p, "findings"), self._style.places.get(p.name, 0.5)) for p in plan]
         placed += self._routine("findings", plan)
         briefs = [brief for brief, _ in sorted(placed, key=lambda sentence: sentence[1])]
         if not self._style.has_impression:
             return briefs
         summary = [_stating(p, "impression") for p in plan if not self._is_incidental(p.name)]
+        summary.sort(key=lambda brief: not self._is_disease(brief.asserts[0]))
         all_clear = [brief for brief, _ in self._routine("impression", plan)[:1]]
         return briefs + (summary or all_clear or [_stating(p, "impression") for p in plan])
 
@@ -54,8 +55,10 @@ class Outliner:
         return alike or one in self._kinds(another) or another in self._kinds(one)
 
     def _is_incidental(self, name: str) -> bool:
-        is_disease = self._observation(name) not in ("", "Support Devices")
-        return not is_disease and name not in self._style.summed_up
+        return not self._is_disease(name) and name not in self._style.summed_up
+
+    def _is_disease(self, name: str) -> bool:
+        return self._observation(name) not in ("", "Support Devices")
 
     def _sites(self, finding: Planned) -> tuple[str, ...]:
         site = self._lexicon.site(self._ids.get(finding.name, ""))

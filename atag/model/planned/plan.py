@@ -11,7 +11,7 @@ from atag.kg.graph import Abnormality, Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.calibration import Calibration, best_threshold
 
-SURE = {"side": 0.7, "size": 0.6}
+SURE = {"side": 0.7, "size": 0.6, "place": 0.4}
 """How likely an attribute must be, given its abnormality. For other types, likelier than not."""
 
 

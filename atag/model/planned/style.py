@@ -26,7 +26,7 @@ class Style(Struct, frozen=True):
     has_impression: bool = True
 
 
-def learn_style(reports: Sequence[Sequence[Target]]) -> Style:
+def learn_style(reports: Sequence[Sequence[Target]], taught: Sequence[Target]) -> Style:
     places: dict[Brief | str, list[float]] = defaultdict(list)
     mentioned, asserted, summed_up = Counter[tuple[str, str]](), Counter[str](), Counter[str]()
     with_impression = 0
@@ -49,7 +49,7 @@ def learn_style(reports: Sequence[Sequence[Target]]) -> Style:
 
     seen = sorted((b for b in places if isinstance(b, Brief)), key=lambda b: (-len(places[b]), b))
     return Style(
-        terms=sorted({term for brief in seen for term in brief.terms}),
+        terms=sorted({term for target in taught for term in target.brief.terms}),
         routine=[(brief, fmean(places[brief])) for brief in seen if is_routine(brief)],
         places={name: fmean(at) for name, at in places.items() if isinstance(name, str)},
         summed_up=sorted(name for name in asserted if 2 * summed_up[name] >= asserted[name]),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from atag.extract.extractor import Extractor
 from atag.kg.ontology.lexicon import Lexicon
-from atag.kg.ontology.words import normal_phrase
+from atag.kg.ontology.words import normal_phrase, plurals
 from atag.model.planned.brief import WORDING, Brief, brief_of, sites_named
 from atag.model.readings import SECTIONS, Section
 from atag.model.vocabulary import is_justified, words
@@ -16,9 +16,13 @@ MAX_WORDS = 20
 
 # "Stable cardiomegaly is again seen" is a sentence without these. "The heart is stable" is not.
 _IN_PASSING = re.compile(
-    r"^(?:there (?:is|are) |the )?(?P<first>(?:stable|unchanged|persistent|continued) (?:, )?)"
-    r"(?!(?:and|in|from|since|appearance|position)\b)|(?P<later>again )(?=\w)"
+    r"(?:^|(?<=^there is )|(?<=^there are ))(?:stable|unchanged|persistent|continued) (?:, )?"
+    r"(?!(?:and|in|from|since|appearance|position)\b)|(?:again|also) (?=\w)"
+    r"|(?:levo|dextro)-?(?=scolio|curv)"  # a side that the extractor would not see
 )
+_SECOND_CLAUSE = re.compile(rf" (?:,|(?:{WORDING['second_clause']})\b).*")
+_WHEREABOUTS = re.compile(rf" (?:{WORDING['whereabouts']}) .*")
+_JOINING = {",", "and", "or", "to", "than"}
 
 
 class Target(NamedTuple):
@@ -32,30 +36,56 @@ class Target(NamedTuple):
 class TargetReader:
     def __init__(self, lexicon: Lexicon) -> None:
         self._extractor = Extractor(lexicon)
-        self._plain = set(WORDING["plain"].split())
-        self._term_words = {word for term in lexicon.terms for word in term.split()}
-        self._clean = lru_cache(1 << 16)(self._clean_anew)
+        named = {word for term in lexicon.terms for word in term.split()}
+        self._known = {*WORDING["plain"].split(), *named, *(p for w in named for p in plurals(w))}
+        self._modifiers = {
+            term: lexicon.attributes[concepts[0]]
+            for term, concepts in lexicon.terms.items()
+            if concepts and all(concept in lexicon.attributes for concept in concepts)
+        }
+        self._brief = lru_cache(1 << 16)(self._read)
 
     def targets(self, findings: str, impression: str) -> Iterator[Target]:
         for section, text in zip(SECTIONS, (findings, impression), strict=True):
             sentences = [s.strip() for s in " ".join(words(text)).split(" .") if s.strip()]
             for number, sentence in enumerate(sentences):
-                if cleaned := self._clean(sentence, section):
-                    yield Target(*cleaned, (number + 0.5) / len(sentences))
+                whole, place = _IN_PASSING.sub("", sentence), (number + 0.5) / len(sentences)
+                first = _SECOND_CLAUSE.sub("", whole)
+                if (brief := self._brief(first, section)) and brief.asserts:
+                    yield Target(brief, first, place)
+                elif (brief := self._brief(whole, section)) and not brief.asserts:
+                    yield Target(brief, whole, place)
 
-    def _clean_anew(self, sentence: str, section: Section) -> tuple[Brief, str] | None:
-        text = _IN_PASSING.sub(
-            lambda found: found[0].removesuffix(found["first"] or found[0]), sentence
-        )
+    def plainer(self, target: Target) -> Iterator[Target]:
+        """A finding's sentence with less detail. Radiologists give more than a plan is sure of."""
+        if len(target.brief.asserts) != 1:
+            return
+        texts = {
+            self._without(kinds, text)
+            for text in (target.text, _WHEREABOUTS.sub("", target.text))
+            for kinds in ("", "side", "size pattern change", "side size pattern change")
+        }
+        for text in sorted(texts - {target.text}):
+            brief = self._brief(text, target.brief.section)
+            if brief and brief.asserts == target.brief.asserts:
+                yield Target(brief, text, target.place)
+
+    def _without(self, kinds: str, text: str) -> str:
+        """Drops the adjectives of these attribute types, except from lists of them."""
         tokens = text.split()
-        if len(tokens) > MAX_WORDS or not is_justified(text) or not all(map(self._known, tokens)):
-            return None
-        brief = brief_of(text, section, self._extractor)
-        return (brief, text) if brief else None
-
-    def _known(self, word: str) -> bool:
-        parts = normal_phrase(word).split()
-        return word in self._plain or all(
-            part in self._term_words or part in self._plain or sites_named(part)
-            for part in parts or [word]
+        kept = [
+            word
+            for before, word, after in zip(["", *tokens], tokens, [*tokens[1:], ","], strict=False)
+            if self._modifiers.get(normal_phrase(word)) not in kinds.split()
+            or not _JOINING.isdisjoint((before, after))
+        ]
+        return re.sub(
+            r"\ban? (?=(\w))", lambda m: "an " if m[1] in "aeiou" else "a ", " ".join(kept)
         )
+
+    def _read(self, text: str, section: Section) -> Brief | None:
+        parts = (part for word in text.split() for part in normal_phrase(word).split())
+        is_plain = all(part in self._known or sites_named(part) for part in parts)
+        if not is_plain or len(text.split()) > MAX_WORDS or not is_justified(text):
+            return None
+        return brief_of(text, section, self._extractor)

@@ -1,7 +1,6 @@
 """Writes a report sentence by sentence, and keeps only sentences that say exactly their brief."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 from msgspec import structs
 from torch import Tensor
@@ -22,6 +21,7 @@ from atag.model.search import beam_search
 from atag.model.vocabulary import Vocabulary, is_justified, words
 from atag.model.writer import Writer, Written
 
+_MAY_RECUR = {"the", "of", "is", "are", "in", "and", "or", "no", "normal", ","}
 _NOTHING_TO_SAY = Sentence("findings", "No abnormality is seen.")
 """For an empty plan, if training had no normal sentence."""
 
@@ -37,7 +37,7 @@ class PlannedWriter(Writer):
         search: SearchConfig,
     ) -> None:
         super().__init__(graph, lexicon)
-        self.vocabulary, self._search = vocabulary, search
+        self.vocabulary, self._search, self._terms = vocabulary, search, lexicon.terms
         self.planner = Planner(graph, lexicon)
         self._types = {b.name: b.type for a in graph.abnormalities for b in a.attributes}
         self._outliner = Outliner(style, lexicon)
@@ -68,7 +68,7 @@ class PlannedWriter(Writer):
         known = [brief for brief in new if self.decoder.knows(brief)]
         found: dict[Brief, list[list[int]]] = {}
         if known:
-            state = self.decoder.start_from(self.decoder.flags(known))
+            state = self.decoder.start_writing(known)
             texts = beam_search(self.decoder, state, len(known), MAX_WORDS + 1, self._search)
             found = dict(zip(known, texts, strict=True))
         for brief in new:
@@ -78,12 +78,13 @@ class PlannedWriter(Writer):
             self._texts[brief] = next(faithful, None) or next(bare, None)
 
     def _says(self, text: str, brief: Brief) -> bool:
-        said = words(text)
-        stammers = len(set(pairwise(said))) < len(said) - 1 or any(
-            a == b for a, b in pairwise(said)
+        said = [self._terms.get(word, word) for word in words(text) if word not in _MAY_RECUR]
+        is_whole = len(words(text)) <= MAX_WORDS + 1 and len(set(said)) == len(said)
+        return (
+            is_whole
+            and is_justified(text)
+            and brief_of(text, brief.section, self.extractor) == brief
         )
-        is_whole = len(said) <= MAX_WORDS + 1 and not stammers and is_justified(text)
-        return is_whole and brief_of(text, brief.section, self.extractor) == brief
 
     def _plainly(self, brief: Brief) -> Iterator[str]:
         """A finding in the lexicon's own names. A normal sentence has no such form, and can go."""

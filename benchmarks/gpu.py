@@ -1,0 +1,145 @@
+"""Training and generation throughput and memory, for the literal form of the model and ours.
+
+    python benchmarks/gpu.py [--size small] [--steps 10]
+
+It needs no database package, DGL or download: the snapshot is synthetic and the weights are random.
+The model is `trans-atag` on cached features, at both of the paper's graph sizes. Without a GPU it
+runs on the CPU, says so, and gives no memory.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+from model_forms import PAPER_GRAPHS, LoopAttention, LoopEncoder, paper_graph
+from PIL import Image
+
+from atag.kg.ontology.lexicon import Lexicon
+from atag.model.backbone import Backbone
+from atag.model.course import make_course
+from atag.model.device import accelerator
+from atag.model.presets import SIZES, configure
+from atag.model.studies import SPLITS, Studies
+from atag.snapshot import STUDY_COLUMNS, Snapshot
+
+STUDIES, WORDS, TOKENS = 96, 1000, 60
+MIMIC_STUDIES, MIMIC_EPOCHS = 222_705, 32
+
+
+def synthetic_snapshot(graph, folder):
+    chance = np.random.default_rng(0)
+    words = ["".join(chance.choice(list("bcdfghjklm"), 6)) for _ in range(WORDS)]
+
+    def study(number):
+        images = [{"path": f"{number}-{view}.png", "view": view} for view in ("frontal", "lateral")]
+        for image in images:
+            Image.fromarray(chance.integers(256, size=(64, 64), dtype=np.uint8)).save(
+                folder / image["path"]
+            )
+        sentences = [" ".join(chance.choice(words, 9)) + "." for _ in range(TOKENS // 10)]
+        return {
+            **dict.fromkeys(("dataset", "id", "patient"), "synthetic"),
+            "split": SPLITS[max(0, number % 8 - 5)],
+            "findings": " ".join(sentences[:-1]),
+            "impression": sentences[-1],
+            "labelled": True,
+            "normal": False,
+            "images": images,
+        }
+
+    studies = pl.DataFrame([study(number) for number in range(STUDIES)], STUDY_COLUMNS)
+    labels = (chance.random((STUDIES, len(nodes))) < 0.1 for nodes in (graph.names, graph.pairs))
+    return Snapshot(graph, Lexicon.builtin(), studies, *labels, {"synthetic": str(folder)})
+
+
+def measure(work, studies, steps):
+    """Studies a second, and the GPU's peak GiB."""
+    on_gpu = torch.cuda.is_available()
+    wait = torch.cuda.synchronize if on_gpu else lambda: None
+    work()
+    wait()
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+    started = time.perf_counter()
+    for _ in range(steps):
+        work()
+    wait()
+    rate = studies * steps / (time.perf_counter() - started)
+    return rate, f"{torch.cuda.max_memory_allocated() / 2**30:.1f}" if on_gpu else "-"
+
+
+def training_step(phase, rows):
+    optimizer = torch.optim.AdamW(phase.parameters(), lr=0.0)
+
+    def step():
+        with accelerator().autocast():
+            loss = phase.train()(rows)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
+def run(config, studies, backbone, literal, steps):
+    model, (encoding, decoding) = make_course(config, studies, backbone)
+    if literal:
+        model.encoder = encoding.encoder = LoopEncoder(model.encoder).to(model.device)
+        for layer in model.writer.decoder.stack:
+            layer.attention = LoopAttention(layer.attention)
+    rows = encoding.training_rows[: config.decoder_schedule.batch_size]
+    results = [measure(training_step(p, rows), len(rows), steps) for p in (encoding, decoding)]
+    features = studies.features(rows)
+    return [*results, measure(lambda: model.eval().read(features), len(rows), 1)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", choices=SIZES, default="paper")
+    parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--graph", choices=PAPER_GRAPHS, action="append")
+    options = parser.parse_args()
+    settings = [
+        "backbone={name='filters', image_size=64, fine_tune='none'}",
+        "decoder.min_word_count=1",
+    ]
+    config = configure(
+        "trans-atag", None, [*settings, f"decoder.max_tokens={TOKENS}"], options.size
+    )
+    device = (
+        torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU: there is no GPU"
+    )
+    print(f"Synthetic data and random weights, {options.size} size, on {device}.")
+    print("Studies a second, and peak GiB.\n")
+    print(
+        "| Graph | Form | Encoder training | Decoder training | Generation |\n|---|---|---|---|---|"
+    )
+    for name in options.graph or PAPER_GRAPHS:
+        with tempfile.TemporaryDirectory() as scratch:
+            backbone = Backbone(config.backbone).to(accelerator().device)
+            snapshot = synthetic_snapshot(paper_graph(name), Path(scratch))
+            studies = Studies(snapshot, backbone, Path(scratch), SPLITS)
+            for form in ("literal", "tuned"):
+                try:
+                    results = run(config, studies, backbone, form == "literal", options.steps)
+                except torch.OutOfMemoryError:
+                    print(f"| {name} | {form} | out of memory | | |")
+                    continue
+                print(
+                    f"| {name} | {form} |", *(f"{rate:,.1f} ({peak}) |" for rate, peak in results)
+                )
+                if (name, form) == ("MIMIC", "tuned"):
+                    hours = (
+                        sum(MIMIC_STUDIES * MIMIC_EPOCHS / rate for rate, _ in results[:2]) / 3600
+                    )
+                    print(
+                        f"\nAn ESTIMATE for all of MIMIC-CXR, {MIMIC_EPOCHS} epochs a phase on cached features: {hours:,.0f} hours."
+                    )
+
+
+if __name__ == "__main__":
+    main()

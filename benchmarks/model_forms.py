@@ -1,0 +1,119 @@
+"""Synthetic graphs of the paper's two sizes, and the equations written out as they stand."""
+
+import random
+from itertools import combinations
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from atag.kg.graph import Abnormality, Attribute, Edge, Graph
+from atag.model.attention import Attention
+from atag.model.encoder import PLACE_GAIN, Embedding
+
+# Table 1: abnormalities, distinct attributes, and the most, fewest and mean for one abnormality.
+PAPER_GRAPHS = {"IU": (41, 106, 47, 1, 11.5), "MIMIC": (47, 209, 178, 17, 69.1)}
+EDGE_SHARE = 0.25
+"""Of all pairs of nodes. The paper does not give its own."""
+
+
+def paper_graph(name):
+    count, distinct, most, fewest, mean = PAPER_GRAPHS[name]
+    chance, power = random.Random(0), (most - fewest) / (mean - fewest) - 1
+
+    def edges(names):
+        return tuple(Edge(*pair) for pair in combinations(names, 2) if chance.random() < EDGE_SHARE)
+
+    nodes = []
+    for number in range(count):
+        size = round(fewest + (most - fewest) * (number / (count - 1)) ** power)
+        names = [f"attribute {n}" for n in chance.sample(range(distinct), size)]
+        attributes = tuple(Attribute(b, f"local:{b}", "pattern", 10) for b in names)
+        nodes.append(
+            Abnormality(f"finding {number}", f"local:{number}", 10, attributes, edges(names))
+        )
+    return Graph(name, tuple(nodes), edges([node.name for node in nodes]))
+
+
+class DenseAttention(nn.Module):
+    """One graph in plain torch, with the weights of `tuned`."""
+
+    def __init__(self, tuned, mask):
+        super().__init__()
+        self.tuned, self.mask = tuned, nn.Buffer(mask)
+
+    def forward(self, nodes):
+        tuned = self.tuned
+        values = tuned.project(nodes).unflatten(-1, (tuned.heads, -1))
+        scores = (values * tuned.target).sum(-1)[:, :, None] + (values * tuned.source).sum(-1)[
+            :, None
+        ]
+        weights = functional.leaky_relu(scores, 0.2).masked_fill(~self.mask[..., None], -torch.inf)
+        return torch.einsum("bijh,bjhd->bihd", weights.softmax(2), values).flatten(2) + tuned.bias
+
+
+class LoopEncoder(nn.Module):
+    """Equations 1 to 4, one abnormality at a time, with the weights of `tuned`.
+
+    `attention(layer, mask)` makes the graph attention for one graph.
+    """
+
+    def __init__(self, tuned, attention=DenseAttention):
+        super().__init__()
+        self.tuned, layout = tuned, tuned.layout
+        self.top = attention(tuned.abnormality_nodes.graph_attention, layout.abnormality_graph)
+        below = tuned.attribute_nodes.graph_attention
+        self.below = nn.ModuleList(attention(below, mask) for mask in layout.attribute_graphs)
+        self.spans = torch.arange(len(layout.owner)).split(
+            [len(m) for m in layout.attribute_graphs]
+        )
+
+    def forward(self, visual):
+        tuned = self.tuned
+        placed = visual + PLACE_GAIN * tuned.place
+        alphas = tuned.abnormality_attention(placed)
+        seen = (alphas @ placed).transpose(1, 2).flatten(2)
+        seen = torch.cat([seen.mean(1, True), seen], 1)
+        top, logits = _encode(tuned.abnormality_nodes, self.top, seen, slice(None))
+        parts, convolution = [], tuned.attribute_attention
+        for number, (attention, span) in enumerate(zip(self.below, self.spans, strict=True)):
+            own = slice(int(span[0]), int(span[-1]) + 1)
+            focused = alphas.shape[-1] * alphas[:, :, number, :, None] * placed
+            scores = convolution.filters[own] @ focused.mT + PLACE_GAIN * convolution.habit[:, own]
+            seen = (scores.softmax(-1) @ placed).transpose(1, 2).flatten(2)
+            nodes, evidence = _encode(tuned.attribute_nodes, attention, seen, own)
+            parts.append((nodes, evidence + logits[:, 1 + number, None].detach()))
+        attributes, attribute_logits = (torch.cat(level, 1) for level in zip(*parts, strict=True))
+        return Embedding(visual, top, attributes, logits, attribute_logits, alphas)
+
+
+def _encode(level, attention, seen, own):
+    nodes = level.project(seen) + level.embeddings[level.concepts[own]]
+    nodes = nodes + functional.elu(attention(nodes))
+    return nodes, (nodes * (level.shared_classifier + level.classifier[own])).sum(-1) + level.bias[
+        own
+    ]
+
+
+class LoopAttention(Attention):
+    """Equations 6 to 8, one attribute graph at a time and with nothing kept between tokens."""
+
+    def __init__(self, tuned):
+        super().__init__()
+        self.tuned, self.width = tuned, tuned.width
+        self.sizes = [len(mask) for mask in tuned.layout.attribute_graphs]
+
+    def keys(self, sets):
+        return ()
+
+    def forward(self, queries, sets, keys):
+        tuned, (top, below) = self.tuned, sets
+        summaries = [
+            tuned.attribute_score(queries, tuned.attribute_key(nodes)[:, :, None]).softmax(1).mT
+            @ nodes
+            for nodes in (below, *below.split(self.sizes, 1))
+        ]
+        summaries = torch.stack(summaries, 1)
+        keys = tuned.abnormality_key(top)[:, :, None] + tuned.summary_key(summaries)
+        weights = tuned.abnormality_score(queries, keys).softmax(1)
+        return torch.cat([weights.mT @ top, (weights[..., None] * summaries).sum(1)], -1)

@@ -1,0 +1,163 @@
+import re
+
+import pytest
+import torch
+
+from atag.extract.extractor import Extractor
+from atag.kg.graph import Abnormality, Attribute, Graph
+from atag.kg.ontology.lexicon import Lexicon
+from atag.metrics.habits import compares
+from atag.model.calibration import Calibration, best_threshold
+from atag.model.config import DecoderConfig, SearchConfig
+from atag.model.decoders.base import Setup
+from atag.model.layout import Layout
+from atag.model.planned.outline import Outliner
+from atag.model.planned.plan import Planned, Planner
+from atag.model.planned.style import learn_style
+from atag.model.planned.targets import TargetReader
+from atag.model.planned.writer import PlannedWriter
+from atag.model.vocabulary import Vocabulary
+
+LEXICON = Lexicon.builtin()
+READER = TargetReader(LEXICON)
+IDS = LEXICON.ids_by_name()
+ATTRIBUTES = {
+    "cardiomegaly": ["mild"],
+    "pleural effusion": ["left", "right", "small", "large"],
+    "opacity": ["left", "base"],
+    "scar": [],
+    "scoliosis": [],
+}
+GRAPH = Graph(
+    "tiny",
+    tuple(
+        Abnormality(
+            name,
+            IDS[name],
+            10,
+            tuple(Attribute(b, IDS[b], LEXICON.attributes[IDS[b]], 10) for b in attributes),
+        )
+        for name, attributes in ATTRIBUTES.items()
+    ),
+)
+NORMAL = (
+    "Heart size is normal. The lungs are clear. No focal consolidation. "
+    "No pleural effusion or pneumothorax. No acute bony abnormality.",
+    "No acute cardiopulmonary abnormality.",
+)
+ABNORMAL = ("Mild cardiomegaly. Small left pleural effusion. No pneumothorax.", "Cardiomegaly.")
+REPORTS = [list(READER.targets(*report)) for report in [NORMAL] * 4 + [ABNORMAL] * 3]
+TAUGHT = [target for report in REPORTS for target in report]
+STYLE = learn_style(REPORTS, TAUGHT)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "learned"),
+    [
+        ("Stable mild cardiomegaly is again seen.", "mild cardiomegaly is seen"),
+        ("There is persistent left basilar opacity.", "there is left basilar opacity"),
+        ("Right base opacity, likely atelectasis.", "right base opacity"),
+        ("There is a nodule measuring 8 mm.", "there is a nodule"),
+        ("No effusions, nodules or masses.", "no effusions , nodules or masses"),
+        ("Mild levoscoliosis.", "mild scoliosis"),
+        ("The heart size is stable.", None),
+        ("No change in the effusion since the prior study.", None),
+        ("There is a 12 mm nodule.", None),
+        ("There is XXXX opacity.", None),
+        ("Pneumothorax discussed by Dr Okafor on Tuesday.", None),
+        ("Possible pneumonia.", None),
+        ("Recommend CT.", None),
+    ],
+)
+def test_only_what_an_image_can_justify_is_learned(sentence, learned):
+    assert [target.text for target in READER.targets(sentence, "")] == [learned] * bool(learned)
+
+
+def test_a_finding_is_also_learned_with_less_detail():
+    (target,) = READER.targets("There is a small opacity in the left base.", "")
+    plainer = {other.text: other.brief.attributes for other in READER.plainer(target)}
+    assert plainer["there is an opacity"] == ()
+    assert plainer["there is an opacity in the base"] == ("base",)
+
+
+def test_a_doubtful_side_or_size_is_left_out_of_the_plan():
+    def planned(left, right, small):
+        attributes = [0, 0.5 * left, 0.5 * right, 0.5 * small, 0, 0, 0]
+        chosen = [name == "pleural effusion" for name in GRAPH.names]
+        return Planner(GRAPH, LEXICON).describe(chosen, [0.5] * 5, attributes)[0].attributes
+
+    assert planned(0.6, 0.3, 0.55) == ()
+    assert planned(0.8, 0.9, 0.7) == ("right", "small")
+
+
+def test_a_likely_family_is_planned_by_its_likeliest_member_and_sensitivity_moves_the_line():
+    planner, probabilities = Planner(GRAPH, LEXICON), torch.tensor([[0.3, 0.0, 0.3, 0.4, 0.1]])
+
+    def planned(sensitivity):
+        return [GRAPH.names[at] for at in planner.choose(probabilities, sensitivity)[0].nonzero()]
+
+    assert planned(0.2) == []
+    assert planned(1) == ["scar"]
+    assert planned(3) == ["cardiomegaly", "opacity", "scar"]
+
+
+@pytest.mark.parametrize(
+    ("name", "unsaid"),
+    [
+        ("cardiomegaly", {"cardiomegaly", "heart", "chest"}),
+        ("pleural effusion", {"pleural effusion", "chest"}),
+        ("scar", {"lung", "consolidation", "chest"}),
+        ("fracture", {"bone", "chest"}),
+        ("scoliosis", set()),  # "no acute abnormality" leaves room for it
+    ],
+)
+def test_the_normal_sentences_make_way_for_a_finding(name, unsaid):
+    def normal(*plan):
+        briefs = Outliner(STYLE, LEXICON).outline(plan)
+        return {item for brief in briefs for item in brief.denies + brief.clears}
+
+    assert normal() - normal(Planned(name)) == unsaid
+
+
+def test_even_an_untrained_decoder_says_its_plan_and_nothing_else():
+    torch.manual_seed(0)
+    vocabulary = Vocabulary.learn((target.text for target in TAUGHT), min_count=1)
+    setup = Setup(DecoderConfig(width=8, heads=1, layers=1), Layout(GRAPH), 1, 8, len(vocabulary))
+    writer = PlannedWriter(GRAPH, LEXICON, setup, vocabulary, STYLE, SearchConfig()).eval()
+    writer.decoder.lexis.fill_(1)
+    probabilities = torch.rand(200, 5)
+    attributes = torch.rand(200, 7) * probabilities[:, setup.layout.pair_owner]
+
+    reports, chosen = writer.write(None, probabilities, attributes, 1.0)
+
+    extractor = Extractor(LEXICON)
+    for row, report in enumerate(reports):
+        plan = writer.planner.describe(
+            *(x[row].tolist() for x in (chosen, probabilities, attributes))
+        )
+        text = " ".join(sentence.text for sentence in report)
+        findings = extractor.findings(text)
+        said = {
+            Planned(f.abnormality, tuple(sorted(b.name for b in f.attributes)))
+            for f in findings
+            if f.status != "absent"
+        }
+        assert text and said == set(plan), text
+        assert not {f.abnormality for f in findings if f.status == "absent"} & {
+            p.name for p in plan
+        }
+        assert not compares(text) and not re.search(r"[\d<]", text)
+
+
+def test_calibration_undoes_the_weights_and_finds_the_threshold():
+    torch.manual_seed(0)
+    evidence, log_odds = torch.randn(20_000, 2), torch.tensor([-1.0, -3.0])
+    real = (evidence + log_odds).sigmoid()
+    truth, calibration = real.bernoulli().bool(), Calibration(2)
+    calibration.fit(3 * evidence + 1, truth, log_odds)
+    torch.testing.assert_close(calibration(3 * evidence + 1), real, atol=0.03, rtol=0)
+
+    def f1(threshold):
+        return 2 * (truth & (real >= threshold)).sum() / (truth.sum() + (real >= threshold).sum())
+
+    assert f1(best_threshold(real, truth)) > max(map(f1, torch.linspace(0.05, 0.9, 18))) - 0.005
