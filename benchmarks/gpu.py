@@ -137,7 +137,7 @@ def main():
                         sum(MIMIC_STUDIES * MIMIC_EPOCHS / rate for rate, _ in results[:2]) / 3600
                     )
                     print(
-                        f"\nAn ESTIMATE for all of MIMIC-CXR, {MIMIC_EPOCHS} epochs a phase on cached features: {hours:,.0f} hours."
+                        f"\nAn ESTIMATE for all of MIMIC-CXR on cached features: {hours:,.0f} hours."
                     )
 
 

@@ -1,5 +1,7 @@
 """The encoder's objective: equation 5 of the ATAG paper."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,20 +12,17 @@ from atag.model.labels import Labels
 from atag.model.layout import Layout
 
 
-def _positive_weights(labels: Tensor) -> Tensor:
-    """For each label, the studies without it over the studies with it."""
-    positives = torch.stack([part.sum(0) for part in labels.split(4096)]).sum(0)
-    return (len(labels) - positives).clamp(min=1) / positives.clamp(min=1)
-
-
 class ClassificationLoss(nn.Module):
-    def __init__(self, layout: Layout, training: Labels, config: EncoderConfig) -> None:
-        """Takes its weights from the training studies' labels."""
+    def __init__(self, layout: Layout, training: Iterable[Labels], config: EncoderConfig) -> None:
+        """A label's weight is the training studies without it, over those with it."""
         super().__init__()
         self.layout, self.balance = layout, config.balance
         self.abnormality_share = config.abnormality_share if len(layout.pair_nodes) else 1.0
-        self.abnormality_weights = nn.Buffer(_positive_weights(training.abnormalities))
-        self.attribute_weights = nn.Buffer(_positive_weights(training.attributes))
+        sizes, sums = zip(*((len(p[0]), torch.cat(p, 1).sum(0)) for p in training), strict=True)
+        positives = torch.stack(sums).sum(0)
+        weights = (sum(sizes) - positives).clamp(min=1) / positives.clamp(min=1)
+        self.abnormality_weights = nn.Buffer(weights[: 1 + layout.abnormality_count].clone())
+        self.attribute_weights = nn.Buffer(weights[1 + layout.abnormality_count :].clone())
 
     def forward(self, embedding: Embedding, truth: Labels) -> Tensor:
         abnormalities, attributes = truth

@@ -15,6 +15,8 @@ from atag.model.readout import MAX_STUDIES
 from atag.model.reporter import Reporter
 from atag.model.studies import Studies
 
+ROWS_AT_ONCE = 1024
+
 
 class EncoderPhase(Phase):
     name = "encoder"
@@ -24,26 +26,24 @@ class EncoderPhase(Phase):
         super().__init__(model, model.config.encoder_schedule)
         self.visual, self.encoder, self.inputs = model.visual, model.encoder, studies.features
         snapshot = studies.snapshot
-        labelled, normal = torch.tensor(snapshot.studies.select("labelled", "normal").to_numpy()).T
-        self.flags = (torch.tensor(snapshot.abnormalities), torch.tensor(snapshot.attributes))
-        self.labels = Labels.of(model.layout, normal, *self.flags)
+        labelled, self.normal = torch.tensor(snapshot.studies["labelled", "normal"].to_numpy()).T
+        self.flags = tuple(map(torch.from_numpy, (snapshot.abnormalities, snapshot.attributes)))
         self.training_rows = studies.rows("train", labelled)
         self.validation_rows = studies.rows("validation", labelled)
-        if share := model.config.encoder.text_share:
-            rows = self.training_rows[
-                torch.tensor((snapshot.reports != "").to_list())[self.training_rows]
-            ]
-            blended = self.labels.abnormalities.float()
-            blended[rows, 1:] = blended[rows, 1:].lerp(
-                asserted_in_text(snapshot, rows).float(), share
-            )
-            self.labels = self.labels._replace(abnormalities=blended)
-        training = self.labels.select(self.training_rows, model.device)
+        self.in_text = self.flags[0]
+        if model.config.encoder.text_share:
+            self.in_text = asserted_in_text(snapshot, self.training_rows)
+        training = map(self.labels, self.training_rows.split(ROWS_AT_ONCE))
         self.objective = ClassificationLoss(model.layout, training, model.config.encoder)
 
+    def labels(self, rows: Tensor) -> Labels:
+        coded, pairs = (flags[rows] for flags in self.flags)
+        share = self.model.config.encoder.text_share
+        parts = (self.normal[rows], coded.float().lerp(self.in_text[rows].float(), share), pairs)
+        return Labels.of(self.model.layout, *(part.to(self.model.device) for part in parts))
+
     def loss(self, rows: Tensor, inputs: Tensor) -> Tensor:
-        truth = self.labels.select(rows, self.model.device)
-        return len(rows) * self.objective.forward(self.model.encode(inputs), truth)
+        return len(rows) * self.objective.forward(self.model.encode(inputs), self.labels(rows))
 
     def validate(self) -> float:
         """The abnormalities' and the attributes' areas, weighted as their losses are."""
@@ -62,11 +62,16 @@ class EncoderPhase(Phase):
         if model.readout:
             rows = spread(self.training_rows, MAX_STUDIES)
             visual = [self.visual(self.inputs(part).to(model.device)) for part in rows.split(64)]
-            labels = self.labels.select(rows, model.device).abnormalities[:, 1:].float()
+            labels = self.labels(rows).abnormalities[:, 1:]
             model.readout.fit(torch.cat(visual), labels, model.config.encoder.readout)
         logits, evidence = self._validation_logits()
         truth, pair_truth = (flags[self.validation_rows].to(model.device) for flags in self.flags)
-        counts, pair_counts = (f[self.training_rows].sum(0).to(model.device) for f in self.flags)
+        counts, pair_counts = (
+            torch.stack([flags[rows].sum(0) for rows in self.training_rows.split(ROWS_AT_ONCE)])
+            .sum(0)
+            .to(model.device)
+            for flags in self.flags
+        )
 
         model.abnormality_calibration.fit(logits, truth, _log_odds(counts, len(self.training_rows)))
         odds = _log_odds(pair_counts, counts[owner])

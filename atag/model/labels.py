@@ -32,27 +32,23 @@ class Labels(NamedTuple):
 
     @classmethod
     def of(cls, layout: Layout, normal: Tensor, abnormalities: Tensor, pairs: Tensor) -> "Labels":
-        """From flags for `graph.names` and `graph.pairs`, on the CPU."""
+        """From flags for `graph.names` and `graph.pairs`."""
         nodes = pairs.new_zeros(len(pairs), len(layout.owner))
-        nodes[:, layout.pair_nodes.cpu()] = pairs
-        described = torch.zeros_like(abnormalities, dtype=torch.int16)
-        described.index_add_(1, layout.pair_owner.cpu(), pairs.short())
-        nodes[:, layout.global_nodes.cpu()] = described.bool()
+        nodes[:, layout.pair_nodes] = pairs
+        nodes[:, layout.global_nodes] = layout.sum_by_graph(nodes.float()).bool()
         return cls(torch.cat([normal[:, None], abnormalities], dim=1), nodes)
-
-    def select(self, rows: Tensor, device: torch.device) -> "Labels":
-        return Labels(self.abnormalities[rows].to(device), self.attributes[rows].to(device))
 
 
 def asserted_in_text(snapshot: Snapshot, rows: Tensor) -> Tensor:
-    """[rows, abnormalities]: what each report says is, or may be, there."""
-    columns = node_columns(snapshot.graph, snapshot.lexicon)
-    flags = np.zeros((len(rows), len(snapshot.graph.names)), dtype=np.bool_)
-    reports = extract_many(snapshot.reports.gather(rows.numpy()), snapshot.lexicon)
-    for flag, findings in zip(flags, reports, strict=True):
-        flag[
-            [columns[f.concept] for f in findings if f.status != "absent" and f.concept in columns]
-        ] = True
+    """The snapshot's abnormalities, but for `rows` with a report: what that asserts or suspects."""
+    columns, flags = node_columns(snapshot.graph, snapshot.lexicon), snapshot.abnormalities.copy()
+    reports = snapshot.reports
+    written = [row for row in rows.tolist() if reports[row]]
+    found = extract_many((reports[row] for row in written), snapshot.lexicon)
+    for row, findings in zip(written, found, strict=True):
+        said = (finding.concept for finding in findings if finding.status != "absent")
+        flags[row] = False
+        flags[row, [columns[concept] for concept in said if concept in columns]] = True
     return torch.from_numpy(flags)
 
 
