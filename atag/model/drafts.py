@@ -80,6 +80,11 @@ def only(results: Iterable[Result | Failure]) -> Result:
     return result
 
 
+def as_text(named: object) -> str:
+    """A file's name can hold bytes that are no UTF-8, which JSON cannot."""
+    return str(named).encode(errors="replace").decode()
+
+
 def findings_of(readings: Readings, row: int, graph: Graph) -> list[DraftFinding]:
     said = {column for sentence in readings.sentences[row] for column in sentence.asserts}
     pairs = iter(readings.attributes[row].tolist())

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from atag.model.drafts import Draft, Failure, findings_of, only, sentences_of
+from atag.model.drafts import Draft, Failure, as_text, findings_of, only, sentences_of
 from atag.model.run import Run
 from atag.model.sensitivity import STEPS, Sensitivity, step_named
 from atag.model.study_files import StudyFiles
@@ -103,14 +103,14 @@ class ReportWriter:
         for row, study in enumerate(studies):
             yield {
                 step: Draft(
-                    id=study.files.id,
+                    id=as_text(study.files.id),
                     report=reports[step][row],
                     findings=findings_of(read, row, graph),
                     sentences=sentences_of(read, row, graph, study.views),
                     sensitivity=step,
-                    images={view: str(image.path) for view, image in study.views.items()},
-                    notes=study.notes,
-                    refused=study.refused,
+                    images={view: as_text(image.path) for view, image in study.views.items()},
+                    notes=[*map(as_text, study.notes)],
+                    refused=[*map(as_text, study.refused)],
                 )
                 for step, read in readings.items()
             }

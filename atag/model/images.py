@@ -10,7 +10,7 @@ from atag.model import screening
 from atag.model.borders import without_border
 from atag.model.image_files import ImageFile, decode, naming
 from atag.model.pictures import ImageError, Picture
-from atag.model.views import View, frontal_score
+from atag.model.views import STATED_SCORES, View
 
 PREPROCESSING = 1
 """Raise this whenever the same file would give other pixels: it keys the feature cache."""
@@ -49,7 +49,7 @@ def read_radiograph(path: ImageFile, size: int, view: View | None = None) -> Rad
     return Radiograph(
         path,
         1 - pixels if verdict.negative else pixels,
-        frontal_score(verdict.fit, view or picture.view),
+        STATED_SCORES.get(view or picture.view, verdict.frontal_score),
         greys.width / greys.height,
         tuple(repair for repair, made in repairs.items() if made),
         _plain_objection(picture, *greys.size) or verdict.objection,

@@ -7,8 +7,11 @@ import numpy as np
 from PIL import Image
 
 from atag.model.sketches import Fit, Plane, fits
+from atag.model.views import frontal_score
 
 SIDE = 64
+MOST_DOUBT = 1.25
+"""Summed over the signs."""
 CLEAR_FIT = 0.76
 """What fits the frontal sketch so well is given the benefit of far more doubt."""
 
@@ -19,46 +22,46 @@ _FLAT = "it has the flat areas of a drawing, a document or a scan"
 
 
 class Verdict(NamedTuple):
-    fit: Fit
+    frontal_score: float
     negative: bool
-    """Whether it is a chest with black and white exchanged. `fit` is then its positive's."""
+    """Whether it is a chest with black and white exchanged."""
     objection: str | None
 
 
 class _Sign(NamedTuple):
-    """A measurement. At `usual` it counts for nothing, and at `never` it alone refuses."""
+    """A measurement. Its doubt is 0 as far as `usual`, and grows through 1 at `rare`."""
 
     value: float
     usual: float
-    never: float
+    rare: float
     objection: str
 
     @property
     def doubt(self) -> float:
-        return max(0.0, (self.value - self.usual) / (self.never - self.usual))
+        return max(0.0, (self.value - self.usual) / (self.rare - self.usual))
 
 
 def screen(thumbnail: Plane) -> Verdict:
     """Judge an image of `SIDE` pixels a side, from 0 to 1."""
-    fit, negative_fit = fits(np.asarray(Image.fromarray(thumbnail).reduce(2)))
-    objection = _objection(thumbnail, fit)
-    if objection and _is_negative(1 - thumbnail, negative_fit):
-        return Verdict(negative_fit, True, None)
-    return Verdict(fit, False, objection)
+    small = np.asarray(Image.fromarray(thumbnail).reduce(2))
+    fit, negative_fit = fits(small)
+    signs = _signs(thumbnail, fit)
+    doubt = _doubt(signs, fit)
+    if doubt > 0.7 * MOST_DOUBT and _is_positive(1 - thumbnail, negative_fit):
+        return Verdict(frontal_score(1 - small, negative_fit), True, None)
+    worst = max(signs, key=lambda sign: sign.doubt)
+    objection = worst.objection if doubt > MOST_DOUBT else None
+    return Verdict(frontal_score(small, fit), False, objection)
 
 
-def _objection(pixels: Plane, fit: Fit, tolerance: float = 1.0) -> str | None:
-    signs = _signs(pixels, fit)
-    if fit.frontal >= CLEAR_FIT:
-        tolerance = 3.0
-    if sum(sign.doubt for sign in signs) < tolerance:
-        return None
-    return max(signs, key=lambda sign: sign.doubt).objection
+def _doubt(signs: list[_Sign], fit: Fit) -> float:
+    return sum(sign.doubt for sign in signs) / (2.5 if fit.frontal >= CLEAR_FIT else 1)
 
 
-def _is_negative(positive: Plane, fit: Fit) -> bool:
-    clear = fit.frontal >= CLEAR_FIT or (fit.lateral > 0.6 and _air_beside(positive) > 0.2)
-    return clear and not _objection(positive, fit, tolerance=0.4)
+def _is_positive(pixels: Plane, fit: Fit) -> bool:
+    """Far stricter than passing, since turning an image that was right spoils it unseen."""
+    clear = fit.frontal >= CLEAR_FIT or (fit.lateral > 0.6 and _air_beside(pixels) > 0.2)
+    return clear and _doubt(_signs(pixels, fit), fit) < 0.3 * MOST_DOUBT
 
 
 def in_colour(swatch: Image.Image) -> bool:
@@ -71,25 +74,25 @@ def in_colour(swatch: Image.Image) -> bool:
 
 
 def _signs(pixels: Plane, fit: Fit) -> list[_Sign]:
-    soft = _blur(pixels, 2)
-    detail = np.abs(pixels - _blur(pixels, 1))[_MIDDLE]
+    smooth, soft = _blur(pixels, 1), _blur(pixels, 2)
+    detail = np.abs(pixels - smooth)[_MIDDLE]
     typical_detail, edges = np.percentile(detail, [50, 98])
     busyness = detail.mean() / (soft[_MIDDLE].std() + 1e-6)
     above, below = np.maximum.accumulate(soft), np.maximum.accumulate(soft[::-1])[::-1]
     hollow = ((np.minimum(above, below) - soft) * (pixels > 0.08))[_MIDDLE].mean()
-    down, across = (np.abs(slope[_MIDDLE]).mean() for slope in np.gradient(soft))
+    down, across = (np.abs(np.diff(smooth[8:44, 16:48], 2, axis)).mean() for axis in (0, 1))
     stripes = abs(across - down) / (across + down + 1e-9)
     return [
-        _Sign(max(fit), 0.68, 0.3, _NO_LUNGS),
-        _Sign(hollow, 0.03, -0.03, _NO_LUNGS),  # tissue that is darker than that above and below
+        _Sign(max(fit), 0.68, 0.2, _NO_LUNGS),
+        _Sign(hollow, 0.03, -0.05, _NO_LUNGS),  # tissue that is darker than that above and below
         _Sign(_air_beside(pixels), 0.08, -0.22, _NO_LUNGS),
-        _Sign(stripes, 0.48, 0.68, _NO_LUNGS),  # as of a limb
+        _Sign(stripes, 0.52, 0.72, _NO_LUNGS),  # a limb's bones all run one way
         _Sign(soft[44:62, 12:52].max(), 0.8, 0.5, _NO_LUNGS),  # the abdomen is dense
-        _Sign(soft[8:58, 12:52].max(1).min(), 0.4, 0.05, _NO_LUNGS),  # the trunk spans the height
+        _Sign(soft[8:58, 12:52].max(1).min(), 0.4, 0, _NO_LUNGS),  # the trunk spans the height
         _Sign(busyness, 0.15, 0.27, _SHARP),
         _Sign(edges, 0.115, 0.19, _SHARP),
-        _Sign(edges / (typical_detail + 1e-5), 8, 18, _FLAT),
-        _Sign(busyness, 0.045, 0.02, _FLAT),
+        _Sign(edges / (typical_detail + 1e-5), 9, 25, _FLAT),
+        _Sign(busyness, 0.045, 0.015, _FLAT),
     ]
 
 

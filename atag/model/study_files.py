@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from atag.errors import AtagError
+from atag.errors import AtagError, shown
 from atag.model.image_files import ImageFile
 from atag.model.views import VIEWS, View
 from atag.tables import read_rows
@@ -41,9 +41,13 @@ def read_studies(table: Path) -> list[StudyFiles]:
         StudyFiles(row["id"], [(_locate(row[v], table), v) for v in VIEWS if row.get(v)])
         for row in read_rows(table, required=("id", "frontal"), optional=("lateral",))
     ]
+    if not studies:
+        raise AtagError(f"{table} has no rows. Give each study one.")
     for study, count in Counter(study.id for study in studies).items():
         if count > 1:
-            raise AtagError(f"{table} has the id {study!r} {count} times. Give each study one row.")
+            raise AtagError(
+                f"{table} has the id {shown(study)!r} {count} times. Give each study one row."
+            )
     return studies
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
-from atag.model.sketches import Fit
+from atag.model.sketches import Fit, Plane
 
 View = Literal["frontal", "lateral"]
 VIEWS: tuple[View, ...] = ("frontal", "lateral")
@@ -17,9 +17,19 @@ STATED_SCORES: dict[str | None, float] = {"frontal": math.inf, "lateral": -math.
 Item = TypeVar("Item")
 
 
-def frontal_score(fit: Fit, stated: View | None = None) -> float:
-    """Positive for a frontal view. A stated view is certain; else the pixels decide."""
-    return STATED_SCORES[stated] if stated else fit.frontal - 0.4 * fit.lateral - 0.44
+def frontal_score(thumbnail: Plane, fit: Fit) -> float:
+    """Positive for a frontal view, from an image of the sketches' size and its fit to them.
+
+    Fluid can spoil the fit, but leaves the bright band of the mediastinum between two dark ones.
+    """
+    chest = thumbnail[8:18]
+    profile = chest.mean(axis=0)
+    ridge = max(
+        profile[middle - 1 : middle + 1].mean()
+        - max(profile[middle - 7 : middle - 4].mean(), profile[middle + 4 : middle + 7].mean())
+        for middle in range(13, 20)
+    )
+    return float(fit.frontal - 0.4 * fit.lateral + 0.1 * ridge / (chest.std() + 1e-6) - 0.51)
 
 
 def choose_views(scored: Sequence[tuple[float, Item]]) -> tuple[Item | None, Item | None]:

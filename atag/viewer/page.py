@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from atag.files import refuse_existing, staged
-from atag.model.drafts import NOTICE, Draft, Failure
+from atag.model.drafts import NOTICE, Draft, Failure, as_text
 from atag.model.generate import Drafts, ReportWriter
 from atag.model.image_files import ImageFile
 from atag.model.images import read_radiograph
@@ -37,7 +37,7 @@ class Shown(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, study: StudyFiles, drafts: Drafts, sensitivity: Sensitivity) -> "Shown":
-        files = {str(file): file for file, _ in study.images}
+        files = {as_text(file): file for file, _ in study.images}
         read = drafts[sensitivity].images
         previews = {view: _preview(files[name]) for view, name in read.items()}
         return cls(list(drafts.values()), sensitivity, previews)

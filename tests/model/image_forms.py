@@ -10,9 +10,9 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from atag.demo import drawing
-from atag.demo.cases import Case, Nodule
+from atag.demo.cases import Case, Effusion, Nodule
 
-CASE = Case(nodule=Nodule("left", "upper"))
+CASE = Case(nodule=Nodule("left", "upper"), effusion=Effusion(("right",), "large"))
 IDENTITY = {
     "PatientName": "Secret^Sam",
     "PatientID": "SECRET-77",

@@ -44,7 +44,7 @@ def test_a_window_applies_to_jpeg_2000_in_its_own_units(tmp_path):
     save_dicom(tmp_path / "packed", deep(CHEST), syntax=uid.JPEG2000, encode=jpeg_2000, **window)
     plain, packed = (read_radiograph(tmp_path / name, 64).pixels for name in ("plain", "packed"))
     np.testing.assert_allclose(packed, plain, atol=1e-5)
-    assert (plain > 0.99).mean() > 0.2
+    assert (plain > 0.85).mean() > 0.2
 
 
 def test_views_come_from_the_table_then_the_header_then_the_pixels(tmp_path):

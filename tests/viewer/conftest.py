@@ -15,7 +15,10 @@ def run(tmp_path_factory, quick_settings):
     folder = tmp_path_factory.mktemp("viewer")
     workspace = Workspace(folder / "workspace")
     build("toy", write_dataset(folder / "toy", 100, seed=0), min_count=3, workspace=workspace)
-    config = configure(settings=quick_settings)
+    learning = [
+        f"encoder_schedule.{each}" for each in ("epochs=10", "batch_size=8", "learning_rate=0.01")
+    ]
+    config = configure(settings=[*quick_settings, *learning])
     return train("toy", out=folder / "run", config=config, workspace=workspace)
 
 

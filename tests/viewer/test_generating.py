@@ -1,6 +1,9 @@
 import json
+import os
 import shutil
+import sys
 
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -10,6 +13,7 @@ from atag.model.drafts import NOTICE, Failure
 from atag.model.generate import ReportWriter
 from atag.model.sensitivity import STEPS
 from atag.model.study_files import StudyFiles
+from atag.model.study_folders import find_studies
 from atag.viewer.page import write_pages
 from tests.model.image_forms import SECRETS, draw, save_dicom
 
@@ -33,9 +37,9 @@ def test_sentences_carry_their_evidence(writer, frontal):
     assert "\nIMPRESSION: " in str(draft)
 
 
-def test_sensitivity_adds_findings(writer, frontal):
-    (drafts,) = writer.write_steps([StudyFiles.of([frontal])], STEPS)
-    counts = [sum(finding.reported for finding in draft.findings) for draft in drafts.values()]
+def test_sensitivity_adds_findings(run, writer, frontal):
+    studies = list(writer.write_steps(find_studies(run.with_name("toy"))[:16], STEPS))
+    counts = [sum(f.reported for study in studies for f in study[step].findings) for step in STEPS]
     assert counts == sorted(counts) and counts[0] < counts[-1]
     with pytest.raises(AtagError, match="one of: very-specific"):
         writer.write(frontal, sensitivity="high")
@@ -94,6 +98,13 @@ def test_pages_stay_in_their_folder_and_replace_nothing(writer, frontal, tmp_pat
     assert len({page.name.lower() for page in pages}) == 6
     with pytest.raises(AtagError, match=r"b\.html already exists"):
         next(write_pages(writer, studies[-1:], tmp_path / "pages"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_file_name_that_is_no_utf_8_stops_nothing(writer, frontal, tmp_path):
+    odd = frontal.rename(frontal.with_name(os.fsdecode(b"r\xf6ntgen.dcm")))
+    (draft,) = write_pages(writer, [StudyFiles.of([odd])], tmp_path / "pages")
+    assert json.loads(msgspec.json.encode(draft))["id"] == "r?ntgen"
 
 
 def test_the_page_shows_each_sentences_map(page, writer, frontal, lateral, tmp_path):

@@ -1,6 +1,6 @@
 const shown = JSON.parse(document.getElementById("data").textContent);
 const $ = (id) => document.getElementById(id);
-const percent = (probability) => (probability < 0.005 ? "<1%" : `${Math.round(100 * probability)}%`);
+const percent = (share) => (share < 0.005 ? "<1%" : share >= 0.995 ? ">99%" : `${Math.round(100 * share)}%`);
 let study;
 
 // Children that are strings become text, never markup.
@@ -112,7 +112,7 @@ function showMaps({ abnormality, attention }) {
     const context = canvas.getContext("2d");
     rows.forEach((row, y) =>
       row.forEach((weight, x) => {
-        context.fillStyle = `hsl(${10 + (40 * weight) / peak} 100% 52% / ${weight / peak})`;
+        context.fillStyle = `hsl(${(30 * weight) / peak} 100% 52% / ${weight / peak})`;
         context.fillRect(x, y, 1, 1);
       }),
     );
