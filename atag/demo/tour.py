@@ -24,7 +24,7 @@ CONFIG = Config(
     backbone=BackboneConfig(name="filters", image_size=128),
     encoder=EncoderConfig(width=48, abnormality_share=0.5),
     decoder=DecoderConfig(width=64, dropout=0.0),
-    encoder_schedule=Schedule(epochs=15, batch_size=16, learning_rate=3e-3),
+    encoder_schedule=Schedule(epochs=15, batch_size=16, learning_rate=3e-3, patience=15),
     decoder_schedule=Schedule(epochs=30, batch_size=16, learning_rate=3e-3, patience=30),
 )
 NEXT_STEPS = """\

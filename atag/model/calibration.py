@@ -22,16 +22,19 @@ class Calibration(nn.Module):
 
     @torch.enable_grad()
     def fit(
-        self, logits: Tensor, truth: Tensor, log_odds: Tensor, counted: Tensor | None = None
+        self, logits: Tensor, truth: Tensor, prior: Tensor, counted: Tensor | None = None
     ) -> None:
-        """Takes validation's logits and labels, of which only the `counted` cells may matter."""
+        """Takes validation's logits and labels, of which only the `counted` cells may matter.
+
+        `prior` is each label's log-odds in training.
+        """
         fitted = torch.zeros(2, device=logits.device, requires_grad=True)  # log slope, shift
         optimizer = torch.optim.LBFGS([fitted], line_search_fn="strong_wolfe")
         weights = None if counted is None else counted.float()
 
         def loss() -> Tensor:
             optimizer.zero_grad()
-            calibrated = fitted[0].exp() * logits.float() + fitted[1] + log_odds
+            calibrated = fitted[0].exp() * logits.float() + fitted[1] + prior
             total = functional.binary_cross_entropy_with_logits(
                 calibrated, truth.float(), weights, reduction="sum"
             )
@@ -41,7 +44,11 @@ class Calibration(nn.Module):
 
         optimizer.step(loss)
         self.slope.copy_(fitted[0].detach().exp())
-        self.shifts.copy_(fitted[1].detach() + log_odds)
+        self.shifts.copy_(fitted[1].detach() + prior)
+
+
+def log_odds(positives: Tensor, studies: Tensor | int) -> Tensor:
+    return ((positives + 0.5) / (studies - positives + 0.5).clamp(min=0.5)).log()
 
 
 def best_threshold(probabilities: Tensor, truth: Tensor) -> Tensor:

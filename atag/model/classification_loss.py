@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from atag.model.calibration import log_odds
 from atag.model.config import EncoderConfig
 from atag.model.encoder import Embedding
 from atag.model.labels import Labels
@@ -17,23 +18,42 @@ class ClassificationLoss(nn.Module):
         """A label's weight is the training studies without it, over those with it."""
         super().__init__()
         self.layout, self.balance = layout, config.balance
+        self.conditional = config.conditional
         self.abnormality_share = config.abnormality_share if len(layout.pair_nodes) else 1.0
         sizes, sums = zip(*((len(p[0]), torch.cat(p, 1).sum(0)) for p in training), strict=True)
         positives = torch.stack(sums).sum(0)
         weights = (sum(sizes) - positives).clamp(min=1) / positives.clamp(min=1)
         self.abnormality_weights = nn.Buffer(weights[: 1 + layout.abnormality_count].clone())
         self.attribute_weights = nn.Buffer(weights[1 + layout.abnormality_count :].clone())
+        owners = positives[1:][layout.owner]
+        self.odds_given = nn.Buffer(log_odds(positives[1 + layout.abnormality_count :], owners))
 
     def forward(self, embedding: Embedding, truth: Labels) -> Tensor:
-        abnormalities, attributes = truth
         abnormality_loss = self._weighted(
-            embedding.abnormality_logits, abnormalities, self.abnormality_weights
+            embedding.abnormality_logits, truth.abnormalities, self.abnormality_weights
         ).mean()
-        node_losses = self._weighted(embedding.attribute_logits, attributes, self.attribute_weights)
-        graph_losses = self.layout.sum_by_graph(node_losses)[0] / self.layout.owner.bincount()
-        attribute_loss = functional.normalize(self.abnormality_weights[1:], dim=0) @ graph_losses
+        attribute_loss = (self._given if self.conditional else self._overall)(embedding, truth)
         share = self.abnormality_share
         return share * abnormality_loss + (1 - share) * attribute_loss
+
+    def _overall(self, embedding: Embedding, truth: Labels) -> Tensor:
+        losses = self._weighted(
+            embedding.attribute_logits, truth.attributes, self.attribute_weights
+        )
+        graph_losses = self.layout.sum_by_graph(losses)[0] / self.layout.owner.bincount()
+        return functional.normalize(self.abnormality_weights[1:], dim=0) @ graph_losses
+
+    def _given(self, embedding: Embedding, truth: Labels) -> Tensor:
+        """Left or right is then all that there is to learn, and not presence a second time."""
+        layout = self.layout
+        owners = embedding.abnormality_logits[:, 1:].detach()[:, layout.owner]
+        losses = functional.binary_cross_entropy_with_logits(
+            embedding.attribute_logits - owners + self.odds_given,
+            truth.attributes.float(),
+            (truth.abnormalities[:, 1:] >= 0.5)[:, layout.owner].float(),
+            reduction="none",
+        )
+        return losses[:, layout.pair_nodes].sum(1).mean() / layout.abnormality_count
 
     def _weighted(self, logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
         """[1, labels]. What weighting leaves of a label's rarity goes into its logit, so that

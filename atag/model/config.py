@@ -51,6 +51,8 @@ class EncoderConfig(_Settings, frozen=True):
     """Beta in equation 5."""
     balance: Share = 0.35
     """The power to which equation 5's weights are raised. At 1, rare labels drown the rest."""
+    conditional: bool = True
+    """Whether an attribute is learned only from the studies that have its abnormality."""
     text_share: Share = 0.5
     """How much of each label is what the report's text asserts or suspects."""
     dropout: Rate = 0.2

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from atag.metrics.classification import roc_auc
-from atag.model.calibration import best_threshold
+from atag.model.calibration import best_threshold, log_odds
 from atag.model.classification_loss import ClassificationLoss
 from atag.model.labels import Labels, asserted_in_text
 from atag.model.phase import Phase, spread
@@ -73,8 +73,8 @@ class EncoderPhase(Phase):
             for flags in self.flags
         )
 
-        model.abnormality_calibration.fit(logits, truth, _log_odds(counts, len(self.training_rows)))
-        odds = _log_odds(pair_counts, counts[owner])
+        model.abnormality_calibration.fit(logits, truth, log_odds(counts, len(self.training_rows)))
+        odds = log_odds(pair_counts, counts[owner])
         model.attribute_calibration.fit(evidence, pair_truth, odds, counted=truth[:, owner])
         abnormalities, attributes = model.probabilities(logits, evidence)
         model.abnormality_calibration.threshold.copy_(best_threshold(abnormalities, truth))
@@ -88,7 +88,3 @@ class EncoderPhase(Phase):
         )
         logits = [self.model.label_logits(self.model.encode(features)) for features in batches]
         return [torch.cat(level) for level in zip(*logits, strict=True)]
-
-
-def _log_odds(positives: Tensor, studies: Tensor | int) -> Tensor:
-    return ((positives + 0.5) / (studies - positives + 0.5).clamp(min=0.5)).log()

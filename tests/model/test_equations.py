@@ -95,7 +95,9 @@ def test_loss_follows_equation_5(encoder, layout, graph, features):
     attribute_loss = sum(b * weighted(x, y) for b, x, y in zip(betas, *split, strict=True))
     expected = 0.6 * weighted(embedding.abnormality_logits, top) + 0.4 * attribute_loss
 
-    loss = ClassificationLoss(layout, [truth], EncoderConfig(abnormality_share=0.6, balance=1))
+    loss = ClassificationLoss(
+        layout, [truth], EncoderConfig(abnormality_share=0.6, balance=1, conditional=False)
+    )
     assert_close(loss(embedding, truth), expected)
     assert below[:, layout.global_nodes].nonzero().tolist() == [
         [0, 0],
