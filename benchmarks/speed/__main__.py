@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from atag.errors import AtagError
-from benchmarks.speed import graphs, servers, text
+from benchmarks.speed import graphs, models, servers, text
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.inputs import Inputs, MissingError
 from benchmarks.speed.table import HEAD
@@ -21,6 +21,7 @@ PARTS = {
         graphs.graph,
         servers.servers,
         text.scoring,
+        models.models,
     )
 }
 SIZES = ["small", "large"]

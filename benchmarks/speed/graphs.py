@@ -61,7 +61,7 @@ def build(bench: Bench) -> None:
         desk.time("`build`, the same source again", BUILD, call, beside=first)
         desk = bench.desk(f"{TENTH:,} reports", source=bench.inputs.stand_in(TENTH))
         command = uncached(*BUILD.split()[1:])
-        desk.time("`build`, no cache", command, beside=medspacy(bench, TENTH))
+        desk.time("`build`, no cache, one process", command, beside=medspacy(bench, TENTH))
 
 
 def graph(bench: Bench) -> None:

@@ -71,7 +71,7 @@ def servers(bench: Bench) -> None:
 def _load_radlex(bench: Bench) -> None:
     iu = built_iu(bench)
     iu.time(
-        "`serve`, from start to stop",
+        "`atag-kg serve`, from start to stop",
         "atag-kg serve --port 0 --bolt-port 0",
         "atag.etl.serving: with serve(http_port=0, bolt_port=0): pass",
         beside={"an empty Neo4j": iu.cost(python(_BARE_SERVER)).cpu},

@@ -47,7 +47,9 @@ def extraction(bench: Bench) -> None:
         for name in ("extract", "label"):
             call = _LABEL.format("reports.zip")
             desk.time(f"`{name}`", f"atag-kg {name} reports.zip", call, beside=peer)
-        desk.time("`extract`, no cache", uncached("extract", "reports.zip"), beside=peer)
+        desk.time(
+            "`extract`, no cache, one process", uncached("extract", "reports.zip"), beside=peer
+        )
         call = "atag.etl.labelling: ReportFile(Path('reports.zip')).unmatched()"
         desk.time("`unmatched`", "atag-kg unmatched reports.zip", call, beside=peer)
 
