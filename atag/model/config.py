@@ -32,8 +32,8 @@ class BackboneConfig(_Settings, frozen=True):
     image_size: Count = 224
     grid: Count = 8
     """Features are pooled to this many positions a side."""
-    stages: tuple[int, ...] = ()
-    """Which of the model's feature maps are joined. By default, the best one known."""
+    stages: tuple[int, ...] | Literal["best", "best two"] = "best two"
+    """Which feature maps are joined. Where the best are not known, the last one is taken."""
     fine_tune: Literal["none", "last", "all"] = "none"
     """`last` is the last quarter of its layers."""
     tuned_with: Literal["encoder", "decoder"] = "encoder"
@@ -43,7 +43,7 @@ class EncoderConfig(_Settings, frozen=True):
     kind: str = "graph"
     labels: Literal["zhang", "abnormalities", "attributes", "observations"] = "attributes"
     edges: Literal["graph", "none", "random"] = "graph"
-    width: Count = 128
+    width: Count = 192
     heads: Count = 4
     view_dropout: Rate = 0.15
     """How often training hides one view of two, so that one alone works."""
@@ -51,10 +51,14 @@ class EncoderConfig(_Settings, frozen=True):
     """Beta in equation 5."""
     balance: Share = 0.35
     """The power to which equation 5's weights are raised. At 1, rare labels drown the rest."""
+    caution: Amount = 0.25
+    """An abnormality's own weights learn at its share of the commonest's count, to this power."""
     conditional: bool = True
     """Whether an attribute is learned only from the studies that have its abnormality."""
     text_share: Share = 0.5
     """How much of each label is what the report's text asserts or suspects."""
+    chosen_by: Literal["macro ROC-AUC", "micro PR-AUC"] = "micro PR-AUC"
+    """The score on validation that picks an epoch. Rare labels sway the first."""
     dropout: Rate = 0.2
     """Of the visual features' directions."""
     readout: Amount = 3.0

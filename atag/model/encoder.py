@@ -60,12 +60,19 @@ class GraphEncoder(Encoder):
         self.layout = layout
         grid = (positions, config.width)
         self.place = nn.Parameter(torch.zeros(len(VIEWS), *grid))
-        abnormality_nodes = torch.arange(1 + layout.abnormality_count)
-        self.abnormality_attention = SpatialAttention(layout.abnormality_count, *grid)
-        self.abnormality_nodes = NodeEncoder([layout.abnormality_graph], abnormality_nodes, config)
+        # A rare abnormality is overfitted long before a common one is learned.
+        pace = (layout.counts / layout.counts.max()) ** config.caution
+        self.abnormality_attention = SpatialAttention(pace, *grid)
+        pace = torch.cat([torch.ones(1), pace])
+        self.abnormality_nodes = NodeEncoder(
+            [layout.abnormality_graph], torch.arange(len(pace)), pace, config
+        )
         if len(layout.pair_nodes):
-            self.attribute_attention = SpatialAttention(len(layout.owner), *grid)
-            self.attribute_nodes = NodeEncoder(layout.attribute_graphs, layout.concept, config)
+            pace = torch.ones(len(layout.owner))
+            self.attribute_attention = SpatialAttention(pace, *grid)
+            self.attribute_nodes = NodeEncoder(
+                layout.attribute_graphs, layout.concept, pace, config
+            )
 
     def forward(self, visual: Tensor) -> Embedding:
         placed = visual + PLACE_GAIN * self.place * views_present(visual)[..., None, None]
@@ -88,8 +95,9 @@ class GraphEncoder(Encoder):
 class SpatialAttention(nn.Module):
     """A 1×1 convolution with a channel for each node, and where each node tends to lie."""
 
-    def __init__(self, nodes: int, positions: int, width: int) -> None:
+    def __init__(self, pace: Tensor, positions: int, width: int) -> None:
         super().__init__()
+        nodes, self.pace = len(pace), nn.Buffer(pace[:, None], persistent=False)
         self.filters = nn.Parameter(torch.zeros(nodes, width))
         self.habit = nn.Parameter(torch.zeros(len(VIEWS), nodes, positions))
 
@@ -98,14 +106,18 @@ class SpatialAttention(nn.Module):
 
         The filter is linear, so weighting its output by `focus` equals weighting its input.
         """
-        return (focus * (self.filters @ visual.mT) + PLACE_GAIN * self.habit).softmax(-1)
+        filters, habit = self.pace * self.filters, PLACE_GAIN * self.pace * self.habit
+        return (focus * (filters @ visual.mT) + habit).softmax(-1)
 
 
 class NodeEncoder(nn.Module):
     """Equations 2 and 4, and the classifier on top of them."""
 
-    def __init__(self, graphs: Sequence[Tensor], concepts: Tensor, config: EncoderConfig) -> None:
+    def __init__(
+        self, graphs: Sequence[Tensor], concepts: Tensor, pace: Tensor, config: EncoderConfig
+    ) -> None:
         super().__init__()
+        self.pace = nn.Buffer(pace[:, None], persistent=False)
         self.concepts = nn.Buffer(concepts, persistent=False)
         # (F ⊕ E)W is FW' + EW'', and a learned table times a matrix is one learned table.
         self.project = nn.Linear(len(VIEWS) * config.width, config.width, bias=False)
@@ -120,7 +132,8 @@ class NodeEncoder(nn.Module):
     def forward(self, seen: Tensor) -> tuple[Tensor, Tensor]:
         nodes = self.project(seen) + self.embeddings[self.concepts]
         nodes = nodes + functional.elu(self.graph_attention(nodes))
-        return nodes, (nodes * (self.shared_classifier + self.classifier)).sum(-1) + self.bias
+        classifier = self.shared_classifier + self.pace * self.classifier
+        return nodes, (nodes * classifier).sum(-1) + self.bias
 
 
 def _join_views(seen: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from atag.metrics.classification import roc_auc
+from atag.metrics.classification import pr_auc, roc_auc
 from atag.model.calibration import best_threshold, log_odds
 from atag.model.classification_loss import ClassificationLoss
 from atag.model.labels import Labels, asserted_in_text
@@ -20,12 +20,11 @@ ROWS_AT_ONCE = 1024
 
 class EncoderPhase(Phase):
     name = "encoder"
-    score_name = "macro ROC-AUC"
 
     def __init__(self, model: Reporter, studies: Studies) -> None:
         super().__init__(model, model.config.encoder_schedule)
         self.visual, self.encoder, self.inputs = model.visual, model.encoder, studies.features
-        snapshot = studies.snapshot
+        snapshot, self.score_name = studies.snapshot, model.config.encoder.chosen_by
         labelled, self.normal = torch.tensor(snapshot.studies["labelled", "normal"].to_numpy()).T
         self.flags = tuple(map(torch.from_numpy, (snapshot.abnormalities, snapshot.attributes)))
         self.training_rows = studies.rows("train", labelled)
@@ -49,10 +48,11 @@ class EncoderPhase(Phase):
         """The abnormalities' and the attributes' areas, weighted as their losses are."""
         abnormalities, evidence = self._validation_logits()
         attributes = evidence + abnormalities[:, self.model.layout.pair_owner]
-        first, second = (
-            roc_auc(flags[self.validation_rows].numpy(), logits.cpu().numpy()).macro
-            for flags, logits in zip(self.flags, (abnormalities, attributes), strict=True)
+        weights = (
+            self.objective.abnormality_weights[1:],
+            self.objective.attribute_weights[self.model.layout.pair_nodes],
         )
+        first, second = map(self._area, self.flags, (abnormalities, attributes), weights)
         share = self.objective.abnormality_share
         return first if math.isnan(second) else share * first + (1 - share) * second
 
@@ -81,6 +81,12 @@ class EncoderPhase(Phase):
         model.attribute_calibration.threshold.copy_(best_threshold(attributes, pair_truth))
         if isinstance(model.writer, PlannedWriter):
             model.writer.planner.fit(abnormalities, truth)
+
+    def _area(self, flags: Tensor, logits: Tensor, weights: Tensor) -> float:
+        truth, scores = flags[self.validation_rows].numpy(), (logits - weights.log()).cpu().numpy()
+        if self.score_name == "macro ROC-AUC":
+            return roc_auc(truth, scores).macro
+        return pr_auc(truth, scores).micro
 
     def _validation_logits(self) -> list[Tensor]:
         batches = (

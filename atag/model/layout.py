@@ -36,7 +36,7 @@ class Layout(nn.Module):
             for names, abnormality in zip(groups, graph.abnormalities, strict=True)
         ]
         self.abnormality_count = len(groups)
-        self.concept_count = len(concepts) + 1
+        self.counts = torch.tensor([max(a.count, 1) for a in graph.abnormalities])
 
         concept = torch.tensor([concept_ids.get(b, 0) for names in groups for b in ("", *names)])
         sizes = torch.tensor([len(mask) for mask in self.attribute_graphs])

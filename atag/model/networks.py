@@ -15,7 +15,7 @@ from atag.extras import require
 from atag.model.config import DINOV2_SMALL, BackboneConfig
 
 # The middle of DINOv2 sees more in a radiograph than its end.
-_BEST_STAGES = {DINOV2_SMALL: (7,), "vit_base_patch14_dinov2.lvd142m": (7,)}
+_BEST_STAGES = {DINOV2_SMALL: {"best": (7,), "best two": (5, 7)}}
 
 
 class Architecture(msgspec.Struct, frozen=True):
@@ -50,6 +50,12 @@ def make_network(config: BackboneConfig, stored: Architecture | None) -> Network
         ) from error
 
 
+def _stages(config: BackboneConfig) -> tuple[int, ...]:
+    if isinstance(config.stages, str):
+        return _BEST_STAGES.get(config.name, {}).get(config.stages, (-1,))
+    return config.stages
+
+
 class _Pretrained(Network):
     model: Any
 
@@ -74,7 +80,7 @@ class _Timm(_Pretrained):
 
         super().__init__()
         published: Any = timm.models.get_pretrained_cfg(config.name, allow_unregistered=False)
-        stages = config.stages or _BEST_STAGES.get(config.name, (-1,))
+        stages = _stages(config)
         colours = stored.colours if stored else 3
         options: dict[str, Any] = {"features_only": True, "out_indices": stages}
         if published.fixed_input_size:
@@ -133,7 +139,7 @@ class _HuggingFace(_Pretrained):
             processor = library.AutoImageProcessor.from_pretrained(config.name, **safely)
             mean, deviation = processor.image_mean, processor.image_std
         self.model = getattr(model, "vision_model", model).float()
-        self.chosen = config.stages or (-1,)
+        self.chosen = _stages(config)
         self.side = config.image_size // getattr(self.model.config, "patch_size", 1)
         stretches = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
         self.options = {"interpolate_pos_encoding": True} if stretches else {}

@@ -40,13 +40,14 @@ def beam_search(
 
         scores = totals.flatten(1).gather(1, chosen)
         lengths = lengths.gather(1, parents)
-        ended = (tokens == END) | (tokens == PAD) | (step == limit)
+        ended = (tokens == END) | (tokens == PAD) | scores.isinf() | (step == limit)
         texts = torch.cat([texts.take_along_dim(parents[..., None], 1), tokens[..., None]], -1)
         parents = parents + beams * torch.arange(len(rows), device=device)[:, None]
 
         finished = ended.all(1)
         if some_finished := bool(finished.any()):
-            found.update(zip(rows[finished].tolist(), texts[finished].tolist(), strict=True))
+            for at in finished.nonzero()[:, 0].tolist():
+                found[int(rows[at])] = texts[at, scores[at].isfinite()].tolist()
             if finished.all():
                 break
             rows, texts, scores, lengths, ended, parents = (

@@ -46,7 +46,7 @@ def features():
 
 @pytest.fixture
 def encoder(layout, features):
-    encoder = GraphEncoder(layout, features.shape[2], EncoderConfig(width=8, heads=2))
+    encoder = GraphEncoder(layout, features.shape[2], EncoderConfig(width=8, heads=2, caution=0))
     for weights in encoder.parameters():  # many start at zero, which would hide mistakes
         torch.nn.init.normal_(weights, std=0.1)
     return encoder.eval()

@@ -101,6 +101,13 @@ def test_a_likely_family_is_planned_by_its_likeliest_member_and_sensitivity_move
     assert planned(3) == ["cardiomegaly", "opacity", "scar"]
 
 
+def test_opposites_are_never_both_planned():
+    nodes = (Abnormality(name, IDS[name], 10) for name in ("hyperinflation", "hypoinflation"))
+    planner = Planner(Graph("lungs", tuple(nodes)), LEXICON)
+    chosen = planner.choose(torch.tensor([[0.9, 0.8], [0.6, 0.7]]), 1.0)
+    assert chosen.tolist() == [[True, False], [False, True]]
+
+
 @pytest.mark.parametrize(
     ("name", "unsaid"),
     [
@@ -125,6 +132,7 @@ def test_even_an_untrained_decoder_says_its_plan_and_nothing_else():
     setup = Setup(DecoderConfig(width=8, heads=1, layers=1), Layout(GRAPH), 1, 8, len(vocabulary))
     writer = PlannedWriter(GRAPH, LEXICON, setup, vocabulary, STYLE, SearchConfig()).eval()
     writer.decoder.lexis.fill_(1)
+    writer.decoder.followers.fill_(True)
     probabilities = torch.rand(200, 5)
     attributes = torch.rand(200, 7) * probabilities[:, setup.layout.pair_owner]
 

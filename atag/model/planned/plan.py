@@ -10,6 +10,7 @@ from atag.extract.chexpert import observation_of
 from atag.kg.graph import Abnormality, Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.calibration import Calibration, best_threshold
+from atag.model.planned.brief import WORDING
 
 SURE = {"side": 0.7, "size": 0.6, "place": 0.4}
 """How likely an attribute must be, given its abnormality. For other types, likelier than not."""
@@ -34,6 +35,11 @@ class Planner(nn.Module):
         members = [[family == name for family in families] for name in sorted(set(families) - {""})]
         shape = (len(members), len(families))
         self.members = nn.Buffer(torch.tensor(members).bool().view(shape), persistent=False)
+        self._opposites = [
+            [graph.names.index(name) for name in names]
+            for names in WORDING["opposites"]
+            if set(names) <= set(graph.names)
+        ]
         self.family_calibration = Calibration(len(members))
         self.threshold = nn.Buffer(torch.tensor(0.5))
 
@@ -56,7 +62,12 @@ class Planner(nn.Module):
         likeliest = (probabilities[:, None] * self.members).argmax(-1)
         for_family = functional.one_hot(likeliest, probabilities.shape[1]) * likely[..., None]
         ruled_out = (self.members & ~likely[..., None]).any(1)
-        return (reaches(probabilities, self.threshold) & ~ruled_out) | for_family.any(1)
+        chosen = (reaches(probabilities, self.threshold) & ~ruled_out) | for_family.any(1)
+        for one, another in self._opposites:
+            first_wins = probabilities[:, one] >= probabilities[:, another]
+            chosen[:, one] &= first_wins
+            chosen[:, another] &= ~first_wins
+        return chosen
 
     def describe(
         self, chosen: list[bool], probabilities: list[float], attributes: list[float]
