@@ -136,9 +136,7 @@ def main():
                     hours = (
                         sum(MIMIC_STUDIES * MIMIC_EPOCHS / rate for rate, _ in results[:2]) / 3600
                     )
-                    print(
-                        f"\nAn ESTIMATE for all of MIMIC-CXR on cached features: {hours:,.0f} hours."
-                    )
+                    print(f"\nESTIMATE for MIMIC-CXR, on cached features: {hours:,.0f} hours.")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """A new model, and the phases that will train it."""
 
+from itertools import chain
+
 import torch
 from torch import Tensor
 
@@ -32,7 +34,9 @@ def make_course(
         reports = _targets(reader, studies, "train")
         texts = (" ".join(target.text for target in report) for report in reports)
         taught = _with_plainer(reader, reports)
-        language = Language(Vocabulary.learn(texts, min_count).tokens, learn_style(reports, taught))
+        language = Language(
+            Vocabulary.learn(texts, min_count).tokens, learn_style(reports, taught, min_count)
+        )
     elif config.decoder.kind != "none":
         language = Language(
             Vocabulary.learn(snapshot.reports.gather(rows.numpy()), min_count).tokens
@@ -44,7 +48,7 @@ def make_course(
     phases: list[Phase] = [EncoderPhase(model, studies)]
     if isinstance(model.writer, PlannedWriter):
         asked = _with_plainer(reader, _targets(reader, studies, "validation"))
-        phases.append(SentencePhase(model, model.writer, taught, asked))
+        phases.append(SentencePhase(model, model.writer, chain(*taught), chain(*asked)))
     elif isinstance(model.writer, FreeWriter):
         phases.append(ReportPhase(model, model.writer, studies))
     # The phase that changes the backbone goes first, as the other rests on what it leaves.
@@ -57,8 +61,8 @@ def sample_features(studies: Studies, backbone: Backbone) -> Tensor:
     return studies.features(spread(studies.rows("train"), SAMPLE_CELLS // backbone.shape[0])).cpu()
 
 
-def _with_plainer(reader: TargetReader, reports: list[list[Target]]) -> list[Target]:
-    return [t for report in reports for target in report for t in (target, *reader.plainer(target))]
+def _with_plainer(reader: TargetReader, reports: list[list[Target]]) -> list[list[Target]]:
+    return [[t for one in report for t in (one, *reader.plainer(one))] for report in reports]
 
 
 def _targets(reader: TargetReader, studies: Studies, split: str) -> list[list[Target]]:

@@ -1,7 +1,7 @@
 """The phase in which a decoder learns to write: whole reports, or sentences from their briefs."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
@@ -88,14 +88,14 @@ class SentencePhase(_DecoderPhase):
         self,
         model: Reporter,
         writer: PlannedWriter,
-        training: Sequence[Target],
-        validation: Sequence[Target],
+        training: Iterable[Target],
+        validation: Iterable[Target],
     ) -> None:
         super().__init__(model, model.config.decoder_schedule)
         self.decoder = decoder = writer.decoder
         encode = writer.vocabulary.encode_sentence
 
-        def usable(targets: Sequence[Target]) -> Counter[tuple[Brief, str]]:
+        def usable(targets: Iterable[Target]) -> Counter[tuple[Brief, str]]:
             counts = Counter((target.brief, target.text) for target in targets)
             return Counter(
                 {

@@ -8,6 +8,7 @@ from torch import Tensor
 from atag.metrics.classification import pr_auc, roc_auc
 from atag.model.calibration import best_threshold, log_odds
 from atag.model.classification_loss import ClassificationLoss
+from atag.model.device import tell
 from atag.model.labels import Labels, asserted_in_text
 from atag.model.phase import Phase, spread
 from atag.model.planned.writer import PlannedWriter
@@ -29,6 +30,9 @@ class EncoderPhase(Phase):
         self.flags = tuple(map(torch.from_numpy, (snapshot.abnormalities, snapshot.attributes)))
         self.training_rows = studies.rows("train", labelled)
         self.validation_rows = studies.rows("validation", labelled)
+        if not self.flags[0][self.validation_rows].any():
+            tell("No validation study has an abnormality, so training studies set the thresholds.")
+            self.validation_rows = spread(self.training_rows, ROWS_AT_ONCE)
         self.in_text = self.flags[0]
         if model.config.encoder.text_share:
             self.in_text = asserted_in_text(snapshot, self.training_rows)

@@ -79,6 +79,9 @@ class ReportWriter:
         """Features, which are zero for a missing view. Unfamiliar images are taken out."""
         backbone = self.model.backbone
         features = torch.zeros(len(studies), len(VIEWS), *backbone.shape, dtype=torch.float16)
+        known = self.model.visual.known_views.tolist()
+        for study in studies:
+            study.keep_only([view for view, is_known in zip(VIEWS, known, strict=True) if is_known])
         slots = [(row, view) for row, s in enumerate(studies) if not s.failure for view in s.views]
         if not slots:
             return features

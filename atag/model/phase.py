@@ -46,6 +46,7 @@ class Phase(nn.Module):
         """Called once the best epoch's weights are back in place."""
 
     def forward(self, rows: Tensor) -> Tensor:
+        rows = rows.cpu()  # among several GPUs, a module's arguments are moved to its own
         return self.loss(rows, self.inputs(rows)) / self.schedule.batch_size
 
     @property
@@ -65,7 +66,7 @@ class Phase(nn.Module):
         device = accelerator()
         rows = shuffled(self.training_rows)[: -(-self.schedule.batch_size // device.num_processes)]
         inputs = None if self.backbone else self.inputs(rows)
-        self.unfreeze(True)
+        self.train().unfreeze(True)
         for _ in range(2):  # the first pays for setting up
             started = time.monotonic()
             with device.autocast():
@@ -75,7 +76,7 @@ class Phase(nn.Module):
             if (seconds := time.monotonic() - started) > 2:
                 break
         self.zero_grad()
-        self.unfreeze(False)
+        self.eval().unfreeze(False)
         return seconds
 
 

@@ -48,6 +48,11 @@ class StudyImages:
             self.refused.append(f"{doubt} If it is one, use --force.")
         return self.force
 
+    def keep_only(self, views: list[View]) -> None:
+        for view in [view for view in self.views if view not in views]:
+            message = f"Not used: {self.views.pop(view).path}, as the run has seen no {view} view."
+            (self.notes if self.views else self.refused).append(message)
+
     def _choose(self, images: list[Radiograph]) -> None:
         chosen = choose_views([(image.frontal_score, image) for image in images])
         self.views = {view: image for view, image in zip(VIEWS, chosen, strict=True) if image}

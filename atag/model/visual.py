@@ -18,6 +18,7 @@ class VisualFeatures(nn.Module):
         self.view_dropout = config.view_dropout
         self.dropout = nn.Dropout(config.dropout)
         self.mean = nn.Buffer(torch.zeros(len(VIEWS), positions, channels))
+        self.known_views = nn.Buffer(torch.ones(len(VIEWS), dtype=torch.bool))
         self.directions = nn.Buffer(torch.eye(channels, config.width))
 
     @torch.no_grad()
@@ -33,12 +34,13 @@ class VisualFeatures(nn.Module):
         # Halfway to white: faint directions gain a voice without their noise taking over.
         spreads = variances[kept].clamp(min=1e-2).sqrt()
         scaled = directions[:, kept] / (spreads * spreads.mean()).sqrt()
+        self.known_views.copy_(present.any(0))
         self.mean.copy_(mean)
         self.directions[:, : len(kept)] = (scaled / deviation[:, None]).to(self.directions)
 
     def forward(self, features: Tensor) -> Tensor:
         """[studies, views, positions, channels] to [studies, views, positions, width]."""
-        present = views_present(features)
+        present = views_present(features) & self.known_views
         if self.training:
             hidden = torch.rand(present.shape, device=present.device) < self.view_dropout / 2
             present = present & ~(hidden & (present & ~hidden).any(1, keepdim=True))

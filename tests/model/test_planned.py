@@ -4,6 +4,8 @@ import pytest
 import torch
 
 from atag.extract.extractor import Extractor
+from atag.kg.building.facts import Facts
+from atag.kg.building.zhang import zhang_graph
 from atag.kg.graph import Abnormality, Attribute, Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.metrics.habits import compares
@@ -11,7 +13,9 @@ from atag.model.calibration import Calibration, best_threshold
 from atag.model.config import DecoderConfig, SearchConfig
 from atag.model.decoders.base import Setup
 from atag.model.layout import Layout
+from atag.model.planned.brief import Brief
 from atag.model.planned.outline import Outliner
+from atag.model.planned.phrasing import Phrasing
 from atag.model.planned.plan import Planned, Planner
 from atag.model.planned.style import learn_style
 from atag.model.planned.targets import TargetReader
@@ -48,7 +52,7 @@ NORMAL = (
 ABNORMAL = ("Mild cardiomegaly. Small left pleural effusion. No pneumothorax.", "Cardiomegaly.")
 REPORTS = [list(READER.targets(*report)) for report in [NORMAL] * 4 + [ABNORMAL] * 3]
 TAUGHT = [target for report in REPORTS for target in report]
-STYLE = learn_style(REPORTS, TAUGHT)
+STYLE = learn_style(REPORTS, REPORTS, min_count=1)
 
 
 @pytest.mark.parametrize(
@@ -126,13 +130,39 @@ def test_the_normal_sentences_make_way_for_a_finding(name, unsaid):
     assert normal() - normal(Planned(name)) == unsaid
 
 
+@pytest.mark.parametrize(
+    ("candidate", "written"),
+    [
+        ("There is a nodule.", "There is a nodule."),
+        ("There are nodules.", "Nodule noted."),
+        ("There is a left nodule.", "Nodule noted."),
+        ("There is a nodule and no effusion.", "Nodule noted."),
+        ("A nodule there is.", "Nodule noted."),
+    ],
+)
+def test_a_candidate_stands_only_if_it_reads_well_and_adds_nothing(candidate, written):
+    seen = "There is a nodule. There are nodules. There is a left nodule."
+    seen += " There is a nodule and no effusion."
+    reports = [list(READER.targets(seen, ""))]
+    phrasing = Phrasing(learn_style(reports, reports, 1), LEXICON, Extractor(LEXICON))
+    assert phrasing.choose(Brief("findings", ("nodule",)), [candidate]) == written
+
+
+def test_of_zhangs_nodes_only_those_with_one_meaning_are_planned():
+    graph = zhang_graph(Facts.pooled([]), LEXICON)
+    planner, sure = Planner(graph, LEXICON), torch.ones(1, 20)
+    plan = planner.describe(planner.choose(sure, 1.0)[0].tolist(), [1.0] * 20, [])
+    names = {finding.name for finding in plan}
+    assert {"pleural effusion", "pulmonary edema", "scar"} <= names
+    assert not names & {"normal", "other finding", "hypoinflation", "scoliosis", ""}
+
+
 def test_even_an_untrained_decoder_says_its_plan_and_nothing_else():
     torch.manual_seed(0)
     vocabulary = Vocabulary.learn((target.text for target in TAUGHT), min_count=1)
     setup = Setup(DecoderConfig(width=8, heads=1, layers=1), Layout(GRAPH), 1, 8, len(vocabulary))
     writer = PlannedWriter(GRAPH, LEXICON, setup, vocabulary, STYLE, SearchConfig()).eval()
     writer.decoder.lexis.fill_(1)
-    writer.decoder.followers.fill_(True)
     probabilities = torch.rand(200, 5)
     attributes = torch.rand(200, 7) * probabilities[:, setup.layout.pair_owner]
 

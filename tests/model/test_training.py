@@ -152,6 +152,16 @@ def test_a_copied_run_writes_by_itself_from_images_in_any_order(run, study, tmp_
     assert list(writer.write(lateral).images) == ["lateral"]
 
 
+def test_a_view_that_training_never_saw_is_not_read(snapshot, config, study, tmp_path):
+    data, is_frontal = Snapshot.load(snapshot), pl.element().struct.field("view") == "frontal"
+    studies = data.studies.with_columns(pl.col("images").list.filter(is_frontal))
+    replace(data, studies=studies).save(tmp_path / "frontal")
+    writer = ReportWriter(train(snapshot=tmp_path / "frontal", out=tmp_path / "run", config=config))
+    assert writer.write(*study).findings == writer.write(study[0]).findings
+    with pytest.raises(AtagError, match="has seen no lateral view"):
+        writer.write(study[1])
+
+
 def test_generate_and_evaluate_see_the_same(home, snapshot, run):
     outputs = run_outputs(run)
     images = sorted((home / "toy" / "images").glob(f"{outputs.ids[0]}-*"))

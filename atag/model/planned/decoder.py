@@ -9,7 +9,7 @@ from atag.model.attention import Attention, Tensors
 from atag.model.decoders.base import Setup, State
 from atag.model.decoders.transformer import TransformerStack
 from atag.model.planned.brief import Brief
-from atag.model.vocabulary import UNKNOWN
+from atag.model.vocabulary import END
 
 
 class BriefDecoder(TransformerStack):
@@ -18,9 +18,8 @@ class BriefDecoder(TransformerStack):
         super().__init__(setup, lambda: _Constant(width))
         self._columns = {term: column for column, term in enumerate(terms)}
         self.terms = nn.Parameter(0.5 * torch.randn(len(terms), width))
-        # The words that training has shown with each term, and after each word.
+        # The words that training has shown with each term.
         self.lexis = nn.Buffer(torch.zeros(len(terms), setup.words))
-        self.followers = nn.Buffer(torch.zeros(setup.words, setup.words, dtype=torch.bool))
 
     def knows(self, brief: Brief) -> bool:
         return all(term in self._columns for term in brief.terms)
@@ -36,17 +35,17 @@ class BriefDecoder(TransformerStack):
         return self.start_on(((flags @ self.terms)[:, None],))
 
     def start_writing(self, briefs: Sequence[Brief]) -> State:
-        """From here on it keeps to those words, which holds a rare brief to good English."""
+        """From here on it keeps to the words of its brief's terms."""
         flags = self.flags(briefs)
         state = self.start_from(flags)
         state["barred"] = (flags @ self.lexis == 0,)
+        state["barred"][0][:, END] = False
         return state
 
     def admit(self, brief: Brief, tokens: list[int], verbs: set[int]) -> None:
         """Takes note of a training sentence. An attribute does not bring `verbs` along, since
         whether there is a nodule, or are markings, is up to the finding.
         """
-        self.followers[tokens[:-1], tokens[1:]] = True
         if len(brief.asserts) + bool(brief.denies or brief.clears) > 1:
             return  # whose words are whose is not known
         for term in brief.terms[1:]:
@@ -57,9 +56,7 @@ class BriefDecoder(TransformerStack):
         logits = super().forward(tokens, state)
         if "barred" not in state:
             return logits
-        barred = state["barred"][0][:, None] | ~self.followers[tokens]
-        barred[..., UNKNOWN] = False  # where a dead end's probability goes
-        return logits.masked_fill(barred, -torch.inf)
+        return logits.masked_fill(state["barred"][0][:, None], -torch.inf)
 
 
 class _Constant(Attention):

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from atag.extract.chexpert import observation_of
-from atag.kg.graph import Abnormality, Graph
+from atag.kg.graph import ZHANG, Abnormality, Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.calibration import Calibration, best_threshold
 from atag.model.planned.brief import WORDING
@@ -31,14 +31,19 @@ class Planner(nn.Module):
     def __init__(self, graph: Graph, lexicon: Lexicon) -> None:
         super().__init__()
         self.graph = graph
-        families = [observation_of(node.concept, lexicon) for node in graph.abnormalities]
+        self.names = [_wording(node, graph, lexicon) for node in graph.abnormalities]
+        self.worded = nn.Buffer(torch.tensor([*map(bool, self.names)]), persistent=False)
+        families = [
+            name and observation_of(node.concept, lexicon)
+            for name, node in zip(self.names, graph.abnormalities, strict=True)
+        ]
         members = [[family == name for family in families] for name in sorted(set(families) - {""})]
         shape = (len(members), len(families))
         self.members = nn.Buffer(torch.tensor(members).bool().view(shape), persistent=False)
         self._opposites = [
-            [graph.names.index(name) for name in names]
+            [self.names.index(name) for name in names]
             for names in WORDING["opposites"]
-            if set(names) <= set(graph.names)
+            if set(names) <= set(self.names)
         ]
         self.family_calibration = Calibration(len(members))
         self.threshold = nn.Buffer(torch.tensor(0.5))
@@ -67,20 +72,20 @@ class Planner(nn.Module):
             first_wins = probabilities[:, one] >= probabilities[:, another]
             chosen[:, one] &= first_wins
             chosen[:, another] &= ~first_wins
-        return chosen
+        return chosen & self.worded
 
     def describe(
         self, chosen: list[bool], probabilities: list[float], attributes: list[float]
     ) -> list[Planned]:
         """One study's plan, the likeliest finding first. `attributes` go by `graph.pairs`."""
         plan, first = [], 0
-        for node, is_chosen, likelihood in zip(
-            self.graph.abnormalities, chosen, probabilities, strict=True
+        for name, node, is_chosen, likelihood in zip(
+            self.names, self.graph.abnormalities, chosen, probabilities, strict=True
         ):
             if is_chosen:
                 joint = attributes[first : first + len(node.attributes)]
                 given = [value / max(likelihood, 1e-9) for value in joint]
-                plan.append((-likelihood, Planned(node.name, _sure_attributes(node, given))))
+                plan.append((-likelihood, Planned(name, _sure_attributes(node, given))))
             first += len(node.attributes)
         return [finding for _, finding in sorted(plan)]
 
@@ -88,6 +93,18 @@ class Planner(nn.Module):
         """Of any member being there, were they independent."""
         none = (-probabilities.clamp(max=0.999)).log1p() @ self.members.T.float()
         return (-none.expm1()).logit(1e-6)
+
+
+def _wording(node: Abnormality, graph: Graph, lexicon: Lexicon) -> str:
+    """The lexicon's name for it, or "" if no one name is true of all that it stands for.
+
+    Zhang's node for low lung volumes, for one, also stands for high ones.
+    """
+    if node.concept not in lexicon.abnormalities:
+        return ""
+    name = lexicon.concepts[node.concept].name
+    kinds = {kinds[0] for kinds in lexicon.kinds.values() if name in kinds}
+    return "" if graph.name == ZHANG and not kinds >= set(node.includes) else name
 
 
 def _sure_attributes(node: Abnormality, given: list[float]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""How the training reports are laid out. It holds the lexicon's names and counts, and no text."""
+"""How the training reports are laid out. It holds the lexicon's names, and no sentence."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -24,9 +24,22 @@ class Style(Struct, frozen=True):
     summed_up: list[str] = []
     """The abnormalities that most Impressions repeat."""
     has_impression: bool = True
+    triples: list[str] = []
+    """Runs of three words that several reports have. One report's may be a slip of dictation."""
 
 
-def learn_style(reports: Sequence[Sequence[Target]], taught: Sequence[Target]) -> Style:
+def triples_of(words: Sequence[str]) -> set[str]:
+    marked = ["^", *words, "$"]
+    return {" ".join(marked[at : at + 3]) for at in range(len(words))}
+
+
+def learn_style(
+    reports: Sequence[Sequence[Target]], taught: Sequence[Sequence[Target]], min_count: int
+) -> Style:
+    """`taught` has each report's sentences with their plainer forms."""
+    triples = Counter[str]()
+    for report in taught:
+        triples.update({triple for target in report for triple in triples_of(target.text.split())})
     places: dict[Brief | str, list[float]] = defaultdict(list)
     mentioned, asserted, summed_up = Counter[tuple[str, str]](), Counter[str](), Counter[str]()
     with_impression = 0
@@ -49,9 +62,10 @@ def learn_style(reports: Sequence[Sequence[Target]], taught: Sequence[Target]) -
 
     seen = sorted((b for b in places if isinstance(b, Brief)), key=lambda b: (-len(places[b]), b))
     return Style(
-        terms=sorted({term for target in taught for term in target.brief.terms}),
+        terms=sorted({term for report in taught for t in report for term in t.brief.terms}),
         routine=[(brief, fmean(places[brief])) for brief in seen if is_routine(brief)],
         places={name: fmean(at) for name, at in places.items() if isinstance(name, str)},
         summed_up=sorted(name for name in asserted if 2 * summed_up[name] >= asserted[name]),
+        triples=sorted(t for t, count in triples.items() if count >= min(min_count, 2)),
         has_impression=with_impression >= ROUTINE_SHARE * len(reports),
     )

@@ -38,6 +38,7 @@ class TargetReader:
         self._extractor = Extractor(lexicon)
         named = {word for term in lexicon.terms for word in term.split()}
         self._known = {*WORDING["plain"].split(), *named, *(p for w in named for p in plurals(w))}
+        self._known -= set(WORDING["never"].split())
         self._modifiers = {
             term: lexicon.attributes[concepts[0]]
             for term, concepts in lexicon.terms.items()

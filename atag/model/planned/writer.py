@@ -1,7 +1,5 @@
 """Writes a report sentence by sentence, and keeps only sentences that say exactly their brief."""
 
-from collections.abc import Iterator
-
 from msgspec import structs
 from torch import Tensor
 
@@ -10,18 +8,18 @@ from atag.kg.ontology.lexicon import Lexicon
 from atag.model.config import SearchConfig
 from atag.model.decoders.base import Setup
 from atag.model.encoder import Embedding
-from atag.model.planned.brief import Brief, brief_of
+from atag.model.planned.brief import Brief
 from atag.model.planned.decoder import BriefDecoder
 from atag.model.planned.outline import Outliner
+from atag.model.planned.phrasing import Phrasing
 from atag.model.planned.plan import Planner
 from atag.model.planned.style import Style
 from atag.model.planned.targets import MAX_WORDS
 from atag.model.readings import Sentence
 from atag.model.search import beam_search
-from atag.model.vocabulary import Vocabulary, is_justified, words
+from atag.model.vocabulary import Vocabulary
 from atag.model.writer import Writer, Written
 
-_MAY_RECUR = {"the", "of", "is", "are", "in", "and", "or", "no", "normal", ","}
 _NOTHING_TO_SAY = Sentence("findings", "No abnormality is seen.")
 """For an empty plan, if training had no normal sentence."""
 
@@ -37,9 +35,9 @@ class PlannedWriter(Writer):
         search: SearchConfig,
     ) -> None:
         super().__init__(graph, lexicon)
-        self.vocabulary, self._search, self._terms = vocabulary, search, lexicon.terms
+        self.vocabulary, self._search = vocabulary, search
         self.planner = Planner(graph, lexicon)
-        self._types = {b.name: b.type for a in graph.abnormalities for b in a.attributes}
+        self._phrasing = Phrasing(style, lexicon, self.extractor)
         self._outliner = Outliner(style, lexicon)
         sized = structs.replace(setup.config, max_tokens=MAX_WORDS + 1)
         self.decoder = BriefDecoder(structs.replace(setup, config=sized), style.terms)
@@ -63,7 +61,6 @@ class PlannedWriter(Writer):
         return Written([report or [_NOTHING_TO_SAY] for report in sentences], chosen)
 
     def _draft(self, briefs: set[Brief]) -> None:
-        """The likeliest candidate that says its brief; failing that, the plainest wording."""
         new = sorted(briefs - self._texts.keys())
         known = [brief for brief in new if self.decoder.knows(brief)]
         found: dict[Brief, list[list[int]]] = {}
@@ -73,29 +70,4 @@ class PlannedWriter(Writer):
             found = dict(zip(known, texts, strict=True))
         for brief in new:
             drafts = [self.vocabulary.sentence(tokens) for tokens in found.get(brief, ())]
-            faithful = (t for t in (*drafts, *self._plainly(brief)) if self._says(t, brief))
-            bare = self._plainly(structs.replace(brief, attributes=()))
-            self._texts[brief] = next(faithful, None) or next(bare, None)
-
-    def _says(self, text: str, brief: Brief) -> bool:
-        said = [self._terms.get(word, word) for word in words(text) if word not in _MAY_RECUR]
-        is_whole = len(words(text)) <= MAX_WORDS + 1 and len(set(said)) == len(said)
-        return (
-            is_whole
-            and is_justified(text)
-            and brief_of(text, brief.section, self.extractor) == brief
-        )
-
-    def _plainly(self, brief: Brief) -> Iterator[str]:
-        """A finding in the lexicon's own names. A normal sentence has no such form, and can go."""
-        typed = {self._types.get(attribute): attribute for attribute in brief.attributes}
-        place = [
-            typed.pop(kind) for kind in ("side", "place") if "place" in typed and kind in typed
-        ]
-        before = [typed[kind] for kind in ("size", "change", "pattern", "side") if kind in typed]
-        for name in brief.asserts:
-            finding = " ".join([*before, name]).capitalize()
-            if place:
-                yield f"{finding}, {' '.join(place)}."
-            else:
-                yield f"{finding} noted." if brief.section == "findings" else f"{finding}."
+            self._texts[brief] = self._phrasing.choose(brief, drafts)

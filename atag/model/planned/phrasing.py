@@ -1,0 +1,67 @@
+"""Which of the decoder's candidates may stand, and what is written if none may."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from atag.extract.extractor import Extractor
+from atag.kg.ontology.lexicon import Lexicon
+from atag.kg.ontology.words import plurals
+from atag.model.planned.brief import WORDING, Brief, brief_of, sites_named
+from atag.model.planned.style import Style, triples_of
+from atag.model.vocabulary import is_justified, words
+
+_MAY_RECUR = {"the", "of", "is", "are", "in", "and", "or", "no", "normal", ",", "."}
+_ACRONYM = re.compile(rf"\b(?:{WORDING['acronyms']})\b", re.IGNORECASE)
+
+
+class Phrasing:
+    def __init__(self, style: Style, lexicon: Lexicon, extractor: Extractor) -> None:
+        self._triples, self._lexicon, self._extractor = set(style.triples), lexicon, extractor
+        self._ids = lexicon.ids_by_name()
+
+    def choose(self, brief: Brief, candidates: Iterable[str]) -> str | None:
+        """The first sound candidate, or else the lexicon's own names. A normal sentence can go."""
+        sound = [text for text in candidates if self._reads_well(text, brief)]
+        for text in (*sound, *self._plainly(brief, brief.attributes)):
+            if is_justified(text) and brief_of(text, brief.section, self._extractor) == brief:
+                return _ACRONYM.sub(lambda found: found[0].upper(), text)
+        return next(self._plainly(brief, ()), None)
+
+    def _reads_well(self, text: str, brief: Brief) -> bool:
+        said = words(text)
+        things = [self._lexicon.terms.get(word, word) for word in said if word not in _MAY_RECUR]
+        is_fluent = len(set(things)) == len(things) and self._triples >= triples_of(said[:-1])
+        return is_fluent and not any(self._adds_detail(word, brief) for word in said)
+
+    def _adds_detail(self, word: str, brief: Brief) -> bool:
+        """A place or a number that a reader would tie to the finding, unlike the extractor."""
+        if not brief.asserts or word in " ".join(brief.asserts + brief.attributes).split():
+            return False
+        lexicon, (name,) = self._lexicon, brief.asserts
+        if word in plurals(name.split()[-1]) and word not in WORDING["uncounted"].split():
+            return not {"multiple", "scattered", "bilateral"} & set(brief.attributes)
+        places = {
+            lexicon.concepts[concept].name
+            for concept in lexicon.terms.get(word, ())
+            if lexicon.attributes.get(concept) in ("side", "place")
+        }
+        own_sites = {lexicon.site(self._ids[name]), *sites_named(" ".join(brief.attributes))}
+        return (
+            bool(places)
+            and places.isdisjoint(brief.attributes)
+            and own_sites.isdisjoint(sites_named(word))
+        )
+
+    def _plainly(self, brief: Brief, attributes: Iterable[str]) -> Iterator[str]:
+        typed = {self._lexicon.attributes.get(self._ids.get(b, "")): b for b in attributes}
+        place = [
+            typed.pop(kind) for kind in ("side", "place") if "place" in typed and kind in typed
+        ]
+        before = [typed[kind] for kind in ("size", "change", "pattern", "side") if kind in typed]
+        for name in brief.asserts:
+            finding = " ".join([*before, name])
+            finding = finding[0].upper() + finding[1:]
+            if place:
+                yield f"{finding}, {' '.join(place)}."
+            else:
+                yield f"{finding} noted." if brief.section == "findings" else f"{finding}."
