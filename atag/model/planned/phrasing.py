@@ -40,6 +40,8 @@ class Phrasing:
         lexicon, (name,) = self._lexicon, brief.asserts
         if word in plurals(name.split()[-1]) and word not in WORDING["uncounted"].split():
             return not {"multiple", "scattered", "bilateral"} & set(brief.attributes)
+        if word in WORDING["levels"].split():
+            return True
         places = {
             lexicon.concepts[concept].name
             for concept in lexicon.terms.get(word, ())
@@ -60,8 +62,5 @@ class Phrasing:
         before = [typed[kind] for kind in ("size", "change", "pattern", "side") if kind in typed]
         for name in brief.asserts:
             finding = " ".join([*before, name])
-            finding = finding[0].upper() + finding[1:]
-            if place:
-                yield f"{finding}, {' '.join(place)}."
-            else:
-                yield f"{finding} noted." if brief.section == "findings" else f"{finding}."
+            finding = finding[0].upper() + finding[1:] + " noted" * (brief.section == "findings")
+            yield f"{finding} in the {' '.join(place)}." if place else f"{finding}."
