@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import torch
-from model_forms import PAPER_GRAPHS, LoopAttention, LoopEncoder, paper_graph
+from model_forms import PAPER_GRAPHS, LiteralEncoder, LoopAttention, paper_graph
 from PIL import Image
 
 from atag.kg.ontology.lexicon import Lexicon
@@ -88,7 +88,7 @@ def training_step(phase, rows):
 def run(config, studies, backbone, literal, steps):
     model, (encoding, decoding) = make_course(config, studies, backbone)
     if literal:
-        model.encoder = encoding.encoder = LoopEncoder(model.encoder).to(model.device)
+        model.encoder = encoding.encoder = LiteralEncoder(model.encoder).to(model.device)
         for layer in model.writer.decoder.stack:
             layer.attention = LoopAttention(layer.attention)
     rows = encoding.training_rows[: config.decoder_schedule.batch_size]

@@ -3,12 +3,11 @@
 python benchmarks/model_blocks.py [encoder] [gate]
 """
 
-import copy
 import sys
 import time
 
 import torch
-from model_forms import PAPER_GRAPHS, LoopEncoder, paper_graph
+from model_forms import PAPER_GRAPHS, LiteralEncoder, paper_graph
 from torch import nn
 
 from atag.model.blocks import decoder_kind
@@ -55,22 +54,16 @@ def time_encoders():
     for name in PAPER_GRAPHS:
         layout = Layout(paper_graph(name))
         tuned = GraphEncoder(layout, positions, config.encoder)
-        batched = copy.deepcopy(tuned)
-        for level, graphs in (
-            (batched.abnormality_nodes, [layout.abnormality_graph]),
-            (batched.attribute_nodes, layout.attribute_graphs),
-        ):
-            level.graph_attention = DglAttention(level.graph_attention, torch.block_diag(*graphs))
         forms = {
             "ours": tuned,
-            "DGL, batched": batched,
-            "DGL, loop": LoopEncoder(tuned, DglAttention),
+            "DGL, batched": LiteralEncoder(tuned, DglAttention, batched=True),
+            "DGL, loop": LiteralEncoder(tuned, DglAttention),
         }
         with torch.no_grad():
             first, *others = (form(visual).attributes for form in forms.values())
             torch.testing.assert_close(others, [first, first], atol=1e-3, rtol=1e-3)
         seconds = {
-            label: cpu_seconds(lambda form=form: sum(part.sum() for part in form(visual)[1:5]), 2)
+            label: cpu_seconds(lambda form=form: sum(part.sum() for part in form(visual)[1:5]), 3)
             for label, form in forms.items()
         }
         times = (f"{label} {s:.2f} s ({s / seconds['ours']:.2f}×)" for label, s in seconds.items())

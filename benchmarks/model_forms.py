@@ -1,7 +1,7 @@
 """Synthetic graphs of the paper's two sizes, and the equations written out as they stand."""
 
 import random
-from itertools import combinations
+from itertools import accumulate, combinations, pairwise
 
 import torch
 from torch import nn
@@ -52,38 +52,39 @@ class DenseAttention(nn.Module):
         return torch.einsum("bijh,bjhd->bihd", weights.softmax(2), values).flatten(2) + tuned.bias
 
 
-class LoopEncoder(nn.Module):
-    """Equations 1 to 4, one abnormality at a time, with the weights of `tuned`.
+class LiteralEncoder(nn.Module):
+    """Equations 1 to 4 with the weights of `tuned`: one abnormality at a time, or `batched`.
 
     `attention(layer, mask)` makes the graph attention for one graph.
     """
 
-    def __init__(self, tuned, attention=DenseAttention):
+    def __init__(self, tuned, attention=DenseAttention, batched=False):
         super().__init__()
-        self.tuned, layout = tuned, tuned.layout
+        self.tuned, self.batched, layout = tuned, batched, tuned.layout
         self.top = attention(tuned.abnormality_nodes.graph_attention, layout.abnormality_graph)
+        masks = [torch.block_diag(*layout.attribute_graphs)] if batched else layout.attribute_graphs
         below = tuned.attribute_nodes.graph_attention
-        self.below = nn.ModuleList(attention(below, mask) for mask in layout.attribute_graphs)
-        self.spans = torch.arange(len(layout.owner)).split(
-            [len(m) for m in layout.attribute_graphs]
-        )
+        self.below = nn.ModuleList(attention(below, mask) for mask in masks)
+        self.spans = [slice(*ends) for ends in pairwise(accumulate(map(len, masks), initial=0))]
 
     def forward(self, visual):
-        tuned = self.tuned
+        tuned, owner = self.tuned, self.tuned.layout.owner
         placed = visual + PLACE_GAIN * tuned.place
-        alphas = tuned.abnormality_attention(placed)
+        alphas = tuned.abnormality_attention(placed).transpose(1, 2)
         seen = (alphas @ placed).transpose(1, 2).flatten(2)
         seen = torch.cat([seen.mean(1, True), seen], 1)
         top, logits = _encode(tuned.abnormality_nodes, self.top, seen, slice(None))
-        parts, convolution = [], tuned.attribute_attention
-        for number, (attention, span) in enumerate(zip(self.below, self.spans, strict=True)):
-            own = slice(int(span[0]), int(span[-1]) + 1)
-            focused = alphas.shape[-1] * alphas[:, :, number, :, None] * placed
-            scores = convolution.filters[own] @ focused.mT + PLACE_GAIN * convolution.habit[:, own]
-            seen = (scores.softmax(-1) @ placed).transpose(1, 2).flatten(2)
-            nodes, evidence = _encode(tuned.attribute_nodes, attention, seen, own)
-            parts.append((nodes, evidence + logits[:, 1 + number, None].detach()))
-        attributes, attribute_logits = (torch.cat(level, 1) for level in zip(*parts, strict=True))
+        parts, convolution, focus = [], tuned.attribute_attention, alphas * alphas.shape[-1]
+        for number, (attention, own) in enumerate(zip(self.below, self.spans, strict=True)):
+            if self.batched:
+                scores = focus.index_select(2, owner) * (convolution.filters @ placed.mT)
+            else:
+                scores = convolution.filters[own] @ (focus[:, :, number, :, None] * placed).mT
+            weights = (scores + PLACE_GAIN * convolution.habit[:, own]).softmax(-1)
+            seen = (weights @ placed).transpose(1, 2).flatten(2)
+            parts.append(_encode(tuned.attribute_nodes, attention, seen, own))
+        attributes, evidence = (torch.cat(level, 1) for level in zip(*parts, strict=True))
+        attribute_logits = evidence + logits[:, 1:].detach()[:, owner]
         return Embedding(visual, top, attributes, logits, attribute_logits, alphas)
 
 

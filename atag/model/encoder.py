@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from atag.model.config import EncoderConfig
-from atag.model.graph_attention import GraphAttention
+from atag.model.graph_attention import GraphAttention, Group, grouped
 from atag.model.layout import Layout
 from atag.model.views import VIEWS
 from atag.model.visual import views_present
@@ -76,20 +76,31 @@ class GraphEncoder(Encoder):
 
     def forward(self, visual: Tensor) -> Embedding:
         placed = visual + PLACE_GAIN * self.place * views_present(visual)[..., None, None]
-        attention = self.abnormality_attention(placed)  # equation 1: [B, V, A, P]
-        seen = _join_views(attention @ placed)  # [B, A, 2D]
-        abnormalities, logits = self.abnormality_nodes(torch.cat([seen.mean(1, True), seen], 1))
+        attention = self.abnormality_attention(placed)  # equation 1: [B, A, V, P]
+        top = self.abnormality_nodes
+        seen = top.project(torch.einsum("bavp,bvpd->bavd", attention, placed).flatten(2))
+        abnormalities, logits = top(torch.cat([seen.mean(1, True), seen], 1), top.groups[0])
 
         # An attribute is said only of an abnormality that is there, so its odds start from those.
         attribute_logits = logits[:, 1:].detach().index_select(1, self.layout.owner)
         if len(self.layout.pair_nodes):
-            focus = (attention * attention.shape[-1]).index_select(2, self.layout.owner)
-            closer = self.attribute_attention(placed, focus)  # equation 3: [B, V, N, P]
-            attributes, evidence = self.attribute_nodes(_join_views(closer @ placed))
+            attributes, evidence = self._attributes(placed, attention * attention.shape[-1])
             attribute_logits = attribute_logits + evidence
         else:
             attributes = torch.zeros_like(abnormalities[:, 1:])
-        return Embedding(visual, abnormalities, attributes, logits, attribute_logits, attention)
+        maps = attention.transpose(1, 2)
+        return Embedding(visual, abnormalities, attributes, logits, attribute_logits, maps)
+
+    def _attributes(self, placed: Tensor, focus: Tensor) -> list[Tensor]:
+        """Attention is linear, and there are fewer positions than nodes: so project those."""
+        level, parts = self.attribute_nodes, []
+        by_view = level.project.weight.unflatten(1, (len(VIEWS), -1))
+        projected = torch.einsum("bvpd,evd->bvpe", placed, by_view).flatten(1, 2)
+        for group in level.groups:
+            own_focus = focus.index_select(1, self.layout.owner[group.nodes])
+            closer = self.attribute_attention(placed, group.nodes, own_focus)  # equation 3
+            parts.append(level(closer.flatten(2) @ projected, group))
+        return [torch.cat(part, dim=1) for part in zip(*parts, strict=True)]
 
 
 class SpatialAttention(nn.Module):
@@ -101,13 +112,21 @@ class SpatialAttention(nn.Module):
         self.filters = nn.Parameter(torch.zeros(nodes, width))
         self.habit = nn.Parameter(torch.zeros(len(VIEWS), nodes, positions))
 
-    def forward(self, visual: Tensor, focus: Tensor | float = 1.0) -> Tensor:
-        """[B, V, P, D] to weights, [B, V, nodes, P]. Each view has its own, as places differ.
+    def forward(
+        self, visual: Tensor, nodes: slice = slice(None), focus: Tensor | None = None
+    ) -> Tensor:
+        """[B, V, P, D] to weights, [B, nodes, V, P]. Each view has its own, as places differ.
 
         The filter is linear, so weighting its output by `focus` equals weighting its input.
         """
-        filters, habit = self.pace * self.filters, PLACE_GAIN * self.pace * self.habit
-        return (focus * (filters @ visual.mT) + habit).softmax(-1)
+        pace = self.pace[nodes]
+        filters = (pace * self.filters[nodes]).expand(len(visual), -1, -1)
+        scores = (filters @ visual.flatten(1, 2).mT).unflatten(-1, visual.shape[1:3])
+        habit = (PLACE_GAIN * pace * self.habit[:, nodes]).transpose(0, 1)
+        weights: Tensor = (
+            habit + scores if focus is None else habit.addcmul(focus, scores)
+        ).softmax(-1)
+        return weights
 
 
 class NodeEncoder(nn.Module):
@@ -123,18 +142,18 @@ class NodeEncoder(nn.Module):
         self.project = nn.Linear(len(VIEWS) * config.width, config.width, bias=False)
         nn.init.orthogonal_(self.project.weight)
         self.embeddings = nn.Parameter(0.1 * torch.randn(int(concepts.max()) + 1, config.width))
-        self.graph_attention = GraphAttention(graphs, config.width, config.heads)
+        self.graph_attention = GraphAttention(config.width, config.heads)
+        self.groups = grouped(graphs)
+        self.packings = nn.ModuleList(self.groups)
         # What all nodes share lets a rare label borrow from the common ones.
         self.shared_classifier = nn.Parameter(torch.zeros(config.width))
         self.classifier = nn.Parameter(torch.zeros(len(concepts), config.width))
         self.bias = nn.Parameter(torch.zeros(len(concepts)))
 
-    def forward(self, seen: Tensor) -> tuple[Tensor, Tensor]:
-        nodes = self.project(seen) + self.embeddings[self.concepts]
-        nodes = nodes + functional.elu(self.graph_attention(nodes))
-        classifier = self.shared_classifier + self.pace * self.classifier
-        return nodes, (nodes * classifier).sum(-1) + self.bias
-
-
-def _join_views(seen: Tensor) -> Tensor:
-    return seen.transpose(1, 2).flatten(2)
+    def forward(self, seen: Tensor, group: Group) -> tuple[Tensor, Tensor]:
+        """From what the group's nodes see, after `project`, to their embeddings and logits."""
+        own = group.nodes
+        nodes = seen + self.embeddings[self.concepts[own]]
+        nodes = nodes + functional.elu(self.graph_attention(nodes, group))
+        classifier = self.shared_classifier + self.pace[own] * self.classifier[own]
+        return nodes, (nodes * classifier).sum(-1) + self.bias[own]

@@ -10,9 +10,9 @@ from atag.model.config import DecoderConfig, EncoderConfig
 from atag.model.decoders.base import Setup
 from atag.model.decoders.gated_transformer import TokenGatedTransformer
 from atag.model.decoders.sentence_lstm import GatedSentenceLSTM
-from atag.model.encoder import PLACE_GAIN
+from atag.model.encoder import PLACE_GAIN, GraphEncoder
 from atag.model.gate import GraphGate
-from atag.model.graph_attention import GraphAttention
+from atag.model.graph_attention import GraphAttention, Group
 from atag.model.hierarchical_attention import HierarchicalAttention
 from atag.model.labels import Labels
 from atag.model.vocabulary import START, STOP
@@ -24,7 +24,7 @@ def sizes(layout):
 
 def test_graph_attention_equals_dgl_in_outputs_and_gradients(layout):
     dgl = pytest.importorskip("dgl")
-    ours = GraphAttention(layout.attribute_graphs, width=8, heads=2)
+    ours = GraphAttention(width=8, heads=2)
     theirs = dgl.nn.GATConv(8, 4, num_heads=2)
     with torch.no_grad():
         theirs.fc.weight.copy_(ours.project.weight)
@@ -35,7 +35,7 @@ def test_graph_attention_equals_dgl_in_outputs_and_gradients(layout):
     nodes = torch.randn(3, joined.num_nodes(), 8, requires_grad=True)
 
     expected = torch.stack([theirs(joined, study).flatten(1) for study in nodes])
-    actual = ours(nodes)
+    actual = ours(nodes, Group(layout.attribute_graphs))
 
     assert_close(actual, expected)
     assert_close(
@@ -69,8 +69,17 @@ def test_spatial_attention_follows_equations_1_and_3(encoder, layout, features):
         for attribute in (layout.owner == node).nonzero()[:, 0]:
             attributes.append(attended(convolve(encoder.attribute_attention, attribute, focused)))
 
-    assert_close(given[0], torch.stack([torch.stack(abnormalities).mean(0), *abnormalities]))
-    assert_close(given[1], torch.stack(attributes))
+    with_global = torch.stack([torch.stack(abnormalities).mean(0), *abnormalities])
+    assert_close(given[0], encoder.abnormality_nodes.project(with_global))
+    assert_close(given[1], encoder.attribute_nodes.project(torch.stack(attributes)))
+
+
+def test_groups_of_graphs_give_what_one_does(encoder, layout, features, monkeypatch):
+    monkeypatch.setattr("atag.model.graph_attention.GROUP_NODES", 4)
+    apart = GraphEncoder(layout, 9, EncoderConfig(width=8, heads=2, caution=0))
+    apart.load_state_dict(encoder.state_dict())
+    assert len(apart.attribute_nodes.groups) == 3
+    assert_close(apart(features), encoder(features))
 
 
 def test_loss_follows_equation_5(encoder, layout, graph, features):
