@@ -5,6 +5,7 @@
 It is the peak of anonymous memory, on Linux. The cache's mapped files are the system's to evict.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,7 @@ SETTINGS = [
     "decoder_schedule.epochs=1",
 ]
 
-for studies in map(int, sys.argv[1:] or (1000, 8000)):
+for studies in map(int, sys.argv[1:] or (500, 4000)):
     with tempfile.TemporaryDirectory() as scratch:
         workspace = Workspace(Path(scratch, "atag-workspace"))
         build("toy", write_dataset(Path(scratch, "toy"), studies, seed=0), workspace=workspace)
@@ -35,7 +36,7 @@ for studies in map(int, sys.argv[1:] or (1000, 8000)):
         process = psutil.Popen(
             [*command, *(f"--set={setting}" for setting in SETTINGS)],
             cwd=scratch,
-            env={"ATAG_HOME": str(workspace.home)},
+            env={**os.environ, "ATAG_HOME": str(workspace.home)},
             stderr=subprocess.DEVNULL,
         )
         peak = 0

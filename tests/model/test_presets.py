@@ -75,10 +75,10 @@ def three_studies(home, snapshot):
 )
 def test_every_preset_overfits_a_few_studies(preset, extra, three_studies, home, tmp_path):
     plans = preset == "planned"
-    epochs = 30 if plans else 3 if preset.startswith(("sentsat", "coatt")) else 2
+    epochs = 30 if plans else 9 if preset.startswith(("sentsat", "coatt")) else 3
     schedules = [
         f"encoder_schedule={{epochs=1, learning_rate={0.03 if plans else 1e-3}, batch_size=3}}",
-        f"decoder_schedule={{epochs={epochs}, learning_rate=0.01, cosine=false, batch_size=3}}",
+        f"decoder_schedule={{epochs={epochs}, learning_rate=0.007, cosine=false, batch_size=3}}",
     ]
     config = configure(preset, None, [*TINY, *schedules, *extra], "small")
     run = train(
