@@ -10,27 +10,37 @@ from atag.model.planned.brief import WORDING, Brief, brief_of, sites_named
 from atag.model.planned.style import Style, triples_of
 from atag.model.vocabulary import is_justified, words
 
+USUAL_SHARE = 0.05
 _MAY_RECUR = {"the", "of", "is", "are", "in", "and", "or", "no", "normal", ",", "."}
 _ACRONYM = re.compile(rf"\b(?:{WORDING['acronyms']})\b", re.IGNORECASE)
 
 
 class Phrasing:
     def __init__(self, style: Style, lexicon: Lexicon, extractor: Extractor) -> None:
-        self._triples, self._lexicon, self._extractor = set(style.triples), lexicon, extractor
+        self._triples, self._lexicon, self._extractor = style.triples, lexicon, extractor
         self._ids = lexicon.ids_by_name()
 
     def choose(self, brief: Brief, candidates: Iterable[str]) -> str | None:
         """The first sound candidate, or else the lexicon's own names. A normal sentence can go."""
         sound = [text for text in candidates if self._reads_well(text, brief)]
+        if not brief.asserts:
+            sound.sort(key=self._usualness, reverse=True)
         for text in (*sound, *self._plainly(brief, brief.attributes)):
             if is_justified(text) and brief_of(text, brief.section, self._extractor) == brief:
                 return _ACRONYM.sub(lambda found: found[0].upper(), text)
         return next(self._plainly(brief, ()), None)
 
+    def _usualness(self, text: str) -> float:
+        """Normal sentences are many and alike, so the one with the commonest wording wins."""
+        triples = sorted(triples_of(words(text)[:-1]))
+        return sum(self._triples[triple] - USUAL_SHARE for triple in triples)
+
     def _reads_well(self, text: str, brief: Brief) -> bool:
         said = words(text)
         things = [self._lexicon.terms.get(word, word) for word in said if word not in _MAY_RECUR]
-        is_fluent = len(set(things)) == len(things) and self._triples >= triples_of(said[:-1])
+        is_fluent = len(set(things)) == len(things) and self._triples.keys() >= triples_of(
+            said[:-1]
+        )
         return is_fluent and not any(self._adds_detail(word, brief) for word in said)
 
     def _adds_detail(self, word: str, brief: Brief) -> bool:

@@ -24,8 +24,8 @@ class Style(Struct, frozen=True):
     summed_up: list[str] = []
     """The abnormalities that most Impressions repeat."""
     has_impression: bool = True
-    triples: list[str] = []
-    """Runs of three words that several reports have. One report's may be a slip of dictation."""
+    triples: dict[str, float] = {}
+    """The share of reports with each run of three words. What only one has may be a slip."""
 
 
 def triples_of(words: Sequence[str]) -> set[str]:
@@ -66,6 +66,10 @@ def learn_style(
         routine=[(brief, fmean(places[brief])) for brief in seen if is_routine(brief)],
         places={name: fmean(at) for name, at in places.items() if isinstance(name, str)},
         summed_up=sorted(name for name in asserted if 2 * summed_up[name] >= asserted[name]),
-        triples=sorted(t for t, count in triples.items() if count >= min(min_count, 2)),
+        triples={
+            t: round(n / len(taught), 4)
+            for t, n in sorted(triples.items())
+            if n >= min(min_count, 2)
+        },
         has_impression=with_impression >= ROUTINE_SHARE * len(reports),
     )
