@@ -83,4 +83,5 @@ def decode_jpeg_2000(stream: bytes, side: int | None) -> NDArray[Any]:
         image._size = (width + -width % block, height + -height % block)
         image.reduce = skipped  # type: ignore[method-assign,assignment]
         image.load()
-        return np.asarray(image) >> (-bits % 8)  # Pillow fills whole bytes from the top
+        spare_bits = -bits % 8  # Pillow fills whole bytes from the top
+        return np.asarray(np.asarray(image) >> spare_bits)

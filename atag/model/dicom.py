@@ -107,7 +107,7 @@ def _displayed(stored: NDArray[np.float32], dicom: Dataset) -> NDArray[np.float3
     """The modality, window and presentation steps, after which bone is bright."""
 
     def whole(values: NDArray[Any]) -> NDArray[Any]:
-        return np.rint(values).astype(np.int32)
+        return np.asarray(np.rint(values), np.int32)
 
     values = processing.apply_modality_lut(
         whole(stored) if dicom.get("ModalityLUTSequence") else stored, dicom

@@ -43,5 +43,5 @@ def _summary(features: Tensor) -> Tensor:
     """The mean over the grid without its rim, where borders and labels lie."""
     side = math.isqrt(features.shape[-2])
     inner = slice(side // 8, side - side // 8)
-    grid = features.unflatten(-2, (side, side))[..., inner, inner, :]
+    grid: Tensor = features.unflatten(-2, (side, side))[..., inner, inner, :]
     return grid.mean((-3, -2), dtype=torch.float32)

@@ -109,4 +109,5 @@ def _blur(pixels: Plane, radius: float) -> Plane:
 def _gaussian(radius: float) -> Plane:
     places = np.arange(SIDE, dtype=np.float32)
     weights: Plane = np.exp(-(((places[:, None] - places) / radius) ** 2) / 2)
-    return weights / weights.sum(1, keepdims=True)
+    weights /= weights.sum(1, keepdims=True)
+    return weights

@@ -56,7 +56,8 @@ def _oval(x: Plane, y: Plane, width: float, height: float) -> Plane:
 
 
 def _step(distance: Plane) -> Plane:
-    return (1 + np.tanh(4 * distance)) / 2
+    step: Plane = (1 + np.tanh(4 * distance)) / 2
+    return step
 
 
 @cache
