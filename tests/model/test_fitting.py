@@ -18,6 +18,7 @@ from atag.model.backbone import Backbone
 from atag.model.checkpoint import Checkpoint
 from atag.model.config import BackboneConfig
 from atag.model.encoder_phase import EncoderPhase
+from atag.model.onednn import onednn_linears
 from atag.model.outputs import run_outputs
 from atag.model.presets import configure
 from atag.model.run import Manifest, Run
@@ -118,6 +119,16 @@ def test_weights_for_another_model_are_refused(own_weights):
     )
     with pytest.raises(AtagError, match="begin with module"):
         Backbone(BackboneConfig(name="test_resnet", weights=str(other)))
+
+
+@needs_cpu
+def test_onednn_changes_a_transformers_features_only_by_rounding():
+    model, images = timm.create_model("test_vit").eval(), torch.rand(2, 3, 160, 160)
+    with torch.inference_mode():
+        expected = model.forward_features(images)
+        with onednn_linears(images.device):
+            found = model.forward_features(images)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("family", ["ViT", "ResNet"])
