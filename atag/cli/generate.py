@@ -1,5 +1,6 @@
 """`atag generate` and `serve`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -93,4 +94,5 @@ def serve(
     """Serve a page on this machine: drop images on it, and read the draft."""
     from atag.viewer import server
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's `&` leaves it ignored
     server.serve(run, port, force=force)

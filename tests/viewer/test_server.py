@@ -90,7 +90,9 @@ def test_a_port_that_is_taken_is_named(url, writer):
 
 
 def test_the_command_listens_on_loopback_and_logs_nothing(run, frontal, knee):
-    command = [Path(sys.executable).with_name("atag"), "serve", run, "--port", "0"]
+    as_in_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    atag = Path(sys.executable).with_name("atag")
+    command = [*as_in_background, atag, "serve", run, "--port", "0"]
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = server.stdout.readline().strip()
