@@ -12,6 +12,7 @@ from atag.kg.cypher.saved import saved_queries
 from atag.kg.ontology.concept import Concept, Ontology
 from atag.kg.ontology.radlex import read_radlex
 from atag.kg.ontology.vocabulary import lineage
+from atag.kg.server.install import fetch_jars
 from atag.kg.server.process import Server, run_server
 from atag.kg.store.identity import workspace_id
 from atag.kg.store.session import open_session
@@ -49,6 +50,7 @@ _PARAMETERS = {
 
 
 def servers(bench: Bench) -> None:
+    fetch_jars()  # or the first row would pay for the download
     if "small" in bench.sizes:
         _load_radlex(bench)
     if "large" in bench.sizes:
