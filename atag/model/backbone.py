@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from atag.model import onednn
 from atag.model.config import BackboneConfig
 from atag.model.device import accelerator
 from atag.model.images import PREPROCESSING, Radiograph
 from atag.model.networks import Architecture, make_network
-from atag.model.onednn import onednn_linears
 
 
 class Backbone(nn.Module):
@@ -43,9 +43,8 @@ class Backbone(nn.Module):
     @torch.inference_mode()
     def see(self, images: Sequence[Radiograph]) -> Tensor:
         """The features of `images`, on the CPU, in half precision."""
-        device = next(self.buffers()).device
-        at_once = 4 if device.type == "cpu" else 64  # small batches stay in a CPU's cache
-        with accelerator().autocast(), onednn_linears(device):
+        at_once = 4 if next(self.buffers()).is_cpu else 64  # small batches stay in a CPU's cache
+        with accelerator().autocast(), onednn.Linears():
             parts = [self(part).half().cpu() for part in _stacked(images).split(at_once)]
         return torch.cat(parts).contiguous()
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from atag.model import onednn
 from atag.model.config import EncoderConfig
 from atag.model.graph_attention import GraphAttention, Group, grouped
 from atag.model.layout import Layout
@@ -95,7 +96,7 @@ class GraphEncoder(Encoder):
         """Attention is linear, and there are fewer positions than nodes: so project those."""
         level, parts = self.attribute_nodes, []
         by_view = level.project.weight.unflatten(1, (len(VIEWS), -1))
-        projected = torch.einsum("bvpd,evd->bvpe", placed, by_view).flatten(1, 2)
+        projected = torch.cat(list(map(onednn.linear, placed.unbind(1), by_view.unbind(1))), 1)
         for group in level.groups:
             own_focus = focus.index_select(1, self.layout.owner[group.nodes])
             closer = self.attribute_attention(placed, group.nodes, own_focus)  # equation 3
@@ -120,8 +121,8 @@ class SpatialAttention(nn.Module):
         The filter is linear, so weighting its output by `focus` equals weighting its input.
         """
         pace = self.pace[nodes]
-        filters = (pace * self.filters[nodes]).expand(len(visual), -1, -1)
-        scores = (filters @ visual.flatten(1, 2).mT).unflatten(-1, visual.shape[1:3])
+        scores = onednn.linear(pace * self.filters[nodes], visual.flatten(0, 2))
+        scores = scores.unflatten(1, visual.shape[:3]).transpose(0, 1)
         habit = (PLACE_GAIN * pace * self.habit[:, nodes]).transpose(0, 1)
         weights: Tensor = (
             habit + scores if focus is None else habit.addcmul(focus, scores)

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from atag.model import onednn
+
 GROUP_NODES = 200
 """Graphs are worked on in groups of about this many nodes, which stay in a CPU's cache."""
 
@@ -52,7 +54,7 @@ class GraphAttention(nn.Module):
 
     def forward(self, nodes: Tensor, group: Group) -> Tensor:
         """[batch, the group's nodes, width] to the same."""
-        packed = self.project(nodes).index_select(1, group.node_in_slot)
+        packed = onednn.linear(nodes, self.project.weight).index_select(1, group.node_in_slot)
         # [batch, rows, heads, slots, head width]
         values = packed.unflatten(1, (len(group.barrier), -1)).unflatten(-1, (self.heads, -1))
         values = values.transpose(2, 3).contiguous()

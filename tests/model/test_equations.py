@@ -82,6 +82,17 @@ def test_groups_of_graphs_give_what_one_does(encoder, layout, features, monkeypa
     assert_close(apart(features), encoder(features))
 
 
+def test_onednn_gives_the_same_outputs_and_gradients(encoder, features, monkeypatch):
+    def outputs_and_gradients():
+        outputs = encoder(features)[1:5]
+        loss = sum(part.square().mean() for part in outputs)
+        return *outputs, *torch.autograd.grad(loss, list(encoder.parameters()))
+
+    expected = outputs_and_gradients()
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    assert_close(outputs_and_gradients(), expected, atol=1e-4, rtol=1e-4)
+
+
 def test_loss_follows_equation_5(encoder, layout, graph, features):
     abnormalities = torch.tensor([[1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0] * 4, [0] * 4])
     attributes = torch.eye(5, len(graph.pairs), dtype=torch.bool)

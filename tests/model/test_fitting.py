@@ -13,12 +13,11 @@ from safetensors.torch import load_file, save_file
 from tensorboardX.proto.event_pb2 import Event
 
 from atag.errors import AtagError
-from atag.model import fit
+from atag.model import fit, onednn
 from atag.model.backbone import Backbone
 from atag.model.checkpoint import Checkpoint
 from atag.model.config import BackboneConfig
 from atag.model.encoder_phase import EncoderPhase
-from atag.model.onednn import onednn_linears
 from atag.model.outputs import run_outputs
 from atag.model.presets import configure
 from atag.model.run import Manifest, Run
@@ -126,7 +125,7 @@ def test_onednn_changes_a_transformers_features_only_by_rounding():
     model, images = timm.create_model("test_vit").eval(), torch.rand(2, 3, 160, 160)
     with torch.inference_mode():
         expected = model.forward_features(images)
-        with onednn_linears(images.device):
+        with onednn.Linears():
             found = model.forward_features(images)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
