@@ -1,6 +1,7 @@
 """Image files to pictures. A file's content tells its format, whatever its name."""
 
 import io
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -118,6 +119,7 @@ def decode(file: ImageFile, side: int) -> Picture:
 
 def _decode_with_pillow(content: bytes, kind: Format, side: int) -> Picture:
     warnings.filterwarnings("ignore", module="PIL")  # of sizes and damage, which become errors
+    logging.getLogger("PIL").setLevel(logging.CRITICAL)
     Image.open(io.BytesIO(content), formats=[kind]).verify()  # decoding skips PNG's checksums
     with Image.open(io.BytesIO(content), formats=[kind]) as image:
         check_size(*image.size)

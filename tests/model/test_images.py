@@ -135,6 +135,15 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, form):
             read_radiograph(path, 64)
 
 
+def test_a_tiff_with_too_many_samples_gets_one_message_and_no_log(tmp_path, caplog):
+    Image.new("RGB", (64, 64)).save(path := tmp_path / "odd.tif")
+    samples_per_pixel = b"\x15\x01\x03\0\x01\0\0\0"
+    path.write_bytes(path.read_bytes().replace(samples_per_pixel + b"\3", samples_per_pixel + b"c"))
+    with pytest.raises(AtagError, match="is damaged"):
+        read_radiograph(path, 32)
+    assert not caplog.records
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on memory and time")
 def test_mutated_files_crash_nothing_and_tell_no_identity(tmp_path):
     command = [sys.executable, "-m", "tests.model.fuzz_images", tmp_path, "40"]
