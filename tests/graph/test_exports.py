@@ -127,6 +127,32 @@ def test_a_truncated_dgl_file_is_refused(ward, dgl, tmp_path):
             export_snapshot(str(tmp_path / "graph.bin"))
 
 
+@pytest.fixture
+def saved_by_dgl(ward, dgl, tmp_path):
+    """A file without our checksum."""
+    path = tmp_path / "graph.bin"
+    export_graph("ward", "dgl", path)
+    dgl.save_graphs(str(path), *dgl.load_graphs(str(path)))
+    return path
+
+
+def test_damage_that_aborts_dgl_is_refused(saved_by_dgl):
+    content = bytearray(saved_by_dgl.read_bytes())
+    content[24:32] = (2**54).to_bytes(8, "little")  # the number of graphs
+    saved_by_dgl.write_bytes(content)
+    with pytest.raises(AtagError, match="DGL finds it damaged"):
+        export_snapshot(str(saved_by_dgl), ["ward"])
+
+
+@pytest.mark.parametrize("node", [-1, 1000])
+def test_a_dgl_edge_to_no_node_is_refused(saved_by_dgl, dgl, node):
+    sources = dgl.load_graphs(str(saved_by_dgl))[0][0].edges()[0].numpy().copy()
+    whole, sources[-1] = sources.tobytes(), node
+    saved_by_dgl.write_bytes(saved_by_dgl.read_bytes().replace(whole, sources.tobytes(), 1))
+    with pytest.raises(AtagError, match="an edge ends outside its graph"):
+        export_snapshot(str(saved_by_dgl), ["ward"])
+
+
 @pytest.mark.parametrize(
     ("edit", "message"),
     [

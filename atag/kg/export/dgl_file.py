@@ -2,11 +2,13 @@
 
 Graph 0 joins the abnormalities, and graph i the attributes of abnormality i. In each, node 0 is the
 global node, edges run both ways, and every node has a self-loop. The label `names` holds the JSON
-export as UTF-8 bytes. A checksum follows, which DGL ignores: some damage makes its reader abort.
+export as UTF-8 bytes. A checksum follows, which DGL ignores.
 """
 
 import hashlib
 import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -72,16 +74,21 @@ def _to_dgl(nodes: Sequence[Abnormality | Attribute], edges: Sequence[Edge]) -> 
     return graph
 
 
+def _loads_elsewhere(path: Path) -> bool:
+    """Whether another process survives reading the file: some damage makes DGL abort."""
+    trial = [sys.executable, "-Pc", "import dgl, sys; dgl.load_graphs(sys.argv[1])", str(path)]
+    return subprocess.run(trial, capture_output=True, check=False).returncode == 0
+
+
 def read_dgl(path: Path) -> Graph:
     """The file's DGL graphs decide what is joined, so edges changed in DGL take effect."""
     body, marked, checksum = path.read_bytes().rpartition(_CHECKSUM)
     if marked and checksum != hashlib.sha256(body).digest():  # a file that DGL saved has none
         raise not_a_graph(path, "it is damaged")
     dgl = _dgl()
-    try:
-        graphs, labels = dgl.load_graphs(str(path))
-    except (dgl.DGLError, UnicodeDecodeError):
-        raise not_a_graph(path, "DGL finds it damaged") from None
+    if not marked and not _loads_elsewhere(path):
+        raise not_a_graph(path, "DGL finds it damaged")
+    graphs, labels = dgl.load_graphs(str(path))
     if "names" not in labels:
         raise not_a_graph(path, "it has no label `names`")
     content = labels["names"].numpy().tobytes()
@@ -93,7 +100,9 @@ def read_dgl(path: Path) -> Graph:
     document = to_document(named)
     holders = (document, *document["abnormalities"])
     for holder, names, graph in zip(holders, groups, graphs, strict=True):
-        ends = zip(*(end.tolist() for end in graph.edges()), strict=True)
+        ends = list(zip(*(end.tolist() for end in graph.edges()), strict=True))
+        if not all(0 <= node <= len(names) for edge in ends for node in edge):
+            raise not_a_graph(path, "an edge ends outside its graph")
         pairs = {tuple(sorted((names[u - 1], names[v - 1]))) for u, v in ends if u and v}
         holder["edges"] = sorted(pairs)
     return from_document(document, path)
