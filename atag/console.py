@@ -1,14 +1,24 @@
 """Messages and progress bars, on standard error."""
 
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
+logger = logging.getLogger("atag")
 
-def say(message: str) -> None:
-    print(message, file=sys.stderr)
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)  # a progress bar replaces the stream
+
+
+def show_messages() -> None:
+    """Print progress and warnings, as the commands do. A program sets up `logging` its own way."""
+    logger.handlers, logger.propagate = [_StandardError()], False
+    logger.setLevel(logging.INFO)
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:

@@ -7,14 +7,15 @@ from pathlib import Path
 from atag.errors import AtagError
 from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.study import parse_split
+from atag.io.tables import read_numbered_rows
 from atag.metrics import inputs, scoring
-from atag.metrics.label_files import with_labels
-from atag.metrics.meteor import meteor_command
+from atag.metrics.inputs import with_labels
+from atag.metrics.nlg.meteor import meteor_command
 from atag.metrics.pairs import Pairs
 from atag.metrics.scorecard import Scorecard
 from atag.metrics.scorer import Corpus
 from atag.metrics.settings import Settings
-from atag.tables import read_numbered_rows
+from atag.types import SECTIONS
 from atag.workspace import Workspace
 
 PathLike = Path | str
@@ -93,7 +94,7 @@ def _check(settings: Settings | None, labels: Sequence[PathLike], systems: int) 
 def _run_pairs(
     run: Path, snapshot: Path | None, images: Path | None, workspace: Workspace | None
 ) -> Pairs:
-    from atag.model.outputs import run_outputs  # brings in torch
+    from atag.model.predict import run_outputs  # brings in torch
 
     return Pairs.of_run(run_outputs(run, snapshot, images, workspace))
 
@@ -121,7 +122,7 @@ def _corpus(path: Path) -> Corpus:
         for split, entry in read_entries(path):
             splits[split].append(entry.report)
     else:
-        for number, row in read_numbered_rows(path, ["split"], any_of=["text", *inputs.SECTIONS]):
+        for number, row in read_numbered_rows(path, ["split"], any_of=["text", *SECTIONS]):
             if (text := row["text"] or inputs.joined_sections(row)).strip():
                 splits[parse_split(row["split"], f"{path}, row {number}")].append(text)
     if not splits["train"]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from atag.errors import AtagError
-from atag.files import UNDECODABLE, staged
+from atag.io.atomic import UNDECODABLE, atomic_path
 from atag.workspace import Workspace
 
 
@@ -20,7 +20,7 @@ class RunNote(msgspec.Struct, frozen=True):
 
 def write_run_note(note: RunNote, workspace: Workspace) -> None:
     name = hashlib.sha256(note.run.encode()).hexdigest()[:16]
-    with staged(workspace.folder("runs") / f"{name}.json", overwrite=True) as draft:
+    with atomic_path(workspace.folder("runs") / f"{name}.json", overwrite=True) as draft:
         draft.write_bytes(msgspec.json.encode(note))
 
 

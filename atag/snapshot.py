@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from atag.errors import AtagError, NewerFormatError
-from atag.files import UNDECODABLE, read_versioned, sha256, staged, verify_hashes
+from atag.io.atomic import UNDECODABLE, atomic_path, read_versioned, sha256, verify_hashes
 from atag.kg.graph import Graph, Node
 from atag.kg.ontology.lexicon import Lexicon
 
@@ -81,7 +81,7 @@ class Snapshot:
         return dict(zip(nodes, (*self.abnormalities.T, *self.attributes.T), strict=True))
 
     def save(self, folder: Path) -> None:
-        with staged(folder) as draft:
+        with atomic_path(folder) as draft:
             draft.mkdir(mode=0o700)
             (draft / "graph.json").write_bytes(msgspec.json.encode(self.graph))
             (draft / "lexicon.json").write_bytes(self.lexicon.to_json())
@@ -105,7 +105,7 @@ class Snapshot:
             return
         if manifest.image_roots != self.image_roots:
             moved = msgspec.structs.replace(manifest, image_roots=self.image_roots)
-            with staged(folder / "snapshot.json", overwrite=True) as draft:
+            with atomic_path(folder / "snapshot.json", overwrite=True) as draft:
                 draft.write_bytes(msgspec.json.encode(moved))
 
     @classmethod

@@ -27,7 +27,7 @@ def train(
     if (graph is None) == (snapshot is None) or (snapshot and datasets):
         raise AtagError("Give either --graph NAME, with any --dataset, or else --snapshot DIR.")
     from atag.model.device import done_once
-    from atag.model.train import train_snapshot
+    from atag.model.training.train import train_snapshot
 
     workspace = workspace or Workspace()
 

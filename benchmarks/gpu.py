@@ -20,11 +20,12 @@ from PIL import Image
 
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
-from atag.model.course import make_course
+from atag.model.data.dataset import CachedStudies
 from atag.model.device import accelerator
 from atag.model.presets import SIZES, configure
-from atag.model.studies import SPLITS, Studies
+from atag.model.training.train import build_model
 from atag.snapshot import STUDY_COLUMNS, Snapshot
+from atag.types import SPLITS
 
 STUDIES, WORDS, TOKENS = 96, 1000, 60
 MIMIC_STUDIES, MIMIC_EPOCHS = 222_705, 32
@@ -86,7 +87,7 @@ def training_step(phase, rows):
 
 
 def run(config, studies, backbone, literal, steps):
-    model, (encoding, decoding) = make_course(config, studies, backbone)
+    model, (encoding, decoding) = build_model(config, studies, backbone)
     if literal:
         model.encoder = encoding.encoder = LiteralEncoder(model.encoder).to(model.device)
         for layer in model.writer.decoder.stack:
@@ -122,7 +123,7 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             backbone = Backbone(config.backbone).to(accelerator().device)
             snapshot = synthetic_snapshot(paper_graph(name), Path(scratch))
-            studies = Studies(snapshot, backbone, Path(scratch), SPLITS)
+            studies = CachedStudies(snapshot, backbone, Path(scratch), SPLITS)
             for form in ("literal", "tuned"):
                 try:
                     results = run(config, studies, backbone, form == "literal", options.steps)

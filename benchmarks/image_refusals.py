@@ -12,11 +12,11 @@ from pathlib import Path
 
 from PIL import Image, ImageFilter, ImageOps
 
+from atag.images.formats import ImageFile, Upload
+from atag.images.read import read_radiograph
 from atag.model.drafts import Failure
 from atag.model.generate import ReportWriter
-from atag.model.image_files import ImageFile, Upload
-from atag.model.images import read_radiograph
-from atag.model.run import Manifest
+from atag.model.run import RunManifest
 from atag.model.study_files import StudyFiles
 from atag.snapshot import Snapshot
 
@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("others", type=Path)
     given = parser.parse_args()
     writer = ReportWriter(given.run)
-    snapshot = Snapshot.load(Path(Manifest.read(given.run).snapshot))
+    snapshot = Snapshot.load(Path(RunManifest.read(given.run).snapshot))
     test = snapshot.studies.filter(split="test").select("dataset", "images")
     views = {
         Path(snapshot.image_roots[dataset], image["path"]): image["view"]

@@ -21,9 +21,9 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 from pydicom.pixels import apply_voi_lut
 
+from atag.images.read import read_radiograph
 from atag.model.drafts import Draft
 from atag.model.generate import ReportWriter
-from atag.model.images import read_radiograph
 from atag.model.study_files import StudyFiles
 
 DETECTOR = (2544, 3056)

@@ -16,11 +16,11 @@ from atag.etl.readers.source import Source
 from atag.etl.readers.study import Study
 from atag.kg.ontology.lexicon import Lexicon
 from atag.metrics.bootstrap import estimate
+from atag.metrics.clinical.iu_groups import GROUPS, group_measures, groups_asserted
+from atag.metrics.clinical.labeler import Reader, Reports, presence
 from atag.metrics.confusion import Confusion
-from atag.metrics.groups import GROUPS, group_measures, groups_asserted
 from atag.metrics.inputs import GENERATED_COLUMNS, read_side
-from atag.metrics.layout import number
-from atag.metrics.reading import Reader, Reports, presence
+from atag.metrics.report.tables import number
 from atag.snapshot import Snapshot
 from atag.workspace import Workspace
 
@@ -57,15 +57,17 @@ def coded_groups(study):
 
 
 def written_by(folder, split):
+    from atag.model.data.dataset import CachedStudies
     from atag.model.run import Run  # brings in torch
-    from atag.model.studies import Studies
 
     run = Run.load(folder)
     model, snapshot = run.model, Snapshot.load(Path(run.manifest.snapshot))
     cache = Workspace().folder("features")
-    studies = Studies(snapshot, model.backbone, cache, [split], cohort=model.config.cohort)
+    studies = CachedStudies(snapshot, model.backbone, cache, [split], cohort=model.config.cohort)
     rows = studies.rows(split)
-    readings = (model.read(studies.features(b)) for b in rows.split(model.config.search.batch_size))
+    readings = (
+        model.predict(studies.features(b)) for b in rows.split(model.config.search.batch_size)
+    )
     reports = [report for batch in readings for report in batch.reports]
     return dict(zip(snapshot.studies["id"].gather(rows.numpy()), reports, strict=True))
 

@@ -11,11 +11,11 @@ from model_forms import PAPER_GRAPHS, LiteralEncoder, paper_graph
 from torch import nn
 
 from atag.model.blocks import decoder_kind
-from atag.model.decoders.base import Setup
-from atag.model.encoder import GraphEncoder
-from atag.model.layout import Layout
+from atag.model.decoders.base import DecoderSpec
+from atag.model.decoders.tokenizer import MARKS, START, STOP
+from atag.model.encoders.graph import GraphEncoder
+from atag.model.encoders.graph_index import GraphIndex
 from atag.model.presets import SIZES, configure
-from atag.model.vocabulary import MARKS, START, STOP
 
 BATCH, WORDS = 8, 1028
 SENTENCES = (5, 9, 4, 8, 12, 6)  # words: near Table 2's mean count and length
@@ -52,7 +52,7 @@ def time_encoders():
     positions = config.backbone.grid**2
     visual = torch.randn(BATCH, 2, positions, config.encoder.width)
     for name in PAPER_GRAPHS:
-        layout = Layout(paper_graph(name))
+        layout = GraphIndex(paper_graph(name))
         tuned = GraphEncoder(layout, positions, config.encoder)
         forms = {
             "ours": tuned,
@@ -71,7 +71,7 @@ def time_encoders():
 
 
 def time_gates():
-    layout = Layout(paper_graph("IU"))
+    layout = GraphIndex(paper_graph("IU"))
     for size, batch in zip(SIZES, (BATCH, 1), strict=True):
         texts = [
             [
@@ -88,7 +88,9 @@ def time_gates():
             width = config.encoder.width
             with torch.no_grad():
                 given = GraphEncoder(layout, 4, config.encoder)(torch.randn(batch, 2, 4, width))
-            decoder = decoder_kind(config.decoder)(Setup(config.decoder, layout, 4, width, WORDS))
+            decoder = decoder_kind(config.decoder)(
+                DecoderSpec(config.decoder, layout, 4, width, WORDS)
+            )
             seconds[gate] = cpu_seconds(
                 lambda d=decoder, g=given, t=tokens: d(t, d.start(g)).sum(),
                 1 if gate == "token" else 3,

@@ -21,8 +21,8 @@ import timm
 import torch
 from PIL import Image
 
+from atag.images.read import read_radiograph
 from atag.model.generate import ReportWriter
-from atag.model.images import read_radiograph
 from atag.model.study_files import StudyFiles
 from atag.snapshot import Snapshot
 
@@ -51,13 +51,13 @@ def backbone_pass(images: list[Path]) -> float:
     model = timm.create_model("densenet121.ra_in1k", pretrained=True).eval()
     model = model.to(memory_format=torch.channels_last)
 
-    def see(paths: list[Path]) -> None:
+    def extract_features(paths: list[Path]) -> None:
         for start in range(0, len(paths), 8):
             batch = [Image.open(p).convert("RGB").resize((256, 256)) for p in paths[start:][:8]]
             model.forward_features(torch.from_numpy(np.stack(batch)).permute(0, 3, 1, 2) / 255)
 
-    see(images[:8])
-    return seconds(partial(see, images[:SAMPLE])) * len(images) / SAMPLE
+    extract_features(images[:8])
+    return seconds(partial(extract_features, images[:SAMPLE])) * len(images) / SAMPLE
 
 
 def generation(run: Path, snapshot: Snapshot) -> None:
@@ -69,7 +69,9 @@ def generation(run: Path, snapshot: Snapshot) -> None:
     size = writer.model.config.backbone.image_size
 
     def backbone(batch: list[StudyFiles]) -> None:
-        writer.model.backbone.see([read_radiograph(p, size) for s in batch for p, _ in s.images])
+        writer.model.backbone.extract_features(
+            [read_radiograph(p, size) for s in batch for p, _ in s.images]
+        )
 
     def whole(batch: list[StudyFiles]) -> None:
         list(writer.write_all(batch))

@@ -8,8 +8,8 @@ from torch import nn
 from torch.nn import functional
 
 from atag.kg.graph import Abnormality, Attribute, Edge, Graph
-from atag.model.attention import Attention
-from atag.model.encoder import PLACE_GAIN, Embedding
+from atag.model.decoders.attention import Attention
+from atag.model.encoders.graph import PLACE_GAIN, Embedding
 
 # Table 1: abnormalities, distinct attributes, and the most, fewest and mean for one abnormality.
 PAPER_GRAPHS = {"IU": (41, 106, 47, 1, 11.5), "MIMIC": (47, 209, 178, 17, 69.1)}

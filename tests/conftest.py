@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from atag.console import show_messages
 from atag.workspace import Workspace
 
 pytest_plugins = ["tests.stores"]
+show_messages()
 
 
 @pytest.fixture(scope="session")

@@ -49,7 +49,7 @@ def on_neo4j(neo4j_server, monkeypatch):
 @pytest.fixture
 def bolt(neo4j_server):
     """A session that can write, such as a curator or another user of the server has."""
-    from atag.kg.store.session import open_session
+    from atag.kg.store.bolt import open_session
 
     with open_session(neo4j_server.address) as session:
         yield session

@@ -7,7 +7,7 @@ import typer
 
 from atag.cli.graph_options import Abnormality, AsJson, Attribute, GraphName, Overwrite
 from atag.cli.printing import open_output, print_json, print_table
-from atag.console import say
+from atag.console import logger
 
 if TYPE_CHECKING:
     from atag.kg.curation import Verb
@@ -130,7 +130,7 @@ def log(graph: OneGraph = None, as_json: AsJson = False) -> None:
     elif decisions:
         print_table(log_table(decisions))
     else:
-        say("There are no decisions yet.")
+        logger.info("There are no decisions yet.")
 
 
 @verbs.command()
@@ -149,7 +149,7 @@ def queue(
         print_json(waiting[:top])
     else:
         print_table([asdict(item) for item in waiting[:top]])
-    say(f"Nodes that await review: {len(waiting):,}.")
+    logger.info(f"Nodes that await review: {len(waiting):,}.")
 
 
 @verbs.command()

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from atag.cli.printing import print_table
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError
 
 app = typer.Typer()
@@ -83,12 +83,14 @@ def experiment(
         print_table(running.list_grid(file, **chosen))
     elif export_snapshots:
         running.export_snapshots(file, export_snapshots, **chosen)
-        say(f"The snapshots hold report text. Run on them with --snapshot {export_snapshots}.")
+        logger.info(
+            f"The snapshots hold report text. Run on them with --snapshot {export_snapshots}."
+        )
     else:
         results = running.run_experiment(file, out, snapshot=snapshot, images=images, **chosen)
         print(results.render(form))
-        say(f"The tables are {out / results.name}.md, .tex, .csv and .json.")
+        logger.info(f"The tables are {out / results.name}.md, .tex, .csv and .json.")
         for failure in results.failures:
-            say(f"Failed: {failure}")
+            logger.warning(f"Failed: {failure}")
         if results.failures:
             raise typer.Exit(3)

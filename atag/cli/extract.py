@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from atag.console import say
-from atag.errors import shown
+from atag.console import logger
+from atag.errors import redact_id
 
 if TYPE_CHECKING:
     from atag.etl.labelling import ReportFile
@@ -35,10 +35,12 @@ Workers = Annotated[int | None, typer.Option(min=1, help="Processes; by default 
 
 def _finish(reports: "ReportFile") -> None:
     if ids := reports.unusable:
-        named = ", ".join(map(shown, ids[:_NAMED])) + ", ..." * (len(ids) > _NAMED)
-        say(f"Reports with no usable text in English, and so no labels: {len(ids):,} ({named}).")
+        named = ", ".join(map(redact_id, ids[:_NAMED])) + ", ..." * (len(ids) > _NAMED)
+        logger.warning(
+            f"Reports with no usable text in English, and so no labels: {len(ids):,} ({named})."
+        )
     for omission in reports.omitted:
-        say(f"Left out report {shown(omission.id)!r}: {omission.reason}.")
+        logger.warning(f"Left out report {redact_id(omission.id)!r}: {omission.reason}.")
     if reports.omitted:
         raise typer.Exit(3)
 
@@ -66,7 +68,7 @@ def extract(
     if html:
         from atag.etl.highlights import write_highlights
 
-        say(f"{html} shows the first {write_highlights(html, labelled):,} reports.")
+        logger.info(f"{html} shows the first {write_highlights(html, labelled):,} reports.")
     else:
         write_findings(sys.stdout.buffer, labelled)
     _finish(reports)
@@ -109,7 +111,7 @@ def unmatched(
 ) -> None:
     """List the frequent phrases that nothing matched, as candidates for --lexicon."""
     from atag.etl.labelling import ReportFile
-    from atag.tables import write_rows
+    from atag.io.tables import write_rows
 
     reports = ReportFile(file, lexicon, radlex, id_column, text_column, header, join_rows)
     write_rows(sys.stdout, ["phrase", "reports"], reports.unmatched(top, min_reports))

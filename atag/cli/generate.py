@@ -8,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 from atag.cli.printing import print_json
-from atag.console import say
-from atag.errors import AtagError, shown
+from atag.console import logger
+from atag.errors import AtagError, redact_id
 from atag.model.sensitivity import Sensitivity
 
 app = typer.Typer()
@@ -71,16 +71,16 @@ def generate(
     failed = False
     for result in results if studies else [only(results)]:
         if isinstance(result, Failure):
-            say(f"Study {shown(result.id)} failed: {result.reason}")
+            logger.warning(f"Study {redact_id(result.id)} failed: {result.reason}")
         else:
             (print_json if as_json or studies else print)(result)
             for message in (*result.notes, *result.refused):
-                say(message)
+                logger.info(message)
         failed |= isinstance(result, Failure) or bool(result.refused)
     if html:
-        say(f"The pages are in {html}.")
+        logger.info(f"The pages are in {html}.")
     if as_json or studies:
-        say(NOTICE)
+        logger.info(NOTICE)
     if failed:
         raise typer.Exit(3)
 

@@ -38,7 +38,7 @@ def train(
 ) -> None:
     """Train a model. Repeat the command to go on with an interrupted run."""
     from atag import training
-    from atag.model.device import tell
+    from atag.model.device import log_rank0
     from atag.model.presets import configure
 
     settings = [*(setting or ()), *([f"max_steps={max_steps}"] if max_steps else ())]
@@ -50,7 +50,7 @@ def train(
         config=configure(preset, config, settings, size),
         images=images,
     )
-    tell(f"The run is in {run}. Next: atag evaluate, or atag generate.")
+    log_rank0(f"The run is in {run}. Next: atag evaluate, or atag generate.")
 
 
 @app.command()

@@ -22,17 +22,20 @@ def print_table(rows: Rows) -> None:
 @contextmanager
 def open_output(out: Path | None, *, overwrite: bool) -> Iterator[IO[str]]:
     """Standard output, or a UTF-8 file that appears only once it is whole."""
-    from atag.files import staged
+    from atag.io.atomic import atomic_path
 
     if out is None:
         yield sys.stdout
         return
-    with staged(out, overwrite=overwrite) as draft, draft.open("w", encoding="utf-8") as stream:
+    with (
+        atomic_path(out, overwrite=overwrite) as draft,
+        draft.open("w", encoding="utf-8") as stream,
+    ):
         yield stream
 
 
 def _write_csv(rows: Rows) -> None:
-    from atag.tables import write_rows
+    from atag.io.tables import write_rows
 
     write_rows(sys.stdout, list(rows[0]), (map(_cell, row.values()) for row in rows))
 

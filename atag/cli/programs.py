@@ -1,16 +1,25 @@
 """The entry points of `atag-kg` and `atag`."""
 
-import gc
 import io
 import os
 import sys
 
 import typer
 
-from atag.cli import build, curate, experiment, explore, extract, generate, model, score, store
-from atag.console import say
-from atag.errors import AtagError
-from atag.failures import account
+from atag.cli import (
+    build,
+    cohort,
+    curate,
+    experiment,
+    explore,
+    extract,
+    generate,
+    model,
+    score,
+    store,
+)
+from atag.console import logger, show_messages
+from atag.errors import AtagError, format_error
 
 
 def _program(summary: str, *topics: typer.Typer) -> typer.Typer:
@@ -26,7 +35,7 @@ def _program(summary: str, *topics: typer.Typer) -> typer.Typer:
 def _run(program: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # also when Windows pipes it to a file
-    gc.set_threshold(100_000)  # imports make many objects, and hardly any garbage
+    show_messages()
     try:
         try:
             program()
@@ -35,11 +44,8 @@ def _run(program: typer.Typer) -> None:
     except Exception as error:
         if os.environ.get("ATAG_DEBUG"):
             raise
-        say(account(error))
+        logger.error(format_error(error))
         sys.exit(1)
-    finally:
-        if "torch" not in sys.modules:  # whose Triton would report its objects as leaked
-            gc.freeze()  # or Python would walk them all again on its way out
 
 
 def _flush() -> None:
@@ -55,7 +61,7 @@ def _flush() -> None:
 
 def atag_kg() -> None:
     summary = "Turn radiology reports and RadLex into a graph; explore, correct and export it."
-    _run(_program(summary, build.app, extract.app, store.app, explore.app, curate.app))
+    _run(_program(summary, build.app, extract.app, store.app, explore.app, cohort.app, curate.app))
 
 
 def atag() -> None:

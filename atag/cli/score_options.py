@@ -62,7 +62,7 @@ class Options:
 
     def settings(self) -> Settings:
         """Checks the output options too, so that no scoring is done in vain."""
-        from atag.files import refuse_existing
+        from atag.io.atomic import refuse_existing
 
         check_choice("format", self.form, FORMATS)
         for path in filter(None, (self.html, self.per_report, self.save_pairs)):

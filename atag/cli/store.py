@@ -7,7 +7,7 @@ import typer
 
 from atag.cli.graph_options import Overwrite
 from atag.cli.printing import print_json, print_table
-from atag.console import say
+from atag.console import logger
 
 app = typer.Typer()
 
@@ -36,7 +36,7 @@ def query(
     if as_json:
         print_json(rows)
     elif not rows:
-        say("No rows.")
+        logger.info("No rows.")
     else:
         print_table(rows)
 
@@ -77,9 +77,11 @@ def serve(
         serving.serve(with_studies=with_studies, http_port=port, bolt_port=bolt_port) as served,
     ):
         address = served.server.address
-        say(f"For other programs: NEO4J_URI={address.uri} NEO4J_USERNAME={address.username}")
-        say(f"The password is in {served.server.home / 'password'}")
-        say("Open this link, which signs you in. Stop with Ctrl-C.")
+        logger.info(
+            f"For other programs: NEO4J_URI={address.uri} NEO4J_USERNAME={address.username}"
+        )
+        logger.info(f"The password is in {served.server.home / 'password'}")
+        logger.info("Open this link, which signs you in. Stop with Ctrl-C.")
         print(served.link, flush=True)
         served.keep_in_step()
 
@@ -90,7 +92,7 @@ def load(with_studies: WithStudies = False) -> None:
     from atag.etl.serving import load_store
 
     load_store(with_studies=with_studies)
-    say("The store is up to date.")
+    logger.info("The store is up to date.")
 
 
 @app.command()
@@ -99,5 +101,5 @@ def saved_queries(out: Annotated[Path, typer.Option(help="A new folder.")]) -> N
     from atag.etl.serving import export_browser_files
 
     command = export_browser_files(out)
-    say(f"Drop each file of {out} on Browser, and run this there in each session:")
+    logger.info(f"Drop each file of {out} on Browser, and run this there in each session:")
     print(command)

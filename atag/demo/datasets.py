@@ -8,7 +8,7 @@ import numpy as np
 from atag.demo import drawing
 from atag.demo.cases import random_case
 from atag.demo.wording import report
-from atag.tables import write_rows
+from atag.io.tables import write_rows
 
 COLUMNS = ("id", "patient", "findings", "impression", "frontal", "lateral")
 

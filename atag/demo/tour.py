@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from atag.console import say
+from atag.console import logger
 from atag.demo.datasets import write_dataset
 from atag.etl.build import build
 from atag.evaluation import evaluate
-from atag.files import refuse_existing
+from atag.io.atomic import refuse_existing
+from atag.io.tables import read_rows
 from atag.model.config import BackboneConfig, Config, DecoderConfig, EncoderConfig, Schedule
 from atag.model.generate import ReportWriter
-from atag.tables import read_rows
 from atag.training import train
 from atag.workspace import Workspace
 
@@ -41,16 +41,16 @@ def tour(folder: Path | None = None) -> Path:
     folder = folder or _unused_folder()
     refuse_existing(folder)
     workspace = Workspace(folder / "workspace")
-    say(SYNTHETIC)
+    logger.info(SYNTHETIC)
     with _away_from_servers():
-        say("\n1. Drawing two datasets and building their graphs")
+        logger.info("\n1. Drawing two datasets and building their graphs")
         for seed, name in enumerate(("synthetic-a", "synthetic-b")):
             table = write_dataset(folder / name, STUDIES, seed, with_scoliosis=seed == 1)
-            say(str(build(name, table, workspace=workspace)))
-        say("\n2. Training on the graph that they share")
+            logger.info(str(build(name, table, workspace=workspace)))
+        logger.info("\n2. Training on the graph that they share")
         run = train("shared", out=folder / "run", config=CONFIG, workspace=workspace)
 
-    say("\n3. Writing reports for new studies")
+    logger.info("\n3. Writing reports for new studies")
     writer = ReportWriter(run)
     table = write_dataset(folder / "unseen", studies=4, seed=2)
     for study in read_rows(table, ("id", "findings", "impression", "frontal", "lateral")):
@@ -58,7 +58,7 @@ def tour(folder: Path | None = None) -> Path:
         print(f"{images[0]}\n  truth:   {study['findings']} {study['impression']}")
         print(f"  written: {writer.write(*images).report}")
 
-    say("\n4. Scoring the test split")
+    logger.info("\n4. Scoring the test split")
     print(evaluate(run, workspace=workspace).render())
     print(f"\n{SYNTHETIC} To see its graph:\n")
     print(f"    ATAG_HOME={shlex.quote(str(workspace.home))} atag-kg stats\n\n{NEXT_STEPS}")

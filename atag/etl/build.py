@@ -1,5 +1,7 @@
 """From a source to the catalogue and the graphs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -7,9 +9,8 @@ from uuid import uuid4
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from atag.downloads import Consent, fetched_radlex
 from atag.errors import AtagError
-from atag.etl.catalogue.database import open_catalogue
+from atag.etl.catalogue.database import LOCK_FILE, SQLITE_FILE, open_catalogue, writer_lock
 from atag.etl.catalogue.datasets import (
     Dataset,
     list_datasets,
@@ -19,14 +20,14 @@ from atag.etl.catalogue.datasets import (
 )
 from atag.etl.catalogue.findings import mark_labelled
 from atag.etl.catalogue.schema import studies
-from atag.etl.extraction import update_findings
-from atag.etl.first_build import building_lock
 from atag.etl.graphs import catching_up, refresh_graphs
-from atag.etl.intake import take_in
-from atag.etl.options import Options, check_name, with_defaults
-from atag.etl.split import assign_splits
-from atag.etl.summary import BuildSummary, Contents, left_out_file, write_left_out
-from atag.files import sha256
+from atag.etl.ingest.findings import update_findings
+from atag.etl.ingest.options import Options, check_name, with_defaults
+from atag.etl.ingest.split import assign_splits
+from atag.etl.ingest.studies import take_in
+from atag.etl.ingest.summary import BuildSummary, Contents, left_out_file, write_left_out
+from atag.io.atomic import sha256
+from atag.io.downloads import Consent, fetched_radlex
 from atag.kg.ontology.radlex import read_radlex
 from atag.workspace import Workspace
 
@@ -43,7 +44,7 @@ def build(
 ) -> BuildSummary:
     """Read a dataset's reports, extract their findings and load the graphs.
 
-    `options` are the fields of `atag.etl.options.Options`. They are remembered, and each step is
+    `options` are those of the command. They are remembered, and each step is
     skipped unless its inputs have changed. `radlex` is an OWL file or `"official"`. The catalogue
     changes in one transaction.
     """
@@ -108,3 +109,23 @@ def _differ(one: Dataset, other: Dataset) -> bool:
     return one != replace(
         other, source=one.source, fingerprints=one.fingerprints, chosen=one.chosen
     )
+
+
+@contextmanager
+def building_lock(workspace: Workspace) -> Iterator[None]:
+    """As `writer_lock`, but a first build that fails leaves nothing, unless it downloaded it."""
+    home = workspace.home.absolute()
+    made = [folder for folder in (home, *home.parents) if not folder.exists()]
+    unused = not (home / LOCK_FILE).exists()
+    with writer_lock(workspace):
+        before = set(home.iterdir())
+        try:
+            yield
+        except BaseException:
+            if unused and home / SQLITE_FILE not in before:
+                new = set(home.iterdir()) - before
+                inner = sorted((each for path in new for each in path.glob("**/")), reverse=True)
+                for path in (*home.glob(f"{SQLITE_FILE}*"), *inner, home / LOCK_FILE, *made):
+                    with suppress(OSError):  # a folder that is not empty
+                        path.rmdir() if path.is_dir() else path.unlink()
+            raise

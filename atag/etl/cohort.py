@@ -9,13 +9,12 @@ import sqlalchemy as sa
 
 from atag.errors import AtagError
 from atag.etl.catalogue.datasets import Origin
+from atag.etl.catalogue.derivation import Derivation
+from atag.etl.catalogue.evidence import Quoter
 from atag.etl.catalogue.findings import has_origin
+from atag.etl.catalogue.queries import has_any, read_identities, read_keys, read_mentions
 from atag.etl.catalogue.schema import studies
-from atag.etl.derivation import Derivation
-from atag.etl.facts import read_keys
 from atag.etl.graphs import current_catalogue
-from atag.etl.mentions import has_any, read_identities, read_mentions
-from atag.etl.quotes import Quoter
 from atag.kg.criteria import Criterion, CriterionReader
 from atag.workspace import Workspace
 

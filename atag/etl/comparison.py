@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from atag.etl.derivation import Derivation
+from atag.etl.catalogue.derivation import Derivation
 from atag.etl.graph_sources import find_graph, graph_path
 from atag.etl.graphs import current_catalogue
 from atag.kg.diff import Change, changes

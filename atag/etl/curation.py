@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from atag.etl.decisions import append_decision, read_log
-from atag.etl.derivation import Derivation
+from atag.etl.catalogue.decisions import append_decision, read_log
+from atag.etl.catalogue.derivation import Derivation
+from atag.etl.catalogue.validation import check_applies, vetted
 from atag.etl.graphs import current_catalogue
-from atag.etl.vetting import check_applies, vetted
 from atag.kg.curation import Decision, Verb, current_user
 from atag.kg.graph import Abnormality
 from atag.workspace import Workspace

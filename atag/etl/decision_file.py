@@ -9,13 +9,13 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from atag.errors import AtagError
+from atag.etl.catalogue.decisions import append_decision, read_log
+from atag.etl.catalogue.derivation import Derivation
+from atag.etl.catalogue.validation import vetted
 from atag.etl.curation import curation_log
-from atag.etl.decisions import append_decision, read_log
-from atag.etl.derivation import Derivation
 from atag.etl.graphs import current_catalogue
-from atag.etl.vetting import vetted
+from atag.io.tables import read_numbered_rows, write_rows
 from atag.kg.curation import Decision, undone
-from atag.tables import read_numbered_rows, write_rows
 from atag.workspace import Workspace
 
 _REQUIRED = ("graph", "verb", "abnormality", "why")

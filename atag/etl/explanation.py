@@ -6,13 +6,11 @@ import polars as pl
 import sqlalchemy as sa
 
 from atag.etl.catalogue.datasets import Dataset
-from atag.etl.concepts import workspace_ontology
-from atag.etl.decisions import read_log
-from atag.etl.derivation import Derivation
-from atag.etl.facts import shaping
+from atag.etl.catalogue.decisions import read_log
+from atag.etl.catalogue.derivation import Derivation, workspace_ontology
+from atag.etl.catalogue.evidence import Quoter
+from atag.etl.catalogue.queries import has_any, read_mentions, shaping
 from atag.etl.graphs import current_catalogue
-from atag.etl.mentions import has_any, read_mentions
-from atag.etl.quotes import Quoter
 from atag.kg.curation import in_force
 from atag.kg.explanation import Evidence, Example, Explanation, Meaning
 from atag.kg.graph import SHARED, Link, Node

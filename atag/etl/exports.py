@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Literal
 
 from atag.errors import AtagError
-from atag.etl.concepts import workspace_ontology
-from atag.etl.derivation import Derivation
+from atag.etl.catalogue.derivation import Derivation, workspace_ontology
 from atag.etl.graph_sources import find_graph
 from atag.etl.graphs import current_catalogue
-from atag.files import refuse_existing, staged
+from atag.io.atomic import atomic_path, refuse_existing
 from atag.kg.export.dgl_file import write_dgl
 from atag.kg.export.graphml import write_graphml
 from atag.kg.export.json_file import write_json
@@ -53,6 +52,6 @@ def export_graph(
             case _:
                 raise AtagError(f"{format!r} is no format. Choose json, dgl, turtle or graphml.")
     if out:
-        with staged(Path(out), overwrite=overwrite) as draft:
+        with atomic_path(Path(out), overwrite=overwrite) as draft:
             draft.write_bytes(content)
     return content

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from atag.archives import File
 from atag.errors import AtagError
-from atag.etl.derivation import Derivation
+from atag.etl.catalogue.derivation import Derivation
+from atag.io.archives import File
+from atag.io.encoding import read_text
 from atag.kg.export.dgl_file import is_dgl, read_dgl
 from atag.kg.export.json_file import from_document, not_a_graph, parse_document
 from atag.kg.graph import SHARED, ZHANG, Graph
 from atag.snapshot import read_graph, verified_manifest
-from atag.texts import read_text
 
 _LONGEST_FILE = 50_000_000  # characters
 

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 import sqlalchemy as sa
 
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.catalogue.database import open_catalogue, writer_lock
 from atag.etl.catalogue.datasets import (
@@ -22,8 +22,8 @@ from atag.etl.catalogue.datasets import (
     ontology_hash,
     require_datasets,
 )
-from atag.etl.concepts import workspace_ontology
-from atag.etl.decisions import append_decision, read_log
+from atag.etl.catalogue.decisions import append_decision, read_log
+from atag.etl.catalogue.derivation import workspace_ontology
 from atag.kg.curation import Decision
 from atag.kg.graph import Graph
 from atag.kg.store import open_store
@@ -39,7 +39,7 @@ def load_graph(
 
     `min_count` gives it at another threshold than it was built with, and changes nothing.
     """
-    from atag.etl.derivation import Derivation
+    from atag.etl.catalogue.derivation import Derivation
 
     with current_catalogue(workspace) as catalogue:
         return Derivation(catalogue).graph(name, min_count)
@@ -125,7 +125,7 @@ def _is_current(workspace: Workspace, store: GraphStore) -> bool:
 
 
 def _refresh(workspace: Workspace, store: GraphStore) -> dict[str, Graph]:
-    from atag.etl.derivation import Derivation
+    from atag.etl.catalogue.derivation import Derivation
 
     if pending := store.pending_decisions():
         with open_catalogue(workspace, write=True) as catalogue:
@@ -148,8 +148,8 @@ def _refresh(workspace: Workspace, store: GraphStore) -> dict[str, Graph]:
 
 def _collect(pending: Sequence[Decision], catalogue: sa.Connection) -> None:
     """Record decisions made in Neo4j. A senseless one is kept too, and undone with the cause."""
-    from atag.etl.derivation import Derivation
-    from atag.etl.vetting import in_order_made, vetted
+    from atag.etl.catalogue.derivation import Derivation
+    from atag.etl.catalogue.validation import in_order_made, vetted
 
     derivation = Derivation(catalogue)
     for decision in in_order_made(pending):
@@ -159,7 +159,7 @@ def _collect(pending: Sequence[Decision], catalogue: sa.Connection) -> None:
         try:
             append_decision(catalogue, vetted(decision, log, derivation))
         except AtagError as error:
-            say(f"Decision {decision.id}, made in Neo4j, has no effect. {error}")
+            logger.warning(f"Decision {decision.id}, made in Neo4j, has no effect. {error}")
             append_decision(catalogue, decision)
             undo = Decision(
                 graph=decision.graph, verb="undo", other=decision.id, who="atag", why=str(error)

@@ -5,15 +5,15 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from atag.etl.labelling import LabelledReport
-from atag.files import staged
-from atag.pages import render_page
+from atag.io.atomic import atomic_path
+from atag.io.html import render_page
 
 MOST_REPORTS = 1000
 
 
 def write_highlights(out: Path | str, reports: Iterable[LabelledReport]) -> int:
     """Write the first `MOST_REPORTS` as one offline page, and say how many there were."""
-    with staged(Path(out)) as draft:
+    with atomic_path(Path(out)) as draft:
         marked = [(report, _pieces(report)) for report in islice(reports, MOST_REPORTS)]
         draft.touch(mode=0o600)
         draft.write_text(render_page(__package__, "highlights.html", reports=marked), "utf-8")

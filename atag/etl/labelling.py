@@ -8,13 +8,13 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from atag import tables
 from atag.errors import AtagError
 from atag.etl.readers.reports import read_reports
 from atag.etl.readers.study import REPORT_LIMIT, Omission, too_long
 from atag.extract.chexpert import LABELS, Labels, report_labels
 from atag.extract.finding import Finding
 from atag.extract.parallel import extract_many
+from atag.io import tables
 from atag.kg.ontology.lexicon import Lexicon
 
 _LABELER_CELLS = {1: "1.0", 0: "0.0", -1: "-1.0", None: ""}

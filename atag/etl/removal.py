@@ -1,21 +1,23 @@
 """Taking one patient out of a dataset."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
 import sqlalchemy as sa
 from msgspec.structs import replace
+from safetensors import SafetensorError, safe_open
 
 from atag.errors import AtagError
-from atag.etl.cached_features import forget_images
 from atag.etl.catalogue.database import open_catalogue, scrub, writer_lock
 from atag.etl.catalogue.datasets import read_dataset, require_datasets, write_dataset
 from atag.etl.catalogue.schema import images, removed_patients, studies
 from atag.etl.catalogue.studies import delete_studies, patient_digest
 from atag.etl.graphs import catching_up, refresh_graphs
+from atag.etl.ingest.summary import forget_left_out, left_out_file
 from atag.etl.snapshot_index import runs_holding, snapshots_holding
-from atag.etl.summary import forget_left_out, left_out_file
+from atag.io.atomic import discard_drafts, sha256
 from atag.workspace import Workspace
 
 
@@ -108,3 +110,27 @@ def readmit_patient(dataset: str, patient: str, workspace: Workspace | None = No
     with open_catalogue(workspace, write=True) as catalogue:
         if not catalogue.execute(removed_patients.delete().filter_by(**mark)).rowcount:
             raise AtagError(f"No patient {patient!r} was removed from {dataset}. Check both names.")
+
+
+def forget_images(images: Collection[Path], workspace: Workspace) -> int:
+    """Delete each shard that holds one of the images, and say how many.
+
+    Shards know an image by its SHA-256 alone, so if one of the files is gone, every shard goes.
+    """
+    for folder in workspace.find("features/**/"):
+        discard_drafts(folder)
+    shards = workspace.find("features/**/*.safetensors") if images else []
+    if shards and all(image.is_file() for image in images):
+        digests = set(map(sha256, images))
+        shards = [shard for shard in shards if _may_hold(shard, digests)]
+    for shard in shards:
+        shard.unlink(missing_ok=True)
+    return len(shards)
+
+
+def _may_hold(shard: Path, digests: set[str]) -> bool:
+    try:
+        with safe_open(shard, framework="numpy") as tensors:
+            return not digests.isdisjoint(tensors.keys())
+    except (SafetensorError, OSError):
+        return True

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from types import FrameType
 
-from atag.console import say, track
+from atag.console import logger, track
 from atag.etl.catalogue.datasets import require_datasets
 from atag.etl.graphs import current_store
 from atag.kg.curation import current_user
@@ -86,7 +86,7 @@ def serve(
             with run_server(
                 home, http_port=http_port, bolt_port=bolt_port, browser=jar, on_connect=on_connect
             ) as server:
-                say("Neo4j has started. Loading the graphs.")
+                logger.info("Neo4j has started. Loading the graphs.")
                 collected = True  # nobody has the link yet
                 load_store(workspace, server.address, with_studies=with_studies)
                 collected = False
@@ -124,7 +124,7 @@ def _sync(workspace: Workspace, server: Address | None, with_studies: bool) -> N
     with current_store(workspace, server) as store:
         if not with_studies:
             return
-        from atag.etl.evidence import study_evidence
+        from atag.etl.catalogue.evidence import study_evidence
 
         revisions = {dataset.name: dataset.revision for dataset in require_datasets(workspace)}
         for name in sorted(revisions.keys() - store.drop_stale_evidence(revisions)):

@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from atag.errors import AtagError
-from atag.files import discard_drafts, staged
+from atag.io.atomic import atomic_path, discard_drafts
 from atag.run_notes import read_run_notes
 from atag.snapshot import read_graph, read_manifest, verified_manifest
 from atag.workspace import Workspace
@@ -35,7 +35,7 @@ def remember_snapshot(folder: Path, workspace: Workspace) -> None:
     """Note where a snapshot outside the workspace lies, since it holds patient data."""
     path = os.fsencode(folder.resolve())
     note = workspace.folder("exported") / hashlib.sha256(path).hexdigest()[:16]
-    with staged(note, overwrite=True) as draft:
+    with atomic_path(note, overwrite=True) as draft:
         draft.write_bytes(path)
 
 

@@ -1,23 +1,26 @@
 """Writes the snapshot that training reads."""
 
-from collections.abc import Sequence
+import filecmp
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 
 import polars as pl
 import sqlalchemy as sa
 
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.catalogue.database import writer_lock
 from atag.etl.catalogue.datasets import Dataset, read_dataset, require_datasets
+from atag.etl.catalogue.derivation import Derivation
+from atag.etl.catalogue.queries import read_frame
 from atag.etl.catalogue.schema import images, studies
-from atag.etl.derivation import Derivation
-from atag.etl.frames import read_frame
 from atag.etl.graph_sources import graph_path, read_graph_path
 from atag.etl.graphs import current_catalogue
 from atag.etl.snapshot_index import remember_snapshot
-from atag.etl.twins import refuse_twins
-from atag.files import refuse_existing
+from atag.io.atomic import refuse_existing
 from atag.kg.building.facts import NORMAL, Facts
 from atag.kg.graph import Graph, Node
 from atag.kg.ontology.lexicon import Lexicon
@@ -72,7 +75,7 @@ def make_snapshot(
     else:
         graph = derivation.graph(name, min_count, training=True)
         if any(dataset.all_splits for dataset in derivation.sources(name)):
-            say(
+            logger.warning(
                 "The snapshot's graph is counted on the training split alone, despite --all-splits."
             )
     if not graph.abnormalities:
@@ -156,3 +159,34 @@ def _read_studies(catalogue: sa.Connection, dataset: Dataset) -> pl.DataFrame:
 def _image_files(dataset: Dataset, table: pl.DataFrame) -> list[Path]:
     paths = table["images"].explode().struct.field("path").drop_nulls()
     return [Path(dataset.image_root, path) for path in paths]
+
+
+_SAMPLE = 200  # images; this looks for a copied dataset, and training for single images
+
+
+def refuse_twins(images: Mapping[str, Sequence[Path]]) -> None:
+    """Each dataset is split on its own, so one's test images would be the other's training."""
+    for one, another in combinations(images, 2):
+        if _overlap(*sorted((images[one], images[another]), key=len)):
+            raise AtagError(
+                f"The datasets {one} and {another} hold the same images, so training on both "
+                f"would train on test images. Choose one of them, as with --dataset {one}."
+            )
+
+
+def _overlap(fewer: Sequence[Path], more: Sequence[Path]) -> bool:
+    sample = defaultdict(list)
+    for size, path in _sized(fewer[:: len(fewer) // _SAMPLE + 1]):
+        sample[size].append(path)
+    return bool(sample) and any(
+        filecmp.cmp(path, other, shallow=False)
+        for size, path in _sized(more)
+        for other in sample.get(size, ())
+    )
+
+
+def _sized(paths: Iterable[Path]) -> Iterator[tuple[int, Path]]:
+    for path in paths:
+        with suppress(OSError):  # training names the images that are missing
+            if size := path.stat().st_size:
+                yield size, path

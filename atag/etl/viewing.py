@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.catalogue.datasets import NO_DATASET
 from atag.etl.graphs import current_store, load_graph
+from atag.kg.export.html import GraphView
 from atag.kg.graph import Abnormality, Graph
 from atag.kg.names import find_name
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.store.read_only import check_read_only
 from atag.kg.store.rows import Row
-from atag.kg.view.view import View
 from atag.workspace import Workspace
 
 
@@ -22,13 +22,13 @@ def query(
     check_read_only(cypher)
     with current_store(workspace) as store:
         if not store.graph_names():
-            say(NO_DATASET)
+            logger.info(NO_DATASET)
         return store.query(cypher, parameters)
 
 
 def show(
     graph: str | None = None, abnormality: str | None = None, workspace: Workspace | None = None
-) -> View:
+) -> GraphView:
     """A graph, or one abnormality's neighbourhood in it: print it, or call its `write_html`."""
     with current_store(workspace) as store:
         names = store.graph_names()
@@ -39,7 +39,7 @@ def show(
         concepts = store.read_concepts({node.concept for node in found.nodes.values()})
         concepts |= store.read_concepts({id for c in concepts.values() for id in c.parents})
     focus = _abnormality(found, abnormality) if abnormality else None
-    return View(found, dict(sorted(concepts.items())), focus)
+    return GraphView(found, dict(sorted(concepts.items())), focus)
 
 
 def _only(names: list[str]) -> str:

@@ -8,12 +8,12 @@ from atag import evaluation, training
 from atag.errors import AtagError
 from atag.experiment.design import Design
 from atag.experiment.grid import Cell
-from atag.experiment.records import Entry, Facts, Record
+from atag.experiment.records import CellFacts, Entry, Record
 from atag.experiment.rows import digest
 from atag.experiment.sources import Sources
 from atag.extract.rulebook import fingerprint
-from atag.files import sha256, staged
-from atag.metrics.meteor import meteor_command
+from atag.io.atomic import atomic_path, sha256
+from atag.metrics.nlg.meteor import meteor_command
 from atag.metrics.settings import Settings
 from atag.snapshot import read_graph
 
@@ -38,21 +38,21 @@ def scoring_key(settings: Settings) -> str:
 
 def run_cell(cell: Cell, entry: Entry, settings: Settings, sources: Sources, out: Path) -> None:
     """Go on from wherever the cell stopped. The file of draws, written last, marks it done."""
-    from atag.model.run import MANIFEST, Manifest  # brings in torch
+    from atag.model.run import MANIFEST, RunManifest  # brings in torch
 
     run, snapshot = out / entry.folder / "run", sources.snapshot(cell.data)
     images, workspace = sources.images, sources.workspace
-    if not ((run / MANIFEST).exists() and Manifest.read(run).files):
+    if not ((run / MANIFEST).exists() and RunManifest.read(run).files):
         training.train(
             snapshot=snapshot, out=run, config=cell.config, images=images, workspace=workspace
         )
     card = evaluation.evaluate(run, settings, snapshot=snapshot, images=images, workspace=workspace)
-    with staged(run.with_name(f"scores-{entry.scoring}.json"), overwrite=True) as draft:
+    with atomic_path(run.with_name(f"scores-{entry.scoring}.json"), overwrite=True) as draft:
         draft.write_text(card.render("json") + "\n", encoding="utf-8")
 
     graph = read_graph(run)
-    facts = Facts(
-        seconds=sum(Manifest.read(run).seconds.values()),
+    facts = CellFacts(
+        seconds=sum(RunManifest.read(run).seconds.values()),
         abnormalities=len(graph.names),
         attributes=len(graph.pairs),
         studies=len(card.ids),

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from atag.archives import File
 from atag.errors import AtagError
-from atag.metrics.layout import LINES
+from atag.io.archives import File
+from atag.io.encoding import read_text
+from atag.metrics.report.tables import LINES
 from atag.metrics.settings import Settings, check_choice
-from atag.texts import read_text
 
 SHIPPED = Path(__file__).with_name("shipped")
 MAX_CHARACTERS = 1_000_000

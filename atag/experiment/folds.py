@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from atag.errors import AtagError
 from atag.etl.catalogue.database import writer_lock
 from atag.etl.catalogue.datasets import read_dataset, require_datasets
-from atag.etl.derivation import Derivation
+from atag.etl.catalogue.derivation import Derivation
 from atag.etl.graph_sources import graph_path
 from atag.etl.graphs import current_catalogue
+from atag.etl.ingest.split import assign_splits
 from atag.etl.snapshot_index import remember_snapshot
 from atag.etl.snapshots import export_snapshot, make_snapshot
-from atag.etl.split import assign_splits
 from atag.experiment.rows import Data
 from atag.snapshot import Snapshot
 from atag.workspace import Workspace

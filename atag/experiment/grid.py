@@ -11,9 +11,9 @@ from atag.experiment.rows import Data, Row, expand
 from atag.model.blocks import check_blocks
 from atag.model.config import Config
 from atag.model.presets import DEFAULT_PRESET, SIZES, configure, default_size
+from atag.types import FOLDS
 
 MAX_CELLS = 10_000
-FOLDS = 5  # as in atag.etl.split, which would import a database
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from atag.experiment.pooling import Pooled
 from atag.experiment.results import DISTINCT, Results, RowResult
 from atag.metrics.bootstrap import CONFIDENCE
-from atag.metrics.layout import BLANK, CONSTANTS_NOTE, LINES, SECTIONS, TITLES, Table, number
+from atag.metrics.report.tables import BLANK, CONSTANTS_NOTE, LINES, SECTIONS, TITLES, Table, number
 from atag.metrics.scoring import MODEL
 
 _COLUMNS_ABREAST = 4

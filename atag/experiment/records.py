@@ -13,9 +13,9 @@ from safetensors.numpy import save_file
 from atag.errors import AtagError
 from atag.experiment.design import Design
 from atag.experiment.rows import Row, digest
-from atag.files import read_versioned, staged
-from atag.metrics.layout import LINES
+from atag.io.atomic import atomic_path, read_versioned
 from atag.metrics.measure import Floats
+from atag.metrics.report.tables import LINES
 from atag.metrics.scorecard import Scorecard
 
 FORMAT = 1
@@ -68,7 +68,7 @@ def row_key(design: Design, row: Row) -> str:
     return digest(row.preset, row.data, row.settings, *shared)
 
 
-class Facts(msgspec.Struct, frozen=True):
+class CellFacts(msgspec.Struct, frozen=True):
     seconds: float
     """Of training, without the feature cache."""
     abnormalities: int
@@ -87,12 +87,12 @@ class Facts(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    facts: Facts
+    facts: CellFacts
     draws: dict[tuple[str, str], Floats]
     """By system and score: the score itself, and then its value on each resample."""
 
     @classmethod
-    def of(cls, card: Scorecard, facts: Facts) -> "Record":
+    def of(cls, card: Scorecard, facts: CellFacts) -> "Record":
         draws = {
             (system.name, key): np.r_[
                 float(system.values[key]),
@@ -106,14 +106,14 @@ class Record:
 
     def save(self, path: Path) -> None:
         tensors = {"/".join(name): values for name, values in self.draws.items()}
-        with staged(path, overwrite=True) as draft:
+        with atomic_path(path, overwrite=True) as draft:
             save_file(tensors, draft, {"facts": msgspec.json.encode(self.facts).decode()})
 
     @classmethod
     def load(cls, path: Path, keys: Collection[str]) -> "Record":
         try:
             with safe_open(path, framework="numpy") as file:
-                facts = msgspec.json.decode(file.metadata()["facts"], type=Facts)
+                facts = msgspec.json.decode(file.metadata()["facts"], type=CellFacts)
                 names = (name.partition("/") for name in file.keys())  # noqa: SIM118
                 draws = {(s, k): file.get_tensor(f"{s}/{k}") for s, _, k in names if k in keys}
         except (SafetensorError, msgspec.DecodeError, KeyError, TypeError) as error:

@@ -15,12 +15,12 @@ from atag.experiment.layout import footnotes, tables
 from atag.experiment.pooling import Pooled
 from atag.experiment.records import FORMAT, Index
 from atag.experiment.results import DISTINCT, Results, RowResult
-from atag.files import refuse_existing, staged
-from atag.metrics.rendering import draw
+from atag.io.atomic import atomic_path, refuse_existing
+from atag.io.tables import write_rows
+from atag.metrics.report.formats import draw
 from atag.metrics.scorecard import defined
 from atag.metrics.scoring import MODEL
 from atag.metrics.settings import check_choice
-from atag.tables import write_rows
 
 SUFFIXES = {"markdown": "md", "latex": "tex", "csv": "csv", "json": "json"}
 FORMATS = ("table", *SUFFIXES)
@@ -45,11 +45,11 @@ def write_tables(name: str, design: Design, index: Index, out: Path) -> Results:
         if not Index.path(out, name).exists():
             for path in paths.values():
                 refuse_existing(path)
-        with staged(Index.path(out, name), overwrite=True) as draft:
+        with atomic_path(Index.path(out, name), overwrite=True) as draft:
             draft.write_bytes(msgspec.json.encode(index))
         results = Results.gather(name, design, index, out)
         for form, path in paths.items():
-            with staged(path, overwrite=True) as draft:
+            with atomic_path(path, overwrite=True) as draft:
                 draft.write_text(render(results, form) + "\n", encoding="utf-8")
     return results
 

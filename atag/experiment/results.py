@@ -9,7 +9,7 @@ from atag.experiment.design import Design, locate, read_design
 from atag.experiment.pooling import Pooled, pool
 from atag.experiment.records import Entry, Index, Record, State, row_key
 from atag.experiment.rows import Row, expand
-from atag.metrics.layout import LINES
+from atag.metrics.report.tables import LINES
 from atag.metrics.scoring import MODEL
 
 DEFAULT_OUT = "atag-experiments"

@@ -9,8 +9,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from atag.console import say
-from atag.errors import AtagError
+from atag.console import logger
+from atag.errors import AtagError, format_error
 from atag.experiment.cells import run_cell, scoring_key, scoring_settings
 from atag.experiment.grid import Cell, Changes, Grid, resolve
 from atag.experiment.records import FAILURE, FORMAT, Entry, Index, row_key
@@ -18,8 +18,7 @@ from atag.experiment.rendering import write_tables
 from atag.experiment.results import DEFAULT_OUT, Results
 from atag.experiment.rows import choose
 from atag.experiment.sources import Sources, exported_name, is_snapshot
-from atag.failures import account
-from atag.files import refuse_existing
+from atag.io.atomic import refuse_existing
 from atag.workspace import Workspace
 
 
@@ -54,7 +53,7 @@ def run_experiment(
         remarks.append("Run on one snapshot, with its graph and split in place of the file's.")
     cells = grid.of(choose(grid.rows, rows))
     for remark in remarks:
-        say(remark)
+        logger.info(remark)
 
     entry_of = partial(_entry, sources=sources, scoring=scoring_key(settings))
     entries = [entry_of(cell, needed=True) for cell in cells]
@@ -68,7 +67,7 @@ def run_experiment(
     failures: dict[Entry, str] = {}
     for number, (cell, entry) in enumerate(zip(cells, entries, strict=True), 1):
         if entry.state(out) != "done" and entry not in failures:
-            say(f"[{number}/{len(cells)}] {cell}")
+            logger.info(f"[{number}/{len(cells)}] {cell}")
             if cause := _attempt(
                 partial(run_cell, cell, entry, settings, sources, out), entry, out
             ):
@@ -149,14 +148,14 @@ def _attempt(work: Callable[[], None], entry: Entry, out: Path) -> str | None:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        say("Left to the process that is running it.")
+        logger.info("Left to the process that is running it.")
         return None
     try:
         (folder / FAILURE).unlink(missing_ok=True)
         if entry.state(out) != "done":
             work()
     except Exception as error:
-        say(cause := account(error))
+        logger.error(cause := format_error(error))
         (folder / FAILURE).write_text(cause + "\n", encoding="utf-8")
         return cause
     finally:

@@ -9,7 +9,7 @@ import polars as pl
 from atag.errors import AtagError
 from atag.experiment.grid import Cell
 from atag.experiment.rows import Data, digest
-from atag.files import sha256
+from atag.io.atomic import sha256
 from atag.snapshot import verified_manifest
 from atag.workspace import Workspace
 

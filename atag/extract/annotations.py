@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from atag.extract.finding import Finding, Modifier
-from atag.extract.linking import informative
+from atag.extract.finding import Finding, FindingAttribute
+from atag.extract.grammar.linking import informative
 from atag.extract.rulebook import rules
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import normal_phrase, singulars
@@ -44,7 +44,9 @@ def annotated_findings(codes: Sequence[str], lexicon: Lexicon) -> list[Finding]:
         if abnormality := next((c for c in concepts if c in lexicon.abnormalities), None):
             name = lexicon.concepts[abnormality].name
             modifiers = [
-                Modifier(lexicon.concepts[concept].name, concept, lexicon.attributes[concept])
+                FindingAttribute(
+                    lexicon.concepts[concept].name, concept, lexicon.attributes[concept]
+                )
                 for concept in dict.fromkeys(concepts)
                 if concept in lexicon.attributes
             ]

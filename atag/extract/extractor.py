@@ -2,9 +2,9 @@
 
 from atag.extract.chexpert import Labels, report_labels
 from atag.extract.finding import Finding
-from atag.extract.parser import Parser
+from atag.extract.grammar.parser import Parser
+from atag.extract.grammar.scanner import Scanner, offsets, remembered
 from atag.extract.passages import passages
-from atag.extract.scanner import Scanner, offsets, remembered
 from atag.extract.sections import sections
 from atag.kg.ontology.lexicon import Lexicon
 

@@ -9,7 +9,7 @@ from atag.kg.ontology.concept import AttributeType
 Status = Literal["present", "absent", "uncertain"]
 
 
-class Modifier(Struct, frozen=True, gc=False):
+class FindingAttribute(Struct, frozen=True, gc=False):
     """An attribute said of a finding."""
 
     name: str
@@ -23,6 +23,6 @@ class Finding(Struct, frozen=True, gc=False):
     abnormality: str
     concept: str
     status: Status
-    attributes: tuple[Modifier, ...]
+    attributes: tuple[FindingAttribute, ...]
     start: int
     end: int

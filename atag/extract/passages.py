@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from atag.extract.grammar.scanner import Scan, Scanner
+from atag.extract.grammar.symbols import COLON, UNKNOWN, Symbol
 from atag.extract.rulebook import names, rules
-from atag.extract.scanner import Scan, Scanner
 from atag.extract.statements import statements
-from atag.extract.symbols import COLON, UNKNOWN, Symbol
 
 _LONGEST_LABEL = 5  # symbols
 _LONGEST_PASSAGE = 400  # characters

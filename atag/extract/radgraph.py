@@ -7,14 +7,14 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from rapidfuzz.distance import Indel
 
-from atag.archives import File
-from atag.errors import AtagError, shown
+from atag.errors import AtagError, redact_id
 from atag.extract.extractor import Extractor
 from atag.extract.finding import Finding, Status
 from atag.extract.sections import findings_and_impression
+from atag.io.archives import File
+from atag.io.encoding import open_text
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import WORD, normal_form
-from atag.texts import open_text
 
 _LEAST_SHARED = 0.8  # of an entry's words, for it to be about a report
 _STATUSES: dict[str, Status] = {
@@ -129,7 +129,7 @@ class RadGraph:
             if spans := _token_spans(entry, text):
                 return sorted(self._read(entry, spans), key=lambda finding: finding.start)
         raise AtagError(
-            f"{self._path} has no entry with the text of report {shown(report_id)!r}. "
+            f"{self._path} has no entry with the text of report {redact_id(report_id)!r}. "
             "Annotate that report too, or leave it out."
         )
 

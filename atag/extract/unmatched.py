@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from atag.extract.grammar.scanner import Scanner
+from atag.extract.grammar.symbols import UNKNOWN
 from atag.extract.rulebook import rules
-from atag.extract.scanner import Scanner
 from atag.extract.sections import sections
 from atag.extract.statements import statements
-from atag.extract.symbols import UNKNOWN
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import normal_form
 

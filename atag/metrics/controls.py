@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from atag.extract.chexpert import LABELS
-from atag.metrics.efficacy import LABEL_SETS
+from atag.metrics.clinical.chexpert import LABEL_SETS
+from atag.metrics.clinical.labeler import Reader, Reports
 from atag.metrics.measure import Floats, Indices, ratio
-from atag.metrics.ngrams import NGrams
-from atag.metrics.overlap import constant_bleu
-from atag.metrics.reading import Reader, Reports
-from atag.metrics.tokens import Tokenize
+from atag.metrics.nlg.ngrams import NGrams
+from atag.metrics.nlg.overlap import constant_bleu
+from atag.metrics.nlg.tokenizers import Tokenize
 
 SAMPLE = 3000
 """A constant report is chosen from at most this many reports, and on at most as many."""

@@ -1,19 +1,26 @@
-"""References and generated reports from users' files."""
+"""References, generated reports and another labeler's labels, from users' files."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from atag.archives import File
-from atag.errors import AtagError, shown
+import numpy as np
+from numpy.typing import NDArray
+
+from atag.errors import AtagError, redact_id
+from atag.extract.chexpert import LABELS
+from atag.io.archives import File
+from atag.io.encoding import open_text
+from atag.io.tables import Record, read_cells, read_numbered_rows, read_rows
+from atag.metrics.clinical.labeler import Reports
+from atag.metrics.clinical.repetition import wording
 from atag.metrics.pairs import Pairs, match_ids
-from atag.tables import Record, read_cells, read_numbered_rows, read_rows
-from atag.texts import open_text
+from atag.types import SECTIONS
 
 REFERENCE_COLUMNS = ("reference", "ground truth", "report", "text")
 GENERATED_COLUMNS = ("generated", "prediction", "hypothesis", "report", "text")
-SECTIONS = ("findings", "impression")
 _LONE_HEADERS = {*REFERENCE_COLUMNS, *GENERATED_COLUMNS, *SECTIONS, "0"}  # "0" is pandas'
 
 
@@ -91,7 +98,7 @@ def checked_ids(path: Path, rows: Sequence[tuple[int, Record]]) -> list[str]:
             raise AtagError(f"{path}, row {number} has no id. Give it one.")
         if first_row.setdefault(row["id"], number) != number:
             raise AtagError(
-                f"{path} has the id {shown(row['id'])!r} in rows {first_row[row['id']]} and "
+                f"{path} has the id {redact_id(row['id'])!r} in rows {first_row[row['id']]} and "
                 f"{number}. Give each report an id of its own."
             )
     return list(first_row)
@@ -117,3 +124,63 @@ def _trimmed(texts: list[str], keep: int) -> list[str]:
     """Without the empty rows at the end that lie past `keep`."""
     filled = max((row for row, text in enumerate(texts, 1) if text), default=0)
     return texts[: max(filled, keep)]
+
+
+_TEXT_COLUMNS = ("Reports", "Report Impression")
+_UNMENTIONED = ("", "na", "nan", "null")
+_VALUE = re.compile(r"(0|-?1)(?:[.,]0*)?(?:e\+?0+)?")
+
+
+def with_labels(pairs: Pairs, references: Path, generated: Path) -> Pairs:
+    """Rows are matched by an `id` column, where other ids may occur too, or else by order."""
+    return replace(
+        pairs,
+        references=replace(pairs.references, labels=_labels(references, pairs, pairs.references)),
+        generated=replace(pairs.generated, labels=_labels(generated, pairs, pairs.generated)),
+    )
+
+
+def _labels(path: Path, pairs: Pairs, reports: Reports) -> NDArray[np.int8]:
+    rows = list(read_numbered_rows(path, LABELS, ["id", *_TEXT_COLUMNS]))
+    if any(row["id"] for _, row in rows):
+        by_id = dict(zip(checked_ids(path, rows), rows, strict=True))
+        if lacking := [study for study in pairs.ids if study not in by_id]:
+            raise AtagError(
+                f"{path} has no labels for {len(lacking)} of the reports, such as "
+                f"{redact_id(lacking[0])!r}. Add them, or drop its id column to match by row."
+            )
+        rows = [by_id[study] for study in pairs.ids]
+    elif len(rows) != len(reports):
+        raise AtagError(
+            f"{path} has {len(rows)} rows of labels for {len(reports)} reports. "
+            "Give a row for each report, in order, or add an id column."
+        )
+    _refuse_misplaced(path, [row for _, row in rows], pairs, reports)
+    values = [[_value(path, number, row, label) for label in LABELS] for number, row in rows]
+    return np.array(values, np.int8)
+
+
+def _value(path: Path, number: int, row: Record, label: str) -> int:
+    if (cell := row[label].lower()) in _UNMENTIONED:
+        return 0
+    if not (match := _VALUE.fullmatch(cell)):
+        raise AtagError(
+            f"{path}, row {number}: {label} is not 1 (present), 0 (absent), -1 (uncertain) or "
+            "empty. Use the CheXpert labeler's encoding."
+        )
+    return int(match[1])
+
+
+def _refuse_misplaced(path: Path, rows: list[Record], pairs: Pairs, reports: Reports) -> None:
+    """The labelers copy each text into their output, which shows up swapped or sorted files."""
+    known = set(map(wording, {*pairs.references.texts, *pairs.generated.texts})) - {""}
+    copies = (wording(" ".join(row[column] for column in _TEXT_COLUMNS)) for row in rows)
+    misplaced = sum(
+        copy in known and copy != wording(text)
+        for copy, text in zip(copies, reports.texts, strict=True)
+    )
+    if 2 * misplaced > len(rows):
+        raise AtagError(
+            f"Most rows of {path} label another report than the one that they are matched to. "
+            "Check that the two label files are not swapped, and keep the reports' order."
+        )

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from atag.errors import AtagError, shown
+from atag.errors import AtagError, redact_id
+from atag.metrics.clinical.labeler import Reports
 from atag.metrics.measure import Flags, Indices
 from atag.metrics.outputs import RunOutputs
-from atag.metrics.reading import Reports
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ def match_ids(
         if unmatched := [study for study in ids if study not in others]:
             raise AtagError(
                 f"{lacks} lacks {len(unmatched)} of the ids in {has}, such as "
-                f"{shown(unmatched[0])!r}. Give both the same ids."
+                f"{redact_id(unmatched[0])!r}. Give both the same ids."
             )
     return np.array([rows[study] for study in wanted], np.intp)
 

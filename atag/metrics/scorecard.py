@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from atag.files import staged
+from atag.io.atomic import atomic_path
 from atag.metrics.bootstrap import Difference, Estimate, difference
+from atag.metrics.clinical.labeler import Reader, Reports
 from atag.metrics.measure import Measure, Scores
-from atag.metrics.reading import Reader, Reports
 
 FORMAT = 1
 
@@ -92,7 +92,7 @@ class Scorecard:
 
     def render(self, form: str = "table") -> str:
         """As `table` (for a terminal), `json`, `markdown` or `latex`."""
-        from atag.metrics.rendering import render
+        from atag.metrics.report.formats import render
 
         return render(self, form)
 
@@ -100,7 +100,7 @@ class Scorecard:
         self, *, html: Path | None = None, per_report: Path | None = None, pairs: Path | None = None
     ) -> None:
         """Write new files, which only their owner can read. The page and the pairs hold text."""
-        from atag.metrics.rendering import write_page, write_pairs, write_per_report
+        from atag.metrics.report.formats import write_page, write_pairs, write_per_report
 
         for path, write in (
             (html, write_page),
@@ -108,7 +108,7 @@ class Scorecard:
             (pairs, write_pairs),
         ):
             if path:
-                with staged(Path(path)) as draft:
+                with atomic_path(Path(path)) as draft:
                     draft.touch(0o600)
                     with draft.open("w", encoding="utf-8", newline="") as stream:
                         write(self, stream)

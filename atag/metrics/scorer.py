@@ -10,18 +10,18 @@ from itertools import chain
 from atag.errors import AtagError
 from atag.kg.ontology.lexicon import Lexicon
 from atag.metrics import controls
-from atag.metrics.accuracy import keyword_accuracy, side_accuracy
 from atag.metrics.bootstrap import estimate
-from atag.metrics.efficacy import efficacy
-from atag.metrics.habits import habits, wording
+from atag.metrics.clinical.chexpert import efficacy
+from atag.metrics.clinical.keywords import keyword_accuracy, side_accuracy
+from atag.metrics.clinical.labeler import Reader, Reports
+from atag.metrics.clinical.mirqi import mirqi
+from atag.metrics.clinical.radrqi import radrqi
+from atag.metrics.clinical.repetition import habits, wording
 from atag.metrics.measure import Measure
-from atag.metrics.mirqi import mirqi
-from atag.metrics.radrqi import radrqi
-from atag.metrics.reading import Reader, Reports
+from atag.metrics.nlg.measures import text_measures
+from atag.metrics.nlg.tokenizers import R2GEN, Tokenize, tokenizers
 from atag.metrics.scorecard import Scorecard, System
 from atag.metrics.settings import CLINICAL_METRICS, Settings
-from atag.metrics.text import text_measures
-from atag.metrics.tokens import R2GEN, Tokenize, tokenizers
 
 Systems = Mapping[str, Reports]
 

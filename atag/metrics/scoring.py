@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from atag.errors import AtagError, shown
+from atag.errors import AtagError, redact_id
+from atag.metrics.clinical.labeler import Reports
 from atag.metrics.controls import shuffled
 from atag.metrics.measure import Measure
 from atag.metrics.outputs import Classification, RunOutputs
 from atag.metrics.pairs import Pairs, match_ids, written
-from atag.metrics.reading import Reports
 from atag.metrics.scorecard import Scorecard
 from atag.metrics.scorer import Corpus, Scorer
 from atag.metrics.settings import Settings
@@ -66,7 +66,7 @@ def compare(
             if ours != theirs:
                 raise AtagError(
                     f"{baseline} and {name} have different references, first for id "
-                    f"{shown(study)!r}. Give prediction files the same ones with --references."
+                    f"{redact_id(study)!r}. Give prediction files the same ones with --references."
                 )
         reports[name] = aligned.generated
     runs = {name: pairs.outputs for name, pairs in systems.items() if pairs.outputs}

@@ -12,11 +12,11 @@ import numpy as np
 from atag.kg.graph import Graph
 from atag.kg.membership import nearest_nodes
 from atag.metrics.classification import calibration, ranking
+from atag.metrics.clinical.iu_groups import GROUPS, group_measures, groups_asserted, groups_present
+from atag.metrics.clinical.labeler import Reader, Reports, presence
 from atag.metrics.confusion import Confusion
-from atag.metrics.groups import GROUPS, group_measures, groups_asserted, groups_present
 from atag.metrics.measure import Flags, Indices, Measure, pooled, ratio
 from atag.metrics.outputs import Classification, RunOutputs
-from atag.metrics.reading import Reader, Reports, presence
 
 
 def classifier_measures(kind: str, classifier: Classification, studies: Flags) -> list[Measure]:

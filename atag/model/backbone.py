@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from atag.images.read import PREPROCESSING, Radiograph
 from atag.model import onednn
 from atag.model.config import BackboneConfig
 from atag.model.device import accelerator
-from atag.model.images import PREPROCESSING, Radiograph
 from atag.model.networks import Architecture, make_network
 
 
@@ -41,7 +41,7 @@ class Backbone(nn.Module):
         return torch.cat(maps, dim=1).flatten(2).mT
 
     @torch.inference_mode()
-    def see(self, images: Sequence[Radiograph]) -> Tensor:
+    def extract_features(self, images: Sequence[Radiograph]) -> Tensor:
         """The features of `images`, on the CPU, in half precision."""
         at_once = 4 if next(self.buffers()).is_cpu else 64  # small batches stay in a CPU's cache
         with accelerator().autocast(), onednn.Linears():
@@ -63,7 +63,7 @@ class Pixels:
     def __init__(self, image_size: int) -> None:
         self.image_size, self.shape = image_size, (image_size, image_size)
 
-    def see(self, images: Sequence[Radiograph]) -> Tensor:
+    def extract_features(self, images: Sequence[Radiograph]) -> Tensor:
         return _stacked(images).half()
 
     def fingerprint(self) -> str:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from atag.errors import AtagError
 from atag.model.config import Config, DecoderConfig, EncoderConfig
-from atag.model.decoders.base import Decoder, Setup
+from atag.model.decoders.base import Decoder, DecoderSpec
 from atag.model.decoders.gated_transformer import SentenceGatedTransformer, TokenGatedTransformer
 from atag.model.decoders.memories import (
     CrossModalTransformer,
@@ -20,16 +20,16 @@ from atag.model.decoders.memories import (
 from atag.model.decoders.sentence_lstm import GatedSentenceLSTM, SentenceLSTM
 from atag.model.decoders.transformer import Transformer
 from atag.model.decoders.word_lstm import AdaptiveLSTM, WordLSTM
-from atag.model.encoder import Encoder, GraphEncoder, LinearEncoder
-from atag.model.layout import Layout
+from atag.model.encoders.graph import Encoder, GraphEncoder, LinearEncoder
+from atag.model.encoders.graph_index import GraphIndex
 
 Block = TypeVar("Block")
 
-ENCODERS: dict[str, Callable[[Layout, int, EncoderConfig], Encoder]] = {
+ENCODERS: dict[str, Callable[[GraphIndex, int, EncoderConfig], Encoder]] = {
     "linear": LinearEncoder,
     "graph": GraphEncoder,
 }
-DECODERS: dict[str, Callable[[Setup], Decoder]] = {
+DECODERS: dict[str, Callable[[DecoderSpec], Decoder]] = {
     "word-lstm": WordLSTM,
     "adaptive-lstm": AdaptiveLSTM,
     "sentence-lstm": SentenceLSTM,
@@ -43,11 +43,11 @@ DECODERS: dict[str, Callable[[Setup], Decoder]] = {
 }
 
 
-def encoder_kind(config: EncoderConfig) -> Callable[[Layout, int, EncoderConfig], Encoder]:
+def encoder_kind(config: EncoderConfig) -> Callable[[GraphIndex, int, EncoderConfig], Encoder]:
     return _find(config.kind, ENCODERS, "encoder")
 
 
-def decoder_kind(config: DecoderConfig) -> Callable[[Setup], Decoder]:
+def decoder_kind(config: DecoderConfig) -> Callable[[DecoderSpec], Decoder]:
     gate = "" if config.gate == "none" else f" with a {config.gate} gate"
     return _find(config.kind + gate, DECODERS, "decoder")
 

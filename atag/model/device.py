@@ -9,7 +9,7 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from accelerate.utils import broadcast_object_list
 
-from atag.console import say, track
+from atag.console import logger, track
 
 Item = TypeVar("Item")
 
@@ -39,17 +39,17 @@ def done_once(work: Callable[[], Item]) -> Item:
     return result
 
 
-def tell(message: str) -> None:
+def log_rank0(message: str) -> None:
     """Say it in one process only."""
     if accelerator().is_main_process:
-        say(message)
+        logger.info(message)
 
 
 def track_once(items: Sequence[Item], description: str) -> Iterable[Item]:
     return track(items, description) if accelerator().is_main_process else items
 
 
-def about(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"about {seconds / length:.0f} {unit}"

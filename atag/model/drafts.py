@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from atag.errors import AtagError
 from atag.kg.graph import Graph
-from atag.model.readings import Readings, Section
+from atag.model.decoders.outputs import Predictions
 from atag.model.sensitivity import Sensitivity
-from atag.model.views import VIEWS, View
+from atag.types import VIEWS, Section, View
 
 NOTICE = "A research draft, written by a model. It is not a diagnosis."
 
@@ -27,7 +27,7 @@ class DraftFinding(Struct, frozen=True):
     attributes: dict[str, float]
 
 
-class Evidence(Struct, frozen=True):
+class SentenceEvidence(Struct, frozen=True):
     """One node of the graph that a sentence speaks of."""
 
     abnormality: str
@@ -42,7 +42,7 @@ class Evidence(Struct, frozen=True):
 class DraftSentence(Struct, frozen=True):
     section: Section
     text: str
-    findings: list[Evidence]
+    findings: list[SentenceEvidence]
 
 
 class Draft(Struct, frozen=True):
@@ -85,7 +85,7 @@ def as_text(named: object) -> str:
     return str(named).encode(errors="replace").decode()
 
 
-def findings_of(readings: Readings, row: int, graph: Graph) -> list[DraftFinding]:
+def findings_of(readings: Predictions, row: int, graph: Graph) -> list[DraftFinding]:
     said = {column for sentence in readings.sentences[row] for column in sentence.asserts}
     pairs = iter(readings.attributes[row].tolist())
     return [
@@ -101,9 +101,9 @@ def findings_of(readings: Readings, row: int, graph: Graph) -> list[DraftFinding
 
 
 def sentences_of(
-    readings: Readings, row: int, graph: Graph, views: Collection[View]
+    readings: Predictions, row: int, graph: Graph, views: Collection[View]
 ) -> list[DraftSentence]:
-    def evidence(column: int, status: Status) -> Evidence:
+    def evidence(column: int, status: Status) -> SentenceEvidence:
         node = graph.abnormalities[column]
         attention = {
             view: weights.astype(float).round(4).reshape(math.isqrt(len(weights)), -1).tolist()
@@ -111,7 +111,7 @@ def sentences_of(
             if view in views and weights.max() > weights.min()  # some presets have no attention
         }
         probability = round(float(readings.abnormalities[row, column]), 6)
-        return Evidence(node.name, node.concept, status, probability, attention)
+        return SentenceEvidence(node.name, node.concept, status, probability, attention)
 
     return [
         DraftSentence(

@@ -14,7 +14,7 @@ from atag.model.run import Run
 from atag.model.sensitivity import STEPS, Sensitivity, step_named
 from atag.model.study_files import StudyFiles
 from atag.model.study_images import StudyImages
-from atag.model.views import VIEWS
+from atag.types import VIEWS
 
 MAX_DECODERS = 16
 
@@ -85,7 +85,7 @@ class ReportWriter:
         slots = [(row, view) for row, s in enumerate(studies) if not s.failure for view in s.views]
         if not slots:
             return features
-        seen = backbone.see([studies[row].views[view] for row, view in slots])
+        seen = backbone.extract_features([studies[row].views[view] for row, view in slots])
         familiar = self.model.familiarity(seen).tolist()
         for (row, view), image, usual in zip(slots, seen, familiar, strict=True):
             study = studies[row]
@@ -101,7 +101,7 @@ class ReportWriter:
         self, studies: Sequence[StudyImages], features: Tensor, steps: Sequence[Sensitivity]
     ) -> Iterator[Drafts]:
         graph = self.model.graph
-        readings = {step: self.model.read(features, STEPS[step]) for step in steps}
+        readings = {step: self.model.predict(features, STEPS[step]) for step in steps}
         reports = {step: read.reports for step, read in readings.items()}
         for row, study in enumerate(studies):
             yield {

@@ -10,8 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from atag.errors import AtagError
-from atag.extras import require
+from atag.errors import AtagError, require
 from atag.model.config import DINOV2_SMALL, BackboneConfig
 
 # The middle of DINOv2 sees more in a radiograph than its end.

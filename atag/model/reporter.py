@@ -9,24 +9,23 @@ from atag.kg.graph import Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
 from atag.model.blocks import decoder_kind, encoder_kind
-from atag.model.calibration import Calibration
 from atag.model.config import Config
-from atag.model.decoders.base import Setup
+from atag.model.decoders.base import DecoderSpec
+from atag.model.decoders.outputs import Predictions
+from atag.model.decoders.tokenizer import MARKS, Tokenizer
+from atag.model.decoders.writer import FreeWriter, Writer
 from atag.model.device import accelerator
-from atag.model.encoder import Embedding
-from atag.model.familiarity import Familiarity
-from atag.model.layout import Layout
+from atag.model.encoders.graph import Embedding
+from atag.model.encoders.graph_index import GraphIndex
+from atag.model.encoders.heads import Calibration, RidgeHead
+from atag.model.encoders.ood import OODDetector
+from atag.model.encoders.projection import VisualFeatures
 from atag.model.planned.style import Style
 from atag.model.planned.writer import PlannedWriter
-from atag.model.readings import Readings
-from atag.model.readout import Readout
-from atag.model.views import VIEWS
-from atag.model.visual import VisualFeatures
-from atag.model.vocabulary import MARKS, Vocabulary
-from atag.model.writer import FreeWriter, Writer
+from atag.types import VIEWS
 
 
-class Language(Struct, frozen=True):
+class TextStatistics(Struct, frozen=True):
     """What is counted in the training reports."""
 
     words: tuple[str, ...] = MARKS
@@ -35,17 +34,22 @@ class Language(Struct, frozen=True):
 
 class Reporter(nn.Module):
     def __init__(
-        self, config: Config, graph: Graph, lexicon: Lexicon, language: Language, backbone: Backbone
+        self,
+        config: Config,
+        graph: Graph,
+        lexicon: Lexicon,
+        language: TextStatistics,
+        backbone: Backbone,
     ) -> None:
         super().__init__()
         self.config, self.graph, self.lexicon, self.language = config, graph, lexicon, language
         self.backbone = backbone
-        self.familiarity = Familiarity(backbone.shape[1])
-        self.layout = Layout(graph)
+        self.familiarity = OODDetector(backbone.shape[1])
+        self.layout = GraphIndex(graph)
         self.visual = VisualFeatures(*backbone.shape, config.encoder)
         self.encoder = encoder_kind(config.encoder)(self.layout, backbone.shape[0], config.encoder)
         features = len(VIEWS) * backbone.shape[0] * config.encoder.width
-        self.readout = Readout(features, len(graph.names)) if config.encoder.readout else None
+        self.readout = RidgeHead(features, len(graph.names)) if config.encoder.readout else None
         self.abnormality_calibration = Calibration(len(graph.names))
         self.attribute_calibration = Calibration(len(graph.pairs))
         self.writer = self._make_writer()
@@ -75,7 +79,7 @@ class Reporter(nn.Module):
         return abnormalities, given * abnormalities[:, self.layout.pair_owner]
 
     @torch.inference_mode()
-    def read(self, features: Tensor, sensitivity: float = 1.0) -> Readings:
+    def predict(self, features: Tensor, sensitivity: float = 1.0) -> Predictions:
         """`sensitivity` divides the odds at which an abnormality is planned."""
         if sensitivity != 1 and not self.plans:
             raise AtagError("Only a run of the preset `planned` has a sensitivity to change.")
@@ -84,7 +88,7 @@ class Reporter(nn.Module):
         abnormalities, attributes = self.probabilities(*self.label_logits(embedding))
         embedding = Embedding(*(part.float() for part in embedding))
         sentences, planned = self.writer.write(embedding, abnormalities, attributes, sensitivity)
-        return Readings(
+        return Predictions(
             sentences,
             abnormalities.cpu().numpy(),
             attributes.cpu().numpy(),
@@ -96,8 +100,10 @@ class Reporter(nn.Module):
         config, about = self.config, (self.graph, self.lexicon)
         if config.decoder.kind == "none":
             return Writer(*about)
-        vocabulary, positions = Vocabulary(self.language.words), self.backbone.shape[0]
-        setup = Setup(config.decoder, self.layout, positions, config.encoder.width, len(vocabulary))
+        vocabulary, positions = Tokenizer(self.language.words), self.backbone.shape[0]
+        setup = DecoderSpec(
+            config.decoder, self.layout, positions, config.encoder.width, len(vocabulary)
+        )
         if config.decoder.kind == "planned":
             return PlannedWriter(*about, setup, vocabulary, self.language.style, config.search)
         limit = config.decoder.max_tokens

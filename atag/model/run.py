@@ -8,14 +8,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from atag.errors import AtagError
-from atag.files import read_versioned, sha256, staged, verify_hashes, writing
+from atag.io.atomic import atomic_path, disk_full_errors, read_versioned, sha256, verify_hashes
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
-from atag.model.checkpoint import Epoch
 from atag.model.config import Config
-from atag.model.curves import draw_curves
 from atag.model.networks import Architecture
-from atag.model.reporter import Language, Reporter
+from atag.model.reporter import Reporter, TextStatistics
+from atag.model.training.checkpoint import Epoch
+from atag.model.training.curves import draw_curves
 from atag.snapshot import read_graph
 
 FORMAT = 1
@@ -23,7 +23,7 @@ MANIFEST = "run.json"
 _FILES = ("graph.json", "lexicon.json", "model.json", "weights.safetensors")
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class RunManifest(msgspec.Struct, frozen=True):
     format: int
     config: Config
     snapshot: str
@@ -40,11 +40,11 @@ class Manifest(msgspec.Struct, frozen=True):
         return {phase: sum(e.seconds for e in epochs) for phase, epochs in self.history.items()}
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> "RunManifest":
         return read_versioned(folder / MANIFEST, cls, kind="run folder", newest=FORMAT)
 
     def write(self, folder: Path) -> None:
-        with staged(folder / MANIFEST, overwrite=True) as draft:
+        with atomic_path(folder / MANIFEST, overwrite=True) as draft:
             draft.write_bytes(msgspec.json.format(msgspec.json.encode(self)))
 
 
@@ -53,12 +53,12 @@ class _Design(msgspec.Struct, frozen=True):
 
     config: Config
     backbone: Architecture
-    language: Language
+    language: TextStatistics
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    manifest: Manifest
+    manifest: RunManifest
     model: Reporter
 
     def save(self, folder: Path) -> None:
@@ -72,7 +72,7 @@ class Run:
             "curves.svg": draw_curves(self.manifest.history).encode(),
         }
         weights = {name: tensor.contiguous() for name, tensor in model.state_dict().items()}
-        with writing(folder):
+        with disk_full_errors(folder):
             for name, content in contents.items():
                 (folder / name).write_bytes(content)
             save_file(weights, folder / "weights.safetensors")
@@ -81,7 +81,7 @@ class Run:
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
-        manifest = Manifest.read(folder)
+        manifest = RunManifest.read(folder)
         if not manifest.files:
             raise AtagError(f"{folder} is unfinished. Repeat its `atag train` command to go on.")
         hashes = {name: manifest.files.get(name) for name in _FILES}

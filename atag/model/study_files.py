@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from atag.errors import AtagError, shown
-from atag.model.image_files import ImageFile
-from atag.model.views import VIEWS, View
-from atag.tables import read_rows
+from atag.errors import AtagError, redact_id
+from atag.images.formats import ImageFile
+from atag.io.tables import read_rows
+from atag.types import IMAGE_SUFFIXES, VIEWS, View
 
 MAX_IMAGES = 8
-IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|dcm|dicom)$", re.IGNORECASE)
+IMAGE_SUFFIX = re.compile(f"({'|'.join(map(re.escape, IMAGE_SUFFIXES))})$", re.IGNORECASE)
 """Only these are suffixes: DICOM files are often named by numbers with dots."""
 
 
@@ -46,7 +46,7 @@ def read_studies(table: Path) -> list[StudyFiles]:
     for study, count in Counter(study.id for study in studies).items():
         if count > 1:
             raise AtagError(
-                f"{table} has the id {shown(study)!r} {count} times. Give each study one row."
+                f"{table} has the id {redact_id(study)!r} {count} times. Give each study one row."
             )
     return studies
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from atag.archives import names_under
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError
-from atag.model.image_files import HEAD_BYTES, Filing, format_of, read_bytes, read_filing
+from atag.images.formats import HEAD_BYTES, Filing, format_of, read_bytes, read_filing
+from atag.io.archives import names_under
 from atag.model.study_files import IMAGE_SUFFIX, MAX_IMAGES, StudyFiles
 
 _VIEW_IN_NAME = re.compile(
@@ -32,7 +32,9 @@ def find_studies(folder: Path | str) -> list[StudyFiles]:
     if not images:
         raise AtagError(f"{folder} holds no PNG, JPEG, TIFF or DICOM image.")
     if strays := sorted(set(paths) - set(images)):
-        say(f"Files that are no images were passed over: {len(strays):,}, such as {strays[0]}.")
+        logger.warning(
+            f"Files that are no images were passed over: {len(strays):,}, such as {strays[0]}."
+        )
 
     filed = {path: filing for path in images if (filing := filings[path]) and filing.study}
     loose = [path for path in images if path not in filed]

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from atag.errors import AtagError
-from atag.model.image_files import read_filing
-from atag.model.images import Radiograph, read_radiograph
+from atag.images.formats import read_filing
+from atag.images.read import Radiograph, read_radiograph
+from atag.images.views import choose_views
 from atag.model.study_files import StudyFiles
-from atag.model.views import VIEWS, View, choose_views
+from atag.types import VIEWS, View
 
 
 @dataclass(slots=True)

@@ -13,15 +13,15 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from atag.files import refuse_existing, staged
+from atag.images.formats import ImageFile
+from atag.images.read import read_radiograph
+from atag.io.atomic import atomic_path, refuse_existing
+from atag.io.html import render_page
 from atag.model.drafts import NOTICE, Draft, Failure, as_text
 from atag.model.generate import Drafts, ReportWriter
-from atag.model.image_files import ImageFile
-from atag.model.images import read_radiograph
 from atag.model.sensitivity import Sensitivity
 from atag.model.study_files import StudyFiles
-from atag.model.views import View
-from atag.pages import render_page
+from atag.types import View
 
 PREVIEW_SIDE = 768
 
@@ -69,7 +69,7 @@ def write_pages(
         if isinstance(result, Failure):
             yield result
             continue
-        with staged(page) as draft:
+        with atomic_path(page) as draft:
             draft.write_text(render(Shown.of(study, result, sensitivity)), encoding="utf-8")
         yield result[sensitivity]
 

@@ -4,7 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from atag.model.image_files import Upload
+from atag.images.formats import Upload
 from atag.model.study_files import MAX_IMAGES
 
 MAX_UPLOAD_BYTES = 100 << 20

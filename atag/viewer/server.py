@@ -17,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError
 from atag.model.drafts import Draft, only
 from atag.model.generate import ReportWriter
@@ -34,7 +34,7 @@ def serve(run: Path | str, port: int = 8765, *, force: bool = False) -> None:
     """Print the page's address, and answer until Ctrl-C."""
     with serving(ReportWriter(run, force=force), port) as url, suppress(KeyboardInterrupt):
         print(url, flush=True)
-        say("Open that address in a browser on this machine. Ctrl-C stops the server.")
+        logger.info("Open that address in a browser on this machine. Ctrl-C stops the server.")
         while True:
             time.sleep(1)  # a Ctrl-C that reaches another thread waits for this to end
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from atag.console import say
+from atag.console import logger
 from benchmarks.speed.cost import Cost, Words, measure, python, watch
 from benchmarks.speed.inputs import Inputs
 from benchmarks.speed.table import Row
@@ -101,5 +101,5 @@ class Desk:
         self.add(Row(work, self.label, cost, called, beside, servers if self.servers else None))
 
     def add(self, row: Row) -> None:
-        say(str(row))
+        logger.info(str(row))
         self.bench.rows.append(row)

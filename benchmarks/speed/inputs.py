@@ -8,9 +8,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from atag.console import say
-from atag.files import staged
-from atag.metrics.tokens import words
+from atag.console import logger
+from atag.io.atomic import atomic_path
+from atag.metrics.nlg.tokenizers import words
 
 HUNDREDTH, TENTH, MIMIC = 2_278, 22_784, 227_835
 _SEED = 1  # the extractor and the build were developed on stand-ins of seed 0
@@ -42,8 +42,8 @@ class Inputs:
         target = self.folder / f"stand-in-{reports}"
         if not target.exists():
             maker = [sys.executable, self.real("tools/make_mimic_layout.py")]
-            say(f"Writing {target}")
-            with staged(target) as draft:
+            logger.info(f"Writing {target}")
+            with atomic_path(target) as draft:
                 options = [f"--studies={reports}", f"--seed={_SEED}"]
                 subprocess.run([*maker, draft, *options], check=True)
         return target
@@ -60,7 +60,7 @@ class Inputs:
             text = " ".join(f"{r['findings']} {r['impression']}" for r in csv.DictReader(stream))
         sentences = [f"{s.strip()} ." for s in " ".join(words(text)).split(" .") if s.strip()]
         sides = random.Random("references"), random.Random(system)
-        with staged(target) as draft, draft.open("w", newline="") as stream:
+        with atomic_path(target) as draft, draft.open("w", newline="") as stream:
             writer = csv.writer(stream)
             writer.writerow(["id", "reference", "generated"])
             for number in range(size):

@@ -14,8 +14,8 @@ from atag.kg.ontology.radlex import read_radlex
 from atag.kg.ontology.vocabulary import lineage
 from atag.kg.server.install import fetch_jars
 from atag.kg.server.process import Server, run_server
+from atag.kg.store.bolt import open_session
 from atag.kg.store.identity import workspace_id
-from atag.kg.store.session import open_session
 from atag.workspace import Workspace
 from benchmarks.speed.bench import Bench, Desk
 from benchmarks.speed.cost import python, watch

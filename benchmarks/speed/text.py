@@ -1,6 +1,6 @@
 """The commands that need no workspace: starting, reading reports and scoring them."""
 
-from atag.extras import require
+from atag.errors import require
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.cost import Words, python
 from benchmarks.speed.inputs import HUNDREDTH, TENTH
@@ -18,7 +18,7 @@ import os
 from unittest.mock import patch
 from atag.cli.programs import atag_kg
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-with patch("atag.extract.scanner._MOST_REMEMBERED", 0):
+with patch("atag.extract.grammar.scanner._MOST_REMEMBERED", 0):
     atag_kg()
 """
 

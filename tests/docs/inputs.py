@@ -11,7 +11,7 @@ from PIL import Image
 
 from atag.demo.datasets import write_dataset
 from atag.extract.extractor import Extractor
-from atag.tables import read_rows
+from atag.io.tables import read_rows
 from tests.etl.corpora import write_csv
 from tests.store.test_radlex import LABELS, RID, owl
 

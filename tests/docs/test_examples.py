@@ -32,7 +32,7 @@ def _tiny(config):
 
 @pytest.fixture(scope="module", autouse=True)
 def _tiny_models():
-    from atag.model import train as training
+    from atag.model.training import train as training
 
     real = training.train_snapshot
     with pytest.MonkeyPatch.context() as patch:

@@ -5,15 +5,15 @@ from pathlib import Path
 import pytest
 
 from atag.errors import AtagError
-from atag.etl import options
 from atag.etl.build import build
 from atag.etl.catalogue.database import open_catalogue
 from atag.etl.catalogue.schema import studies
 from atag.etl.cohort import find_cohort
 from atag.etl.graphs import load_graph
+from atag.etl.ingest import options
 from atag.etl.readers.study import REPORT_LIMIT
 from atag.extract import rulebook
-from atag.tables import read_rows
+from atag.io.tables import read_rows
 from tests.etl.corpora import write_csv, write_file, write_hospital, write_kaggle, write_open_i
 
 

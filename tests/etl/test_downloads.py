@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from atag import downloads
 from atag.errors import AtagError
 from atag.etl.build import build
+from atag.io import downloads
 from tests.etl.corpora import write_file, write_open_i
 
 OWL = """<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"

@@ -6,12 +6,12 @@ import zipfile
 
 import pytest
 
-from atag import archives
 from atag.errors import AtagError
 from atag.etl.build import build
 from atag.etl.cohort import find_cohort
 from atag.etl.readers.reports import read_reports
 from atag.etl.readers.study import REPORT_LIMIT
+from atag.io import archives
 from tests.etl.corpora import write_csv
 
 REPORTS = [("001", " FINDINGS:\r\n Café."), ("002", ""), ("3", "Nodule.")]

@@ -4,7 +4,8 @@ import pytest
 
 from atag.errors import AtagError
 from atag.etl.build import build
-from atag.etl.split import FOLDS, seeded_split
+from atag.etl.ingest.split import seeded_split
+from atag.types import FOLDS
 from tests.etl.corpora import write_csv, write_file, write_hospital
 
 PATIENTS = [f"P{n}" for n in range(10_000)]

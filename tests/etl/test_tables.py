@@ -9,9 +9,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from atag import grids
 from atag.errors import AtagError
-from atag.tables import read_cells, read_rows, write_rows
+from atag.io import spreadsheets as grids
+from atag.io.tables import read_cells, read_rows, write_rows
 
 ROWS = [["007", 'Effusion, left; "small" – 5 µm.\nNo edema.'], ["8", "Café au lait."]]
 EXPECTED = [{"id": row[0], "text": row[1]} for row in ROWS]

@@ -4,8 +4,8 @@ import pytest
 
 from atag.errors import AtagError
 from atag.extract.extractor import Extractor
+from atag.extract.grammar.symbols import cue_meanings, term_meanings
 from atag.extract.rulebook import names, rules
-from atag.extract.symbols import cue_meanings, term_meanings
 from atag.kg.ontology import lexicon_chest
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.vocabulary import lineage

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from atag.extract.extractor import Extractor
+from atag.extract.grammar.symbols import cue_meanings
 from atag.extract.sections import findings_and_impression
-from atag.extract.symbols import cue_meanings
 from atag.kg.ontology.lexicon import Lexicon
 from tests.extract.cases import read_cases
 from tests.extract.test_cases import GROUPS

@@ -20,10 +20,10 @@ for name in (
     "atag.etl.viewing",
     "atag.kg.store.bolt",
     "atag.kg.store.embedded",
-    "atag.kg.store.embedded_copy",
+    "atag.kg.store.embedded",
     "atag.model.generate",
     "atag.model.presets",
-    "atag.model.train",
+    "atag.model.training.train",
     "openpyxl",
     "pytest",  # each child imports the main script
     "rich.progress",

@@ -22,8 +22,8 @@ from atag.etl.readers.source import Source
 from atag.extract.annotations import annotated_findings
 from atag.extract.chexpert import report_labels
 from atag.extract.extractor import Extractor
+from atag.extract.grammar.symbols import cue_meanings
 from atag.extract.radgraph import RadGraph
-from atag.extract.symbols import cue_meanings
 from atag.kg.criteria import CriterionReader
 from atag.kg.diff import changes
 from atag.kg.export.graphml import write_graphml

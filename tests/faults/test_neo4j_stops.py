@@ -13,8 +13,8 @@ from atag.etl.graphs import load_graph
 from atag.etl.serving import load_store
 from atag.kg.server.process import run_server
 from atag.kg.store import open_store
+from atag.kg.store.bolt import open_session
 from atag.kg.store.identity import workspace_id
-from atag.kg.store.session import open_session
 from tests.etl.corpora import write_hospital
 from tests.faults.processes import seeds
 

@@ -7,13 +7,12 @@ from functools import partial
 import pytest
 
 from atag.errors import AtagError
-from atag.etl.build import build
+from atag.etl.build import build, building_lock
 from atag.etl.catalogue.datasets import built_datasets
 from atag.etl.curation import curation_log
-from atag.etl.first_build import building_lock
 from atag.etl.graphs import load_graph
 from atag.etl.viewing import show
-from atag.files import discard_drafts, staged
+from atag.io.atomic import atomic_path, discard_drafts
 from atag.workspace import Workspace
 from tests.etl.corpora import write_file, write_hospital
 from tests.faults.processes import Command, run, small_disk
@@ -38,9 +37,9 @@ def test_an_output_is_not_overwritten_unasked(curated, tmp_path, command):
 
 
 def test_of_two_writers_the_slower_is_refused(disk):
-    with pytest.raises(AtagError, match="already exists"), staged(disk / "out") as slower:
+    with pytest.raises(AtagError, match="already exists"), atomic_path(disk / "out") as slower:
         slower.write_text("slower")
-        with staged(disk / "out") as quicker:
+        with atomic_path(disk / "out") as quicker:
             quicker.write_text("quicker")
         discard_drafts(disk)
         assert slower.exists()
@@ -49,11 +48,14 @@ def test_of_two_writers_the_slower_is_refused(disk):
 
 def test_a_link_is_written_through_and_a_pipe_is_not_replaced(disk):
     (disk / "link").symlink_to(write_file(disk / "file"))
-    with staged(disk / "link", overwrite=True) as draft:
+    with atomic_path(disk / "link", overwrite=True) as draft:
         draft.write_text("new")
     assert (disk / "file").read_text() == "new"
     os.mkfifo(disk / "pipe")
-    with pytest.raises(AtagError, match="pipe or a device"), staged(disk / "pipe", overwrite=True):
+    with (
+        pytest.raises(AtagError, match="pipe or a device"),
+        atomic_path(disk / "pipe", overwrite=True),
+    ):
         pass
 
 

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from atag.errors import format_error
 from atag.etl.build import build
 from atag.etl.curation import decide
 from atag.etl.decision_file import apply_decisions
 from atag.etl.removal import remove_patient
 from atag.etl.snapshots import export_snapshot
 from atag.etl.viewing import query, show
-from atag.failures import account
-from atag.files import sha256
+from atag.io.atomic import sha256
 from tests.etl.corpora import write_csv, write_file, write_hospital
 from tests.faults.processes import run
 
@@ -34,7 +34,7 @@ def test_a_report_in_the_id_column_is_not_quoted(tmp_path, command, copies):
 def test_an_unforeseen_error_is_placed_but_not_quoted():
     with pytest.raises(ValueError, match="quokka") as caught:
         float(SECRET)
-    message = account(caught.value)
+    message = format_error(caught.value)
     assert "test_privacy.py" in message and "ValueError" in message and "quokka" not in message
 
 

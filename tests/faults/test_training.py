@@ -11,7 +11,7 @@ from atag.demo.datasets import write_dataset
 from atag.etl.build import build
 from atag.etl.removal import remove_patient
 from atag.etl.snapshots import export_snapshot
-from atag.files import sha256
+from atag.io.atomic import sha256
 from atag.workspace import Workspace
 from tests.faults.damage import damaged, reshaped
 from tests.faults.processes import Killer, capped, run, seeds, small_disk

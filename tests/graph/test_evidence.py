@@ -5,9 +5,9 @@ import pytest
 
 from atag.errors import AtagError
 from atag.etl.build import build
+from atag.etl.catalogue.evidence import study_evidence
 from atag.etl.cohort import find_cohort
 from atag.etl.curation import decide
-from atag.etl.evidence import study_evidence
 from atag.etl.explanation import explain
 from atag.kg.criteria import CriterionReader
 from atag.kg.evidence import Mention

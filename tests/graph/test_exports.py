@@ -84,7 +84,7 @@ def test_a_users_names_stay_text(tmp_path):
 
 
 def test_dgl_reads_the_graphs_that_the_model_uses(ward, dgl, tmp_path):
-    from atag.model.layout import Layout
+    from atag.model.encoders.graph_index import GraphIndex
 
     export_graph("ward", "dgl", tmp_path / "graph.bin")
     graphs, labels = dgl.load_graphs(str(tmp_path / "graph.bin"))
@@ -92,7 +92,7 @@ def test_dgl_reads_the_graphs_that_the_model_uses(ward, dgl, tmp_path):
     graph = load_graph("ward")
     assert [abnormality["name"] for abnormality in names["abnormalities"]] == graph.names
     assert graphs[0].ndata["count"].tolist() == [0, 10, 7, 6, 3]
-    layout = Layout(graph)
+    layout = GraphIndex(graph)
     for exported, mask in zip(
         graphs, (layout.abnormality_graph, *layout.attribute_graphs), strict=True
     ):

@@ -14,7 +14,7 @@ from atag.kg.curation import in_force
 from atag.kg.export.json_file import write_json
 from atag.kg.store import open_store
 from atag.kg.store.identity import workspace_id
-from atag.model.layout import Layout
+from atag.model.encoders.graph_index import GraphIndex
 from atag.snapshot import Snapshot, read_manifest
 from tests.graph.corpus import OTHER, TESTING, TRAINING, build_corpus
 
@@ -76,7 +76,7 @@ def test_a_decision_over_bolt_survives_a_rebuild_and_changes_the_tensors(
 
     assert [(d.id, d.who) for d in curation_log()] == [("d1", "curator-1"), ("d2", "curator-1")]
     assert before.graph.names == after.graph.names
-    changed = Layout(before.graph).abnormality_graph ^ Layout(after.graph).abnormality_graph
+    changed = GraphIndex(before.graph).abnormality_graph ^ GraphIndex(after.graph).abnormality_graph
     assert changed.nonzero().tolist() == [[1, 3], [3, 1]]
     assert (before.abnormalities[:, 3].sum(), after.abnormalities[:, 3].sum()) == (3, 5)
 

@@ -1,6 +1,6 @@
+from atag.etl.catalogue.evidence import study_evidence
 from atag.etl.cohort import find_cohort
 from atag.etl.curation import decide
-from atag.etl.evidence import study_evidence
 from atag.etl.explanation import explain
 from atag.etl.snapshots import export_snapshot
 from tests.etl.conftest import postgresql  # noqa: F401 (a fixture)

@@ -10,14 +10,14 @@ import pytest
 
 from atag import evaluation
 from atag.errors import AtagError
-from atag.metrics.meteor import meteor_command
-from atag.metrics.ngrams import NGrams
-from atag.metrics.overlap import Overlap, constant_bleu
+from atag.metrics.nlg.meteor import meteor_command
+from atag.metrics.nlg.ngrams import NGrams
+from atag.metrics.nlg.overlap import Overlap, constant_bleu
+from atag.metrics.nlg.tokenizers import tokenizers, words
 from atag.metrics.pairs import Pairs
 from atag.metrics.scorer import Corpus
 from atag.metrics.scoring import score
 from atag.metrics.settings import Settings
-from atag.metrics.tokens import tokenizers, words
 
 OVERLAP = ["bleu", "rouge_l", "cider"]
 PUBLISHED = {

@@ -6,8 +6,8 @@ from atag.etl.build import build
 from atag.etl.snapshots import export_snapshot
 from atag.kg.graph import Abnormality, Attribute, Edge, Graph
 from atag.model.config import EncoderConfig
-from atag.model.encoder import GraphEncoder
-from atag.model.layout import Layout
+from atag.model.encoders.graph import GraphEncoder
+from atag.model.encoders.graph_index import GraphIndex
 from atag.workspace import Workspace
 
 TYPES = {"left": "side", "right": "side", "small": "size", "large": "size"}
@@ -35,7 +35,7 @@ def graph():
 
 @pytest.fixture
 def layout(graph):
-    return Layout(graph)
+    return GraphIndex(graph)
 
 
 @pytest.fixture

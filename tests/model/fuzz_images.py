@@ -13,8 +13,8 @@ from pathlib import Path
 from random import Random
 
 from atag.errors import AtagError
-from atag.model.image_files import read_filing
-from atag.model.images import read_radiograph
+from atag.images.formats import read_filing
+from atag.images.read import read_radiograph
 from tests.model.image_forms import FORMS, draw
 
 MEMORY = 2 << 30

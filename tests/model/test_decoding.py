@@ -6,11 +6,20 @@ from torch.testing import assert_close
 
 from atag.model.blocks import decoder_kind
 from atag.model.config import SearchConfig
-from atag.model.decoders.base import Setup
-from atag.model.encoder import Embedding
+from atag.model.decoders.base import DecoderSpec
+from atag.model.decoders.beam_search import beam_search
+from atag.model.decoders.tokenizer import (
+    END,
+    IMPRESSION,
+    PAD,
+    START,
+    STOP,
+    UNKNOWN,
+    Tokenizer,
+    words,
+)
+from atag.model.encoders.graph import Embedding
 from atag.model.presets import PRESETS, configure
-from atag.model.search import beam_search
-from atag.model.vocabulary import END, IMPRESSION, PAD, START, STOP, UNKNOWN, Vocabulary, words
 
 SMALL = ["decoder.width=12", "decoder.heads=2", "decoder.max_tokens=12"]
 CONFIGS = {p: configure(p, settings=SMALL, size="small").decoder for p in PRESETS if p != "planned"}
@@ -31,7 +40,7 @@ TEXTS = torch.tensor(
 @pytest.fixture(params=CONFIGS)
 def decoder(request, layout, encoder):
     config = CONFIGS[request.param]
-    return decoder_kind(config)(Setup(config, layout, 9, 8, words=9)).eval()
+    return decoder_kind(config)(DecoderSpec(config, layout, 9, 8, words=9)).eval()
 
 
 @pytest.fixture
@@ -103,12 +112,12 @@ def test_words(text, expected):
 
 def test_vocabulary_leaves_out_rare_words_numbers_redactions_and_comparisons():
     reports = ["Stable 12 mm XXXX nodule, unchanged."] * 3 + ["Rare rare rare."]
-    vocabulary = Vocabulary.learn(reports, min_count=3)
+    vocabulary = Tokenizer.learn(reports, min_count=3)
     assert vocabulary.tokens[IMPRESSION + 1 :] == (".", ",", "mm", "nodule")
 
 
 def test_tokens_come_back_as_prose_without_repeats():
-    vocabulary = Vocabulary.learn(["No effusion, no edema. Normal chest."], min_count=1)
+    vocabulary = Tokenizer.learn(["No effusion, no edema. Normal chest."], min_count=1)
     ids = vocabulary.encode("NO EFFUSION, NO EDEMA. Normal chest", "Normal chest. " * 2)
     assert vocabulary.decode(ids[1:-1]) == [
         ("findings", "No effusion, no edema."),

@@ -5,17 +5,17 @@ import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
-from atag.model.classification_loss import ClassificationLoss
 from atag.model.config import DecoderConfig, EncoderConfig
-from atag.model.decoders.base import Setup
+from atag.model.data.label_sets import NodeTargets
+from atag.model.decoders.base import DecoderSpec
+from atag.model.decoders.gate import GraphGate
 from atag.model.decoders.gated_transformer import TokenGatedTransformer
+from atag.model.decoders.hierarchical_attention import HierarchicalAttention
 from atag.model.decoders.sentence_lstm import GatedSentenceLSTM
-from atag.model.encoder import PLACE_GAIN, GraphEncoder
-from atag.model.gate import GraphGate
-from atag.model.graph_attention import GraphAttention, Group
-from atag.model.hierarchical_attention import HierarchicalAttention
-from atag.model.labels import Labels
-from atag.model.vocabulary import START, STOP
+from atag.model.decoders.tokenizer import START, STOP
+from atag.model.encoders.gat import GraphAttention, Group
+from atag.model.encoders.graph import PLACE_GAIN, GraphEncoder
+from atag.model.training.loss import ClassificationLoss
 
 
 def sizes(layout):
@@ -75,7 +75,7 @@ def test_spatial_attention_follows_equations_1_and_3(encoder, layout, features):
 
 
 def test_groups_of_graphs_give_what_one_does(encoder, layout, features, monkeypatch):
-    monkeypatch.setattr("atag.model.graph_attention.GROUP_NODES", 4)
+    monkeypatch.setattr("atag.model.encoders.gat.GROUP_NODES", 4)
     apart = GraphEncoder(layout, 9, EncoderConfig(width=8, heads=2, caution=0))
     apart.load_state_dict(encoder.state_dict())
     assert len(apart.attribute_nodes.groups) == 3
@@ -96,7 +96,7 @@ def test_onednn_gives_the_same_outputs_and_gradients(encoder, features, monkeypa
 def test_loss_follows_equation_5(encoder, layout, graph, features):
     abnormalities = torch.tensor([[1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [0] * 4, [0] * 4])
     attributes = torch.eye(5, len(graph.pairs), dtype=torch.bool)
-    top, below = truth = Labels.of(
+    top, below = truth = NodeTargets.of(
         layout, abnormalities.sum(1) == 0, abnormalities.bool(), attributes
     )
     embedding = encoder(features)._replace(
@@ -166,7 +166,7 @@ def literal_gates(gate, h, z_a, z_b, c_a, c_b):
 
 def gated(kind, layout, gate):
     config = DecoderConfig(source="attributes", gate=gate, width=12, heads=2, dropout=0)
-    return kind(Setup(config, layout, positions=9, encoder_width=8, words=9))
+    return kind(DecoderSpec(config, layout, positions=9, encoder_width=8, words=9))
 
 
 def assert_same_with_gradients(actual, expected, module):

@@ -13,14 +13,15 @@ from safetensors.torch import load_file, save_file
 from tensorboardX.proto.event_pb2 import Event
 
 from atag.errors import AtagError
-from atag.model import fit, onednn
+from atag.model import onednn
 from atag.model.backbone import Backbone
-from atag.model.checkpoint import Checkpoint
 from atag.model.config import BackboneConfig
-from atag.model.encoder_phase import EncoderPhase
-from atag.model.outputs import run_outputs
+from atag.model.predict import run_outputs
 from atag.model.presets import configure
-from atag.model.run import Manifest, Run
+from atag.model.run import Run, RunManifest
+from atag.model.training import loop as fit
+from atag.model.training.checkpoint import Checkpoint
+from atag.model.training.encoder_phase import EncoderPhase
 from atag.snapshot import Snapshot
 from atag.training import train
 
@@ -57,7 +58,7 @@ def test_training_stops_early_and_keeps_its_best_epoch(trained, monkeypatch, cap
 
     monkeypatch.setattr(EncoderPhase, "validate", validate)
     run = trained("wordsat", "decoder.kind=none", "encoder_schedule={epochs=9, patience=2}")
-    assert len(Manifest.read(run).history["encoder"]) == 4
+    assert len(RunManifest.read(run).history["encoder"]) == 4
     assert weights(run)["encoder.bias"].equal(seen[1].cpu())
     messages = capsys.readouterr().err
     assert messages.index("steps, about") < messages.index("Encoder 1/9")
@@ -65,7 +66,7 @@ def test_training_stops_early_and_keeps_its_best_epoch(trained, monkeypatch, cap
 
 def test_max_steps_ends_each_phase_and_the_curves_are_kept(trained):
     run = trained("wordsat", "max_steps=4", "encoder_schedule.epochs=9")
-    history = Manifest.read(run).history
+    history = RunManifest.read(run).history
     assert [len(epochs) for epochs in history.values()] == [2, 1]
     assert len(ElementTree.parse(run / "curves.svg").findall(".//{*}polyline")) == 4
     records = max((run / "tensorboard" / "encoder").iterdir()).read_bytes()
@@ -108,7 +109,7 @@ def test_a_fine_tuned_run_resumes_within_an_epoch(trained, own_weights, monkeypa
     after = Run.load(whole).model.backbone.network.model.state_dict()
     changed = {name.split(".")[0] for name in after if not after[name].equal(before[name])}
     assert "layer4" in changed and "conv1" not in changed
-    assert next(iter(Manifest.read(whole).history)) == phase
+    assert next(iter(RunManifest.read(whole).history)) == phase
 
 
 def test_weights_for_another_model_are_refused(own_weights):
@@ -142,7 +143,7 @@ def test_a_hugging_face_folder_is_a_backbone_that_travels(trained, tmp_path, fam
     library.ViTImageProcessor().save_pretrained(tmp_path / "model")
     run = trained("wordsat", "decoder.kind=none", f"backbone.name={tmp_path / 'model'}")
     pixels = torch.rand(2, 32, 32)
-    expected = Backbone(Manifest.read(run).config.backbone)(pixels)
+    expected = Backbone(RunManifest.read(run).config.backbone)(pixels)
     (tmp_path / "model").rename(tmp_path / "gone")
     torch.testing.assert_close(Run.load(run).model.backbone(pixels).cpu(), expected)
 

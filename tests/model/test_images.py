@@ -11,8 +11,8 @@ from PIL import Image
 from pydicom import uid
 
 from atag.errors import AtagError
-from atag.model.images import read_radiograph
-from atag.model.views import choose_views
+from atag.images.read import read_radiograph
+from atag.images.views import choose_views
 from tests.model.image_forms import FORMS, SECRETS, deep, draw, jpeg_2000, save_dicom
 
 CHEST = draw()

@@ -8,19 +8,19 @@ from atag.kg.building.facts import Facts
 from atag.kg.building.zhang import zhang_graph
 from atag.kg.graph import Abnormality, Attribute, Graph
 from atag.kg.ontology.lexicon import Lexicon
-from atag.metrics.habits import compares
-from atag.model.calibration import Calibration, best_threshold
+from atag.metrics.clinical.repetition import compares
 from atag.model.config import DecoderConfig, SearchConfig
-from atag.model.decoders.base import Setup
-from atag.model.layout import Layout
-from atag.model.planned.brief import Brief
+from atag.model.decoders.base import DecoderSpec
+from atag.model.decoders.tokenizer import Tokenizer
+from atag.model.encoders.graph_index import GraphIndex
+from atag.model.encoders.heads import Calibration, best_threshold
+from atag.model.planned.brief import SentencePlan
 from atag.model.planned.outline import Outliner
-from atag.model.planned.phrasing import Phrasing
+from atag.model.planned.phrasing import CandidateFilter
 from atag.model.planned.plan import Planned, Planner
 from atag.model.planned.style import learn_style
 from atag.model.planned.targets import TargetReader
 from atag.model.planned.writer import PlannedWriter
-from atag.model.vocabulary import Vocabulary
 
 LEXICON = Lexicon.builtin()
 READER = TargetReader(LEXICON)
@@ -144,8 +144,8 @@ def test_a_candidate_stands_only_if_it_reads_well_and_adds_nothing(candidate, wr
     seen = "There is a nodule. There are nodules. There is a left nodule."
     seen += " There is a nodule and no effusion."
     reports = [list(READER.targets(seen, ""))]
-    phrasing = Phrasing(learn_style(reports, reports, 1), LEXICON, Extractor(LEXICON))
-    assert phrasing.choose(Brief("findings", ("nodule",)), [candidate]) == written
+    phrasing = CandidateFilter(learn_style(reports, reports, 1), LEXICON, Extractor(LEXICON))
+    assert phrasing.choose(SentencePlan("findings", ("nodule",)), [candidate]) == written
 
 
 def test_of_zhangs_nodes_only_those_with_one_meaning_are_planned():
@@ -159,8 +159,10 @@ def test_of_zhangs_nodes_only_those_with_one_meaning_are_planned():
 
 def test_even_an_untrained_decoder_says_its_plan_and_nothing_else():
     torch.manual_seed(0)
-    vocabulary = Vocabulary.learn((target.text for target in TAUGHT), min_count=1)
-    setup = Setup(DecoderConfig(width=8, heads=1, layers=1), Layout(GRAPH), 1, 8, len(vocabulary))
+    vocabulary = Tokenizer.learn((target.text for target in TAUGHT), min_count=1)
+    setup = DecoderSpec(
+        DecoderConfig(width=8, heads=1, layers=1), GraphIndex(GRAPH), 1, 8, len(vocabulary)
+    )
     writer = PlannedWriter(GRAPH, LEXICON, setup, vocabulary, STYLE, SearchConfig()).eval()
     writer.decoder.lexis.fill_(1)
     probabilities = torch.rand(200, 5)

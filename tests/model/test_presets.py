@@ -8,9 +8,9 @@ import torch
 
 from atag.errors import AtagError
 from atag.model import blocks
+from atag.model.data.label_sets import relabelled
 from atag.model.decoders.word_lstm import WordLSTM
-from atag.model.labels import relabelled
-from atag.model.outputs import run_outputs
+from atag.model.predict import run_outputs
 from atag.model.presets import PRESETS, SIZES, configure
 from atag.model.run import Run
 from atag.snapshot import Snapshot

@@ -10,9 +10,9 @@ from sklearn.datasets import load_sample_images
 
 from atag.demo import drawing
 from atag.demo.cases import random_case
-from atag.model.familiarity import Familiarity
-from atag.model.image_files import decode
-from atag.model.images import read_radiograph
+from atag.images.formats import decode
+from atag.images.read import read_radiograph
+from atag.model.encoders.ood import OODDetector
 from tests.model.image_forms import draw, save_dicom
 
 
@@ -95,7 +95,7 @@ def test_features_far_from_the_training_images_are_unfamiliar():
     torch.manual_seed(0)
     features = torch.randn(150, 2, 16, 32) + 3 * torch.randn(2, 1, 32)
     images = torch.cat([features[0], features[:1, 0] + 2])
-    familiarity = Familiarity(32)
+    familiarity = OODDetector(32)
     assert familiarity(images).all()
     features[::4, 1] = 0
     familiarity.fit(features.half())

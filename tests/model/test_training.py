@@ -13,10 +13,10 @@ from safetensors.torch import load_file
 
 from atag.errors import AtagError
 from atag.evaluation import evaluate
-from atag.model.checkpoint import Checkpoint
 from atag.model.generate import ReportWriter
-from atag.model.outputs import run_outputs
+from atag.model.predict import run_outputs
 from atag.model.presets import configure
+from atag.model.training.checkpoint import Checkpoint
 from atag.snapshot import Snapshot
 from atag.training import train
 from atag.workspace import Workspace

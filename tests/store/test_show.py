@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from atag.errors import AtagError
 from atag.etl.viewing import show
+from atag.kg.export.html import GraphView
 from atag.kg.graph import Graph
-from atag.kg.view.view import View
 from tests.store.samples import EFFUSION, GRAPH, ONTOLOGY
 
 
@@ -41,7 +41,7 @@ def test_the_commands(clinic, run_command, tmp_path):
 def test_the_page_works_offline_and_names_stay_text(page, tmp_path):
     markup = '</script><img src=x onerror="document.title=1"> 100%'
     graph = replace(GRAPH, abnormalities=(*GRAPH.abnormalities, replace(EFFUSION, name=markup)))
-    View(graph, ONTOLOGY.concepts).write_html(path := tmp_path / "graph.html")
+    GraphView(graph, ONTOLOGY.concepts).write_html(path := tmp_path / "graph.html")
     page.goto(path.as_uri())
     assert page.locator("svg text").all_text_contents() == graph.names
 
@@ -53,7 +53,7 @@ def test_the_page_works_offline_and_names_stay_text(page, tmp_path):
     page.wait_for_selector("h2")
     assert page.text_content("h2") == markup
 
-    View(Graph("empty", ()), {}).write_html(empty := tmp_path / "empty.html")
+    GraphView(Graph("empty", ()), {}).write_html(empty := tmp_path / "empty.html")
     page.goto(empty.as_uri())
     assert "0 abnormalities" in page.text_content("#details")
     assert (page.errors, page.fetched) == ([], [path.as_uri(), empty.as_uri()])

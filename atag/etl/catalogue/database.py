@@ -13,11 +13,10 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from atag.console import say
-from atag.errors import AtagError, refuse_newer
+from atag.console import logger
+from atag.errors import AtagError, refuse_newer, require
 from atag.etl.catalogue.schema import FORMAT, FORMAT_TABLE, metadata
-from atag.extras import require
-from atag.files import is_full, no_room
+from atag.io.atomic import is_full, no_room
 from atag.workspace import Workspace
 
 SQLITE_FILE = "catalogue.sqlite"
@@ -36,7 +35,7 @@ def writer_lock(workspace: Workspace) -> Iterator[None]:
             lock.acquire(blocking=False)
             break
         if not attempt:
-            say(f"Waiting for another command that is changing {workspace.home}.")
+            logger.warning(f"Waiting for another command that is changing {workspace.home}.")
         time.sleep(0.05)
     try:
         yield

@@ -11,7 +11,7 @@ from atag.errors import AtagError
 from atag.etl.catalogue.database import damaged_catalogue, open_catalogue
 from atag.etl.catalogue.schema import datasets, ontologies
 from atag.etl.readers.source import Source
-from atag.files import UNDECODABLE
+from atag.io.atomic import UNDECODABLE
 from atag.kg.ontology.concept import Ontology
 from atag.kg.ontology.lexicon import Lexicon
 from atag.workspace import Workspace

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import msgspec
 import sqlalchemy as sa
 
-from atag.errors import AtagError, shown
+from atag.errors import AtagError, redact_id
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
 from atag.etl.catalogue.schema import attributes, findings, images, removed_patients, studies
-from atag.etl.readers.study import Image, Omission, Reading, Study
+from atag.etl.readers.study import Image, Omission, Study, StudyOrOmission
 from atag.extract.language import is_foreign
 from atag.extract.sections import findings_and_impression, has_usable_text, has_words
 
@@ -36,7 +36,7 @@ class Intake:
 def store_studies(
     catalogue: sa.Connection,
     dataset: str,
-    readings: Iterable[Reading],
+    readings: Iterable[StudyOrOmission],
     *,
     image_root: str,
     split_of: Callable[[str], str],
@@ -107,7 +107,7 @@ def patient_digest(dataset: str, patient: str) -> str:
 
 
 def _admitted(
-    catalogue: sa.Connection, dataset: str, readings: Iterable[Reading], intake: Intake
+    catalogue: sa.Connection, dataset: str, readings: Iterable[StudyOrOmission], intake: Intake
 ) -> Iterator[Study]:
     query = sa.select(removed_patients.c.digest).where(removed_patients.c.dataset == dataset)
     removed = set(catalogue.scalars(query))
@@ -120,7 +120,7 @@ def _admitted(
                 intake.omissions.pop()
             intake.omissions.append(Omission("", "the patient was removed"))
         elif study.id in seen:
-            raise AtagError(f"Duplicate id {shown(study.id)!r} in the source. Keep one report.")
+            raise AtagError(f"Duplicate id {redact_id(study.id)!r} in the source. Keep one report.")
         else:
             seen.add(study.id)
             yield study
@@ -159,7 +159,7 @@ def _refuse_other_report(catalogue: sa.Connection, key: int, study: Study) -> No
     patient, text = catalogue.execute(query).one()
     if patient != study.patient or text.split() != study.text.split():
         raise AtagError(
-            f"Duplicate id {shown(study.id)!r}: the dataset already has it, with another "
+            f"Duplicate id {redact_id(study.id)!r}: the dataset already has it, with another "
             f"{'report' if patient == study.patient else 'patient'}. Give new studies new ids, "
             "or pass --amend if these correct the earlier ones."
         )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from atag.errors import AtagError, shown
+from atag.errors import AtagError, redact_id
 from atag.etl.readers.study import REPORT_LIMIT, Omission, Report, too_long
 
 Scan = Callable[[], Iterator[Report | Omission]]
@@ -50,6 +50,6 @@ def _check_agreement(report: Report, addendum: Report, columns: Sequence[str]) -
     for column in columns:
         if addendum.cells[column] not in ("", report.cells[column]):
             raise AtagError(
-                f"{report.place} and {addendum.place} share the id {shown(report.id)!r} but "
+                f"{report.place} and {addendum.place} share the id {redact_id(report.id)!r} but "
                 f"differ in {column!r}. Correct one, or give each an id of its own."
             )

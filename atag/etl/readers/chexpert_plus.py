@@ -7,14 +7,15 @@ from pathlib import Path
 from atag.errors import AtagError
 from atag.etl.readers.images import index_images
 from atag.etl.readers.source import Source
-from atag.etl.readers.study import Image, Omission, Reading, Study, parse_split, parse_view
-from atag.tables import Record, read_numbered_rows
+from atag.etl.readers.study import Image, Omission, Study, StudyOrOmission, parse_split
+from atag.io.tables import Record, read_numbered_rows
+from atag.types import parse_view
 
 _IMAGE = re.compile(r"(?P<study>patient\d+/study\d+)/(?P<image>view\d+_[a-z]+)")
 _SECTIONS = ("section_findings", "section_impression")
 
 
-def read_chexpert_plus(source: Source) -> Iterator[Reading]:
+def read_chexpert_plus(source: Source) -> Iterator[StudyOrOmission]:
     table = Path(source.path)
     if table.is_dir():
         table = source.find(r"df_chexpert_plus.*\.(csv(\.gz|\.zip)?|xlsx)") or table

@@ -5,22 +5,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from atag.archives import names_under
 from atag.errors import AtagError
-from atag.etl.readers.images import SUFFIXES
 from atag.etl.readers.reports import scan_reports
 from atag.etl.readers.source import Source
-from atag.etl.readers.study import (
-    Image,
-    Omission,
-    Reading,
-    Report,
-    Study,
-    View,
-    parse_split,
-    parse_view,
-)
-from atag.tables import Record
+from atag.etl.readers.study import Image, Omission, Report, Study, StudyOrOmission, parse_split
+from atag.io.archives import names_under
+from atag.io.tables import Record
+from atag.types import IMAGE_SUFFIXES, View, parse_view
 
 _PATIENT_COLUMNS = ("patient", "patient_id", "subject_id", "subject", "mrn")
 _IMAGE_COLUMNS: dict[str, View | None] = {
@@ -30,7 +21,7 @@ _IMAGE_COLUMNS: dict[str, View | None] = {
 }
 
 
-def read_hospital(source: Source) -> Iterator[Reading]:
+def read_hospital(source: Source) -> Iterator[StudyOrOmission]:
     others = [source.patient_column] if source.patient_column else [*_PATIENT_COLUMNS]
     others += [*_IMAGE_COLUMNS, "view", "split"]
     root = source.image_root
@@ -46,7 +37,7 @@ def read_hospital(source: Source) -> Iterator[Reading]:
             yield from _row(report, report.cells, source, root)
 
 
-def _row(report: Report, cells: Record, source: Source, root: Path) -> Iterator[Reading]:
+def _row(report: Report, cells: Record, source: Source, root: Path) -> Iterator[StudyOrOmission]:
     images: dict[str, Image] = {}
     for name, view in _named_images(cells):
         # Paths start at the table's own folder, unless the user has named another.
@@ -89,7 +80,7 @@ def _files_at(location: str) -> list[str]:
         return [
             f"{location}/{name}"
             for name in names_under(Path(location))
-            if name.lower().endswith(SUFFIXES)
+            if name.lower().endswith(IMAGE_SUFFIXES)
             or (not Path(name).suffix.lstrip(".0123456789") and Path(name).name != "DICOMDIR")
         ]
     return [location] if os.path.isfile(location) else []  # noqa: PTH113
@@ -98,7 +89,10 @@ def _files_at(location: str) -> list[str]:
 def _images_beside(report: Report, root: Path) -> tuple[Image, ...]:
     """A text file's images have its name, or lie in a folder of its name."""
     stem = f"{root}/{report.file.stem}"
-    for location in (f"{stem}/", *(stem + each for each in (*SUFFIXES, *map(str.upper, SUFFIXES)))):
+    for location in (
+        f"{stem}/",
+        *(stem + each for each in (*IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES))),
+    ):
         if paths := _files_at(location):
             return tuple(Image(os.path.normpath(path)) for path in paths)
     return ()

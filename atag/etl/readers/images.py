@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from atag.archives import names_under
 from atag.etl.readers.source import Source
+from atag.io.archives import names_under
 
 # Where one image comes in several formats, the earliest here is used: it decodes fastest.
-SUFFIXES = (".jpg", ".jpeg", ".png", ".dcm")
+from atag.types import IMAGE_SUFFIXES
 
 _IMAGE_FOLDER = re.compile(
     r"images?.*|files|p\d\d|png|dicom|train|valid|nlmcxr_png|chexpert.*", re.IGNORECASE
@@ -24,7 +24,7 @@ def index_images(source: Source, pattern: re.Pattern[str]) -> ImageIndex:
     index: ImageIndex = defaultdict(dict)
     for path in _paths(source):
         stem, _, suffix = path.rpartition(".")
-        if f".{suffix.lower()}" in SUFFIXES and (match := pattern.search(stem)):
+        if f".{suffix.lower()}" in IMAGE_SUFFIXES and (match := pattern.search(stem)):
             images = index[match["study"]]
             rival = images.get(match["image"])
             images[match["image"]] = min(rival, path, key=_rank) if rival else path
@@ -32,7 +32,7 @@ def index_images(source: Source, pattern: re.Pattern[str]) -> ImageIndex:
 
 
 def _rank(path: str) -> int:
-    return SUFFIXES.index(Path(path).suffix.lower())
+    return IMAGE_SUFFIXES.index(Path(path).suffix.lower())
 
 
 def _paths(source: Source) -> Iterator[str]:

@@ -7,23 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from atag.archives import File, walk
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError
-from atag.etl.readers.images import SUFFIXES, index_images
+from atag.etl.readers.images import index_images
 from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.source import Source
-from atag.etl.readers.study import (
-    Image,
-    Omission,
-    Reading,
-    Split,
-    Study,
-    parse_view,
-    report_text,
-)
-from atag.files import sha256, staged
-from atag.tables import read_rows
+from atag.etl.readers.study import Image, Omission, Study, StudyOrOmission, report_text
+from atag.io.archives import File, walk
+from atag.io.atomic import atomic_path, sha256
+from atag.io.tables import read_rows
+from atag.types import IMAGE_SUFFIXES, Split, parse_view
 
 # Open-i has CXR2_IM-0652-1001 and CXR1_1_IM-0001-3001, Kaggle 2_IM-0652-1001.dcm, and R2Gen
 # CXR2_IM-0652/0.
@@ -40,7 +33,7 @@ class _Entry(NamedTuple):
     split: Split | None = None
 
 
-def read_iu(source: Source) -> Iterator[Reading]:
+def read_iu(source: Source) -> Iterator[StudyOrOmission]:
     files = index_images(source, _IMAGE)
     views = _projections(source)
     for entry in _entries(source):
@@ -73,11 +66,11 @@ def unpack_images(source: Source, cache: Path) -> Path | None:
         return None
     folder = cache / f"iu-{sha256(archive)[:16]}"
     if not folder.is_dir():
-        say(f"Unpacking {archive}.")
-        with staged(folder) as draft:
+        logger.info(f"Unpacking {archive}.")
+        with atomic_path(folder) as draft:
             draft.mkdir()
             for file in walk(archive):
-                if file.suffix in SUFFIXES:
+                if file.suffix in IMAGE_SUFFIXES:
                     with file.open() as packed, (draft / Path(file.name).name).open("wb") as out:
                         shutil.copyfileobj(packed, out)
     return folder

@@ -5,25 +5,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from atag.archives import File
-from atag.errors import AtagError, shown
+from atag.errors import AtagError, redact_id
 from atag.etl.readers.chexpert_plus import read_chexpert_plus
 from atag.etl.readers.hospital import read_hospital
 from atag.etl.readers.iu import read_iu
 from atag.etl.readers.mimic import read_mimic
 from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.source import Layout, Source
-from atag.etl.readers.study import (
-    REPORT_LIMIT,
-    Omission,
-    Reading,
-    Split,
-    parse_split,
-    too_long,
-)
-from atag.tables import read_numbered_rows
+from atag.etl.readers.study import REPORT_LIMIT, Omission, StudyOrOmission, parse_split, too_long
+from atag.io.archives import File
+from atag.io.tables import read_numbered_rows
+from atag.types import Split
 
-READERS: dict[Layout, Callable[[Source], Iterator[Reading]]] = {
+READERS: dict[Layout, Callable[[Source], Iterator[StudyOrOmission]]] = {
     "iu": read_iu,
     "mimic": read_mimic,
     "chexpert-plus": read_chexpert_plus,
@@ -31,7 +25,7 @@ READERS: dict[Layout, Callable[[Source], Iterator[Reading]]] = {
 }
 
 
-def read_source(source: Source) -> Iterator[Reading]:
+def read_source(source: Source) -> Iterator[StudyOrOmission]:
     """Stream the studies, and what was left out. With a split file, only those that it lists."""
     splits = _read_splits(Path(source.split_file)) if source.split_file else None
     for study in READERS[source.layout](source):
@@ -55,6 +49,6 @@ def _read_splits(path: Path) -> dict[str, Split | None]:
         split = parse_split(row["split"], f"{path}, row {number}")
         if splits.setdefault(row["id"], split) != split:
             raise AtagError(
-                f"{path}, row {number} gives {shown(row['id'])!r} a second split. Keep one."
+                f"{path}, row {number} gives {redact_id(row['id'])!r} a second split. Keep one."
             )
     return splits

@@ -4,31 +4,22 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from atag.archives import File, names_under, walk
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.readers.images import index_images
 from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.source import Source
-from atag.etl.readers.study import (
-    Image,
-    Omission,
-    Reading,
-    Split,
-    Study,
-    View,
-    parse_split,
-    parse_view,
-    report_text,
-)
-from atag.tables import read_rows
+from atag.etl.readers.study import Image, Omission, Study, StudyOrOmission, parse_split, report_text
+from atag.io.archives import File, names_under, walk
+from atag.io.tables import read_rows
+from atag.types import Split, View, parse_view
 
 _REPORT = re.compile(r"(?:^|/)p(?P<patient>\d+)/s(?P<study>\d+)\.txt$")
 _IMAGE = re.compile(r"/p\d+/s(?P<study>\d+)/(?P<image>[^/]+)$")
 _TABLE = r"mimic-cxr-[\d.]+-{}\.(csv(\.gz|\.zip)?|xlsx)"
 
 
-def read_mimic(source: Source) -> Iterator[Reading]:
+def read_mimic(source: Source) -> Iterator[StudyOrOmission]:
     path = Path(source.path)
     if path.is_dir():
         archive = source.find(r"mimic-cxr-reports\.zip")
@@ -47,7 +38,7 @@ def read_mimic(source: Source) -> Iterator[Reading]:
         yield study
 
 
-def _official_studies(path: Path, source: Source) -> Iterator[Reading]:
+def _official_studies(path: Path, source: Source) -> Iterator[StudyOrOmission]:
     splits = _official_splits(source)
     seen = set()
     is_tree = path.is_dir()  # which may itself be a patient's folder
@@ -70,7 +61,9 @@ def _official_studies(path: Path, source: Source) -> Iterator[Reading]:
             "--images."
         )
     if not splits:
-        say("Found no mimic-cxr-2.0.0-split.csv.gz, so the split is not the official one.")
+        logger.warning(
+            "Found no mimic-cxr-2.0.0-split.csv.gz, so the split is not the official one."
+        )
     yield from (Omission(study, "no report file") for study in splits if study not in seen)
 
 

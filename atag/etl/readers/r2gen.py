@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from atag.archives import File
 from atag.errors import AtagError
-from atag.etl.readers.study import Split
-from atag.texts import open_text
+from atag.io.archives import File
+from atag.io.encoding import open_text
+from atag.types import Split
 
 
 class Entry(msgspec.Struct):

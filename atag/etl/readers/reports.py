@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from atag import tables
-from atag.archives import File, walk
-from atag.columns import MissingColumnError
-from atag.console import say
-from atag.errors import AtagError, shown
+from atag.console import logger
+from atag.errors import AtagError, redact_id
 from atag.etl.readers.addenda import joined
 from atag.etl.readers.study import REPORT_LIMIT, Omission, Report, Study, report_text, too_long
+from atag.io import tables
+from atag.io.archives import File, walk
+from atag.io.columns import MissingColumnError
 
 _TEXT_SUFFIXES = (".txt", ".text")
 _UNREAD_SUFFIXES = (
@@ -46,12 +46,12 @@ def read_reports(
         if isinstance(report, Report):
             yield report.id, report.text
         elif not report.failed:
-            say(f"Passed over {report.id}: {report.reason}.")
+            logger.warning(f"Passed over {report.id}: {report.reason}.")
         elif omitted:
             omitted(report)
         else:
             raise AtagError(
-                f"Report {shown(report.id)!r} is {report.reason}. Mend it or leave it out."
+                f"Report {redact_id(report.id)!r} is {report.reason}. Mend it or leave it out."
             )
 
 
@@ -149,8 +149,9 @@ def _without_repeats(reports: Iterable[Report | Omission]) -> Iterator[Report | 
         if isinstance(report, Report):
             if report.id in seen:
                 location, row = seen[report.id]
+                first = f"{location}, row {row}" if row else location
                 raise AtagError(
-                    f"Duplicate id {shown(report.id)!r}: {location}{f', row {row}' if row else ''} "
+                    f"Duplicate id {redact_id(report.id)!r}: {first} "
                     f"and {report.place} both have it. Give each report an id of its own, or pass "
                     "--join-rows if these are copies or addenda."
                 )

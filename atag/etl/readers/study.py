@@ -4,25 +4,20 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from atag.archives import File
-from atag.columns import Record
 from atag.errors import AtagError
-from atag.texts import NotTextError, read_text
+from atag.io.archives import File
+from atag.io.columns import Record
+from atag.io.encoding import NotTextError, read_text
+from atag.types import Split, View
 
 REPORT_LIMIT = 1_000_000
 """Characters in one report."""
 
-Split = Literal["train", "validation", "test"]
-View = Literal["frontal", "lateral"]
 
 _SPLITS: dict[str, Split] = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "validate", "valid", "val", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
-}
-_VIEWS: dict[str, View] = {
-    **dict.fromkeys(["frontal", "pa", "ap", "postero-anterior", "antero-posterior"], "frontal"),
-    **dict.fromkeys(["lateral", "lat", "ll", "rl", "left lateral", "xtable lateral"], "lateral"),
 }
 
 
@@ -75,7 +70,7 @@ class Omission(Struct, frozen=True):
     """Whether the input is at fault, as opposed to merely empty or not wanted."""
 
 
-Reading = Study | Omission
+StudyOrOmission = Study | Omission
 
 
 def too_long(report_id: str) -> Omission:
@@ -96,7 +91,3 @@ def parse_split(cell: str, where: str) -> Split | None:
         shown = f" {cell!r}" if cell.isalnum() and len(cell) < 20 else ""
         raise AtagError(f"{where}: the split{shown} is not train, validation or test. Correct it.")
     return _SPLITS.get(cell.lower())
-
-
-def parse_view(cell: str) -> View | None:
-    return _VIEWS.get(cell.lower())

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from atag.kg.building.assembly import assemble
 from atag.kg.building.corrections import Corrections
 from atag.kg.building.edges import infer_edges
 from atag.kg.building.facts import Facts
-from atag.kg.building.tally import Tally
+from atag.kg.building.tally import Tally, assemble
 from atag.kg.graph import SHARED, Graph, Link, Node
 from atag.kg.ontology.vocabulary import Vocabulary
 

@@ -2,9 +2,8 @@
 
 from itertools import combinations
 
-from atag.kg.building.assembly import assemble
 from atag.kg.building.facts import NORMAL, Facts
-from atag.kg.building.tally import Tally
+from atag.kg.building.tally import Tally, assemble
 from atag.kg.graph import ZHANG, Graph, Link, Node
 from atag.kg.ontology.vocabulary import Vocabulary, lineage, local_id
 

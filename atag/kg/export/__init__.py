@@ -1,1 +1,1 @@
-"""A graph as a file. These hold names and counts only: no report text and no study."""
+"""A graph as a file or a page. These hold names and counts only: no report text and no study."""

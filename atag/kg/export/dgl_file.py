@@ -18,8 +18,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from atag.errors import AtagError
-from atag.extras import require
+from atag.errors import AtagError, require
 from atag.kg.export.json_file import from_document, not_a_graph, parse_document, to_document
 from atag.kg.graph import Abnormality, Attribute, Edge, Graph
 

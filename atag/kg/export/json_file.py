@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from atag.errors import AtagError, refuse_newer
-from atag.files import UNDECODABLE
+from atag.io.atomic import UNDECODABLE
 from atag.kg.graph import Edge, Graph
 
 FORMAT = 1

@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 
 from atag.errors import AtagError, refuse_newer
-from atag.files import UNDECODABLE
+from atag.io.atomic import UNDECODABLE
 from atag.kg.ontology.concept import Ontology
 from atag.kg.ontology.lexicon_chest import chest_vocabulary
 from atag.kg.ontology.lexicon_radlex import add_radlex

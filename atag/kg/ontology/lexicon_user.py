@@ -52,7 +52,7 @@ class _Concepts:
 
 
 def add_user_terms(vocabulary: Vocabulary, path: Path) -> None:
-    from atag.tables import read_rows
+    from atag.io.tables import read_rows
 
     concepts = {kind: _Concepts(vocabulary, kind) for kind in _ROOTS}
     added: dict[str, tuple[str, ...]] = {}

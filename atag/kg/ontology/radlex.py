@@ -18,7 +18,7 @@ from pathlib import Path
 import msgspec
 
 from atag.errors import AtagError
-from atag.files import sha256, staged
+from atag.io.atomic import atomic_path, sha256
 from atag.kg.ontology.concept import Concept, Ontology, Relation
 
 CACHE_FORMAT = 1
@@ -50,7 +50,7 @@ def read_radlex(path: Path, cache: Path | None = None) -> Ontology:
     with suppress(FileNotFoundError, msgspec.DecodeError):
         return msgspec.json.decode(entry.read_bytes(), type=Ontology)
     ontology = _read(path)
-    with staged(entry, overwrite=True) as draft:
+    with atomic_path(entry, overwrite=True) as draft:
         draft.write_bytes(msgspec.json.encode(ontology))
     return ontology
 

@@ -7,11 +7,11 @@ import zipfile
 from collections import defaultdict
 from pathlib import Path
 
-from atag.files import staged
+from atag.io.atomic import atomic_path
+from atag.io.html import render_page
 from atag.kg.cypher.saved import SavedQuery, saved_queries
 from atag.kg.server.install import fetch_jars
 from atag.kg.server.process import Server
-from atag.pages import render_page
 
 _FILES = Path(__file__).with_name("templates")
 
@@ -44,7 +44,7 @@ def write_browser_jar(target: Path) -> None:
         ],
     }
     [plain] = fetch_jars().glob("neo4j-browser-*.jar")
-    with staged(target, overwrite=True) as draft:
+    with atomic_path(target, overwrite=True) as draft:
         shutil.copyfile(plain, draft)
         with zipfile.ZipFile(draft, "a") as jar:
             jar.mkdir("browser/atag")
@@ -57,7 +57,7 @@ def write_browser_jar(target: Path) -> None:
 
 def write_browser_files(folder: Path) -> None:
     """The saved queries and the style, as files to drop on any server's Browser."""
-    with staged(folder) as draft:
+    with atomic_path(folder) as draft:
         draft.mkdir()
         with zipfile.ZipFile(draft / "saved-queries.zip", "w") as archive:
             for query in saved_queries().values():  # in folders, Browser would repeat each folder

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError
-from atag.files import sha256, staged
+from atag.io.atomic import atomic_path, sha256
 
 _POM = Path(__file__).with_name("pom.xml")
 _OLDEST_JAVA = 17
@@ -44,8 +44,8 @@ def fetch_jars() -> Path:
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / "neo4j.lock"):
         if not jars.is_dir():
-            say(f"Fetching Neo4j Community (GPLv3, 140 MB) through Maven into {jars}.")
-            with staged(jars) as draft:
+            logger.info(f"Fetching Neo4j Community (GPLv3, 140 MB) through Maven into {jars}.")
+            with atomic_path(jars) as draft:
                 _copy_dependencies(maven, draft)
     return jars
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from atag.errors import AtagError
-from atag.files import staged
+from atag.io.atomic import atomic_path
 from atag.kg.server.install import fetch_jars, find_java
 from atag.kg.store.address import Address
 
@@ -147,7 +147,7 @@ def _password(java: list[str], home: Path) -> str:
     if (home / "data" / "databases").exists():
         raise AtagError(f"{path} is missing. Remove {home} to have the server made anew.")
     password = secrets.token_hex(16)
-    with staged(path) as draft:
+    with atomic_path(path) as draft:
         # In a file, since other users can see a command line.
         draft.touch(mode=0o600)
         draft.write_text(f"org.neo4j.cli.AdminTool dbms set-initial-password {password}")

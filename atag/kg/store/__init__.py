@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from atag.console import say
+from atag.console import logger
 from atag.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def open_store(
     try:
         lock.acquire(timeout=3)
     except Timeout:
-        say("Waiting for another ATAG command that is using this workspace's graph.")
+        logger.warning("Waiting for another ATAG command that is using this workspace's graph.")
         lock.acquire()
     try:
         if server:

@@ -5,21 +5,23 @@ quicker than LadybugDB's deletes and row-by-row inserts.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
 import ladybug
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from atag.console import say
+from atag.console import logger
 from atag.errors import AtagError, refuse_newer
-from atag.files import is_full, no_room, sha256, staged
-from atag.kg.cypher import statements
+from atag.io.atomic import atomic_path, is_full, no_room, sha256
+from atag.kg.cypher import statement, statements
 from atag.kg.evidence import StudyEvidence
 from atag.kg.store.base import GraphStore
 from atag.kg.store.read_only import REFUSAL
-from atag.kg.store.rows import FORMAT, Part, Row
+from atag.kg.store.rows import FORMAT, LABELS, LINK_TYPES, Part, Row
 
 # By default LadybugDB reserves 8 TiB and most of the machine's memory, which `ulimit` forbids.
 _MAX_BYTES = 2**30
@@ -60,7 +62,7 @@ class EmbeddedStore(GraphStore):
     def flush(self) -> None:
         if not self._unwritten:
             return
-        from atag.kg.store.embedded_copy import copy_with
+        from atag.kg.store.embedded import copy_with
 
         old = self._open()
         with self._new_file() as writer:
@@ -100,14 +102,14 @@ class EmbeddedStore(GraphStore):
             return False
         sound = self._checksum.read_bytes() == sha256(self._path).encode()
         if not sound:
-            say("The embedded graph is damaged, and will be rebuilt.")
+            logger.warning("The embedded graph is damaged, and will be rebuilt.")
         return sound
 
     @contextmanager
     def _new_file(self) -> Iterator[ladybug.Connection]:
         """Fill empty tables, which then replace every earlier file."""
         try:
-            with staged(self._path, overwrite=True) as draft:
+            with atomic_path(self._path, overwrite=True) as draft:
                 with _connect(draft) as writer:
                     try:
                         _create_schema(writer)
@@ -120,7 +122,7 @@ class EmbeddedStore(GraphStore):
                 self._checksum.unlink(missing_ok=True)
         except RuntimeError as error:
             raise AtagError(f"The graph could not be written to {self._path}: {error}") from error
-        with staged(self._checksum) as draft:
+        with atomic_path(self._checksum) as draft:
             draft.write_text(sha256(self._path))
         for outdated in set(self._path.parent.glob("*.lbdb*")) - {self._path, self._checksum}:
             outdated.unlink()
@@ -153,3 +155,38 @@ def _plain(value: Any) -> Any:
     if "_LABEL" in value:
         return {k: v for k, v in value.items() if not k.startswith("_") and v is not None}
     return {key: _plain(item) for key, item in value.items()}
+
+
+def copy_with(parts: Sequence[Part], old: ladybug.Connection, new: ladybug.Connection) -> None:
+    keys = {}
+    for label in LABELS:
+        table = _dump(old, statement("ladybug/dump_nodes", Label=label))
+        for part in parts:
+            given = pa.Table.from_pylist(part.nodes[label], table.schema)
+            replaced = pc.is_in(table["atag_key"], given["atag_key"].combine_chunks())
+            if label in part.labels:
+                replaced = pc.starts_with(table["atag_key"], part.prefix)
+            table = pa.concat_tables([table.filter(pc.invert(replaced)), given])
+        keys[label] = table["atag_key"].combine_chunks()
+        _copy(new, statement("ladybug/copy_nodes", Label=label), table)
+
+    for type in LINK_TYPES:
+        table = _dump(old, statement("ladybug/dump_links", **type.identifiers))
+        for part in parts:
+            if type.source in part.labels:
+                rows = [{"source": s, "target": t, **row} for s, t, row in part.links[type]]
+                kept = table.filter(pc.invert(pc.starts_with(table["source"], part.prefix)))
+                table = pa.concat_tables([kept, pa.Table.from_pylist(rows, table.schema)])
+        table = table.filter(pc.is_in(table["source"], keys[type.source]))
+        table = table.filter(pc.is_in(table["target"], keys[type.target]))
+        _copy(new, statement("ladybug/copy_links", **type.identifiers), table)
+
+
+def _dump(connection: ladybug.Connection, query: str) -> pa.Table:
+    table = connection.execute(query).get_as_arrow()  # type: ignore[union-attr]
+    return table.rename_columns([name.removeprefix("row.") for name in table.column_names])
+
+
+def _copy(connection: ladybug.Connection, query: str, table: pa.Table) -> None:
+    if table.num_rows:
+        connection.execute(query, {"rows": table.combine_chunks()})

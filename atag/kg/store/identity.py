@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from atag.files import read_versioned, staged
+from atag.io.atomic import atomic_path, read_versioned
 from atag.workspace import Workspace
 
 FORMAT = 1
@@ -26,7 +26,7 @@ def workspace_id(workspace: Workspace) -> str:
         return known.id
     moved = known and _read(Path(known.path)) != known
     id = known.id if known and moved else secrets.token_hex(6)
-    with staged(path, overwrite=True) as draft:
+    with atomic_path(path, overwrite=True) as draft:
         draft.write_bytes(msgspec.json.encode(_Identity(FORMAT, id, str(path))))
     return id
 

@@ -8,17 +8,17 @@ from msgspec import Struct
 from torch import Tensor, nn
 from torch.nn import functional
 
-from atag.model.attention import Tensors
 from atag.model.config import DecoderConfig
-from atag.model.encoder import Embedding
-from atag.model.layout import Layout
+from atag.model.decoders.attention import Tensors
+from atag.model.encoders.graph import Embedding
+from atag.model.encoders.graph_index import GraphIndex
 
 
-class Setup(Struct, frozen=True):
+class DecoderSpec(Struct, frozen=True):
     """All that a decoder is built from."""
 
     config: DecoderConfig
-    layout: Layout
+    layout: GraphIndex
     positions: int
     """Of one view."""
     encoder_width: int
@@ -64,7 +64,7 @@ class State:
 
 
 class Decoder(nn.Module):
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: DecoderSpec) -> None:
         super().__init__()
         width = setup.config.width
         self.words = nn.Parameter(torch.randn(setup.words, width) / width**0.5)

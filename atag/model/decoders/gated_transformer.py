@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from atag.model.attention import Tensors
-from atag.model.decoders.base import Setup, State, select
+from atag.model.decoders.attention import Tensors
+from atag.model.decoders.base import DecoderSpec, State, select
+from atag.model.decoders.gate import GraphGate
+from atag.model.decoders.hierarchical_attention import HierarchicalAttention
 from atag.model.decoders.layers import DecoderLayer
 from atag.model.decoders.sentences import after_a_sentence, by_sentence, last_real
 from atag.model.decoders.transformer import Transformer
-from atag.model.gate import GraphGate
-from atag.model.hierarchical_attention import HierarchicalAttention
 
 
 class _Gated(Transformer):
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: DecoderSpec) -> None:
         super().__init__(setup)
         self.gate = GraphGate(setup.layout, setup.config.width, setup.encoder_width)
         self.loops = setup.config.loops
@@ -30,7 +30,7 @@ class TokenGatedTransformer(_Gated):
         for token in tokens.split(1, dim=1):
             hidden, mask = self.place(token, torch.ones_like(token, dtype=torch.bool), state)
             for layer in self.stack:
-                given = (layer.look_back(hidden, mask, state), *state["sets"])
+                given = (layer.attend_to_past(hidden, mask, state), *state["sets"])
                 if torch.is_grad_enabled():  # a graph for every loop would fill any memory
                     hidden, *sets = checkpoint(self._loop, layer, *given, use_reentrant=False)
                 else:
@@ -43,7 +43,7 @@ class TokenGatedTransformer(_Gated):
         attention = cast(HierarchicalAttention, layer.attention)
         for _ in range(self.loops):
             weights = attention.weigh(layer.query_norm(hidden), attention.keys(sets))
-            hidden = layer.absorb(hidden, attention.mix(weights, sets))  # equation 19
+            hidden = layer.cross_attention_ffn(hidden, attention.mix(weights, sets))  # equation 19
             sets = self.gate(self.norm(hidden), sets, weights)  # equation 20
         return hidden, *sets
 

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from atag.model.attention import Attention, MultiHeadAttention
 from atag.model.config import DecoderConfig
+from atag.model.decoders.attention import Attention, MultiHeadAttention
 from atag.model.decoders.base import State
-from atag.model.gate import feed_forward
+from atag.model.decoders.gate import feed_forward
 
 
 class ImageLayer(nn.Module):
@@ -64,11 +64,13 @@ class DecoderLayer(nn.Module):
     def forward(
         self, hidden: Tensor, mask: Tensor, state: State, condition: Tensor | None
     ) -> Tensor:
-        hidden = self.look_back(hidden, mask, state, condition)
+        hidden = self.attend_to_past(hidden, mask, state, condition)
         queries = self.query_norm.given(hidden, condition)
-        return self.absorb(hidden, self.attention(queries, state["sets"], state[self]), condition)
+        return self.cross_attention_ffn(
+            hidden, self.attention(queries, state["sets"], state[self]), condition
+        )
 
-    def look_back(
+    def attend_to_past(
         self, hidden: Tensor, mask: Tensor, state: State, condition: Tensor | None = None
     ) -> Tensor:
         """Equation 17."""
@@ -78,7 +80,9 @@ class DecoderLayer(nn.Module):
         output: Tensor = hidden + self.dropout(self.merge_self(context))
         return output
 
-    def absorb(self, hidden: Tensor, context: Tensor, condition: Tensor | None = None) -> Tensor:
+    def cross_attention_ffn(
+        self, hidden: Tensor, context: Tensor, condition: Tensor | None = None
+    ) -> Tensor:
         """The second line of equation 18."""
         hidden = hidden + self.dropout(self.merge_context(context))
         fed: Tensor = self.feed_forward(self.feed_norm.given(hidden, condition))

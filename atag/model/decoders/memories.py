@@ -5,12 +5,12 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-from atag.model.attention import Attention, MultiHeadAttention, Tensors
-from atag.model.decoders.base import Setup, State
-from atag.model.decoders.source import Source
+from atag.model.decoders.attention import Attention, MultiHeadAttention, Tensors
+from atag.model.decoders.base import DecoderSpec, State
+from atag.model.decoders.gate import Gate
+from atag.model.decoders.source import Memory
 from atag.model.decoders.transformer import Transformer
-from atag.model.encoder import Embedding
-from atag.model.gate import Gate
+from atag.model.encoders.graph import Embedding
 
 RESPONDING_SLOTS = 32
 
@@ -18,11 +18,11 @@ RESPONDING_SLOTS = 32
 class MeshedTransformer(Transformer):
     """M² (Cornia et al. 2020): image layers with memory slots, each read by every text layer."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: DecoderSpec) -> None:
         super().__init__(setup, image_slots=setup.config.memory_slots)
 
     @staticmethod
-    def new_attention(source: Source) -> Attention:
+    def new_attention(source: Memory) -> Attention:
         config = source.setup.config
         return _MeshedAttention(config.width, config.heads, config.image_layers)
 
@@ -53,7 +53,7 @@ class _MeshedAttention(Attention):
 class RelationalTransformer(Transformer):
     """R2Gen (Chen et al. 2020): a memory that each word rewrites steers the layer norms."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: DecoderSpec) -> None:
         config = setup.config
         super().__init__(setup, condition_width=config.memory_slots * config.width)
         self.first_memory = nn.Buffer(
@@ -80,7 +80,7 @@ class RelationalTransformer(Transformer):
 class CrossModalTransformer(Transformer):
     """R2Gen-CMN (Chen et al. 2021): image and words both query one memory for its nearest slots."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: DecoderSpec) -> None:
         super().__init__(setup)
         config = setup.config
         self.memory = nn.Parameter(torch.randn(1, config.memory_slots, config.width))

@@ -5,19 +5,19 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from atag.model.attention import AdditiveScore, Tensors
-from atag.model.decoders.base import Decoder, Setup, State, select
+from atag.model.decoders.attention import AdditiveScore, Tensors
+from atag.model.decoders.base import Decoder, DecoderSpec, State, select
+from atag.model.decoders.gate import GraphGate
+from atag.model.decoders.hierarchical_attention import HierarchicalAttention
 from atag.model.decoders.sentences import after_a_sentence, by_sentence, last_real
-from atag.model.decoders.source import Source, means
-from atag.model.encoder import Embedding
-from atag.model.gate import GraphGate
-from atag.model.hierarchical_attention import HierarchicalAttention
+from atag.model.decoders.source import Memory, means
+from atag.model.encoders.graph import Embedding
 
 
 class SentenceLSTM(Decoder):
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: DecoderSpec) -> None:
         super().__init__(setup)
-        self.source = Source(setup)
+        self.source = Memory(setup)
         self.attention = self.source.attention()
         width, context_width = setup.config.width, self.attention.width
         self.first = nn.Linear(context_width, width)
@@ -64,7 +64,7 @@ class GatedSentenceLSTM(SentenceLSTM):
 
     attention: HierarchicalAttention
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: DecoderSpec) -> None:
         super().__init__(setup)
         config = setup.config
         self.gate = GraphGate(setup.layout, config.width, setup.encoder_width)

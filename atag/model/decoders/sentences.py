@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from atag.model.decoders.base import State
-from atag.model.vocabulary import PAD, STOP
+from atag.model.decoders.tokenizer import PAD, STOP
 
 
 def by_sentence(

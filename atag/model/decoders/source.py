@@ -4,18 +4,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from atag.model.attention import AdditiveAttention, Attention, Tensors
-from atag.model.decoders.base import Setup
-from atag.model.encoder import Embedding
-from atag.model.hierarchical_attention import HierarchicalAttention
-from atag.model.views import VIEWS
+from atag.model.decoders.attention import AdditiveAttention, Attention, Tensors
+from atag.model.decoders.base import DecoderSpec
+from atag.model.decoders.hierarchical_attention import HierarchicalAttention
+from atag.model.encoders.graph import Embedding
+from atag.types import VIEWS
 
 TAGS = 10
 """How many of the likeliest labels a decoder is told, as in Jing et al. 2018."""
 
 
-class Source(nn.Module):
-    def __init__(self, setup: Setup) -> None:
+class Memory(nn.Module):
+    def __init__(self, setup: DecoderSpec) -> None:
         super().__init__()
         self.setup, self.kind = setup, setup.config.source
         self.is_image = self.kind not in ("abnormalities", "attributes")

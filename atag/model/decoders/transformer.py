@@ -5,18 +5,18 @@ from collections.abc import Callable, Hashable
 import torch
 from torch import Tensor, nn
 
-from atag.model.attention import Attention, MultiHeadAttention, Tensors
-from atag.model.decoders.base import Decoder, Setup, State
+from atag.model.decoders.attention import Attention, MultiHeadAttention, Tensors
+from atag.model.decoders.base import Decoder, DecoderSpec, State
 from atag.model.decoders.layers import DecoderLayer, ImageLayer
-from atag.model.decoders.source import Source
-from atag.model.encoder import Embedding
+from atag.model.decoders.source import Memory
+from atag.model.encoders.graph import Embedding
 
 
 class TransformerStack(Decoder):
     """The layers, for any sets of vectors."""
 
     def __init__(
-        self, setup: Setup, attention: Callable[[], Attention], condition_width: int = 0
+        self, setup: DecoderSpec, attention: Callable[[], Attention], condition_width: int = 0
     ) -> None:
         super().__init__(setup)
         config = setup.config
@@ -56,8 +56,10 @@ class TransformerStack(Decoder):
 
 
 class Transformer(TransformerStack):
-    def __init__(self, setup: Setup, *, image_slots: int = 0, condition_width: int = 0) -> None:
-        config, source = setup.config, Source(setup)
+    def __init__(
+        self, setup: DecoderSpec, *, image_slots: int = 0, condition_width: int = 0
+    ) -> None:
+        config, source = setup.config, Memory(setup)
         super().__init__(setup, lambda: self.new_attention(source), condition_width)
         self.source = source
         self.image_layers = nn.Sequential(
@@ -65,7 +67,7 @@ class Transformer(TransformerStack):
         )
 
     @staticmethod
-    def new_attention(source: Source) -> Attention:
+    def new_attention(source: Memory) -> Attention:
         config = source.setup.config
         if source.is_image:
             return MultiHeadAttention(config.width, config.heads)

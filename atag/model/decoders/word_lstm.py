@@ -3,18 +3,18 @@
 import torch
 from torch import Tensor, nn
 
-from atag.model.attention import AdditiveScore
-from atag.model.decoders.base import Decoder, Setup, State
-from atag.model.decoders.source import Source, means
-from atag.model.encoder import Embedding
+from atag.model.decoders.attention import AdditiveScore
+from atag.model.decoders.base import Decoder, DecoderSpec, State
+from atag.model.decoders.source import Memory, means
+from atag.model.encoders.graph import Embedding
 
 
 class WordLSTM(Decoder):
     """Show, attend and tell (Xu et al. 2015): the last state chooses the next word's context."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: DecoderSpec) -> None:
         super().__init__(setup)
-        self.source = Source(setup)
+        self.source = Memory(setup)
         self.attention = self.source.attention()
         width, context_width = setup.config.width, self.attention.width
         self.first = nn.Linear(context_width, 2 * width)
@@ -43,7 +43,7 @@ class AdaptiveLSTM(WordLSTM):
     competes with the image for attention.
     """
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: DecoderSpec) -> None:
         super().__init__(setup)
         config, context_width = setup.config, self.attention.width
         self.sentinel_gate = nn.Linear(2 * config.width + context_width, config.width)

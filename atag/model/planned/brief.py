@@ -8,13 +8,13 @@ from importlib.resources import files
 from msgspec import Struct
 
 from atag.extract.extractor import Extractor
-from atag.model.readings import Section
+from atag.types import Section
 
 WHOLE_CHEST = "chest"
 WORDING = tomllib.loads((files("atag.model.planned") / "wording.toml").read_text(encoding="utf-8"))
 
 
-class Brief(Struct, frozen=True, order=True, omit_defaults=True):
+class SentencePlan(Struct, frozen=True, order=True, omit_defaults=True):
     section: Section
     asserts: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class Brief(Struct, frozen=True, order=True, omit_defaults=True):
         return [f"{role} {name}" for role, names in roles.items() for name in names]
 
 
-def brief_of(sentence: str, section: Section, extractor: Extractor) -> Brief | None:
+def brief_of(sentence: str, section: Section, extractor: Extractor) -> SentencePlan | None:
     """None for a sentence that doubts a finding, or says nothing about the chest."""
     findings = extractor.findings(sentence)
     if any(finding.status == "uncertain" for finding in findings):
@@ -49,7 +49,7 @@ def brief_of(sentence: str, section: Section, extractor: Extractor) -> Brief | N
         clears = sites_named(sentence) or (() if denied else (WHOLE_CHEST,))
     if not findings and not clears:
         return None
-    return Brief(
+    return SentencePlan(
         section,
         asserts=tuple(sorted(finding.abnormality for finding in present)),
         attributes=tuple(sorted({b.name for finding in present for b in finding.attributes})),

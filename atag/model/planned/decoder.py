@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from atag.model.attention import Attention, Tensors
-from atag.model.decoders.base import Setup, State
+from atag.model.decoders.attention import Attention, Tensors
+from atag.model.decoders.base import DecoderSpec, State
+from atag.model.decoders.tokenizer import END
 from atag.model.decoders.transformer import TransformerStack
-from atag.model.planned.brief import Brief
-from atag.model.vocabulary import END
+from atag.model.planned.brief import SentencePlan
 
 
 class BriefDecoder(TransformerStack):
-    def __init__(self, setup: Setup, terms: Sequence[str]) -> None:
+    def __init__(self, setup: DecoderSpec, terms: Sequence[str]) -> None:
         width = setup.config.width
         super().__init__(setup, lambda: _Constant(width))
         self._columns = {term: column for column, term in enumerate(terms)}
@@ -21,10 +21,10 @@ class BriefDecoder(TransformerStack):
         # The words that training has shown with each term.
         self.lexis = nn.Buffer(torch.zeros(len(terms), setup.words))
 
-    def knows(self, brief: Brief) -> bool:
+    def knows(self, brief: SentencePlan) -> bool:
         return all(term in self._columns for term in brief.terms)
 
-    def flags(self, briefs: Sequence[Brief]) -> Tensor:
+    def flags(self, briefs: Sequence[SentencePlan]) -> Tensor:
         """[briefs, terms]."""
         flags = torch.zeros(len(briefs), len(self._columns))
         cells = [(row, self._columns[t]) for row, brief in enumerate(briefs) for t in brief.terms]
@@ -34,7 +34,7 @@ class BriefDecoder(TransformerStack):
     def start_from(self, flags: Tensor) -> State:
         return self.start_on(((flags @ self.terms)[:, None],))
 
-    def start_writing(self, briefs: Sequence[Brief]) -> State:
+    def start_writing(self, briefs: Sequence[SentencePlan]) -> State:
         """From here on it keeps to the words of its brief's terms."""
         flags = self.flags(briefs)
         state = self.start_from(flags)
@@ -42,7 +42,7 @@ class BriefDecoder(TransformerStack):
         state["barred"][0][:, END] = False
         return state
 
-    def admit(self, brief: Brief, tokens: list[int], verbs: set[int]) -> None:
+    def admit(self, brief: SentencePlan, tokens: list[int], verbs: set[int]) -> None:
         """Takes note of a training sentence. An attribute does not bring `verbs` along, since
         whether there is a nodule, or are markings, is up to the finding.
         """

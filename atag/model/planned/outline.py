@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from atag.extract.chexpert import observation_of
 from atag.kg.ontology.lexicon import Lexicon
-from atag.model.planned.brief import WHOLE_CHEST, Brief, sites_named
+from atag.model.planned.brief import WHOLE_CHEST, SentencePlan, sites_named
 from atag.model.planned.plan import Planned
 from atag.model.planned.style import Style
-from atag.model.readings import Section
+from atag.types import Section
 
 # What is denied of one of these observations sounds like a denial of the others.
 _AIRSPACE = {"Lung Opacity", "Consolidation", "Pneumonia"}
@@ -19,7 +19,7 @@ class Outliner:
         self._style, self._lexicon = style, lexicon
         self._ids = lexicon.ids_by_name(lexicon.abnormalities)
 
-    def outline(self, plan: Sequence[Planned]) -> list[Brief]:
+    def outline(self, plan: Sequence[Planned]) -> list[SentencePlan]:
         """`plan` has the likeliest finding first, as the Impression has after its diseases."""
         placed = [(_stating(p, "findings"), self._style.places.get(p.name, 0.5)) for p in plan]
         placed += self._routine("findings", plan)
@@ -31,7 +31,9 @@ class Outliner:
         all_clear = [brief for brief, _ in self._routine("impression", plan)[:1]]
         return briefs + (summary or all_clear or [_stating(p, "impression") for p in plan])
 
-    def _routine(self, section: Section, plan: Sequence[Planned]) -> list[tuple[Brief, float]]:
+    def _routine(
+        self, section: Section, plan: Sequence[Planned]
+    ) -> list[tuple[SentencePlan, float]]:
         """The commonest normal sentences that fit the plan, with nothing said twice."""
         chosen, covered = [], set[str]()
         for brief, place in self._style.routine:
@@ -42,7 +44,7 @@ class Outliner:
                 covered |= items
         return chosen
 
-    def _contradicts(self, brief: Brief, finding: Planned) -> bool:
+    def _contradicts(self, brief: SentencePlan, finding: Planned) -> bool:
         if any(self._are_akin(finding.name, denied) for denied in brief.denies):
             return True
         if brief.acute and self._is_incidental(finding.name):
@@ -72,5 +74,5 @@ class Outliner:
         return observation_of(self._ids.get(name, ""), self._lexicon)
 
 
-def _stating(finding: Planned, section: Section) -> Brief:
-    return Brief(section, (finding.name,), finding.attributes)
+def _stating(finding: Planned, section: Section) -> SentencePlan:
+    return SentencePlan(section, (finding.name,), finding.attributes)

@@ -6,21 +6,21 @@ from collections.abc import Iterable, Iterator
 from atag.extract.extractor import Extractor
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import plurals
-from atag.model.planned.brief import WORDING, Brief, brief_of, sites_named
+from atag.model.decoders.tokenizer import is_justified, words
+from atag.model.planned.brief import WORDING, SentencePlan, brief_of, sites_named
 from atag.model.planned.style import Style, triples_of
-from atag.model.vocabulary import is_justified, words
 
 USUAL_SHARE = 0.05
 _MAY_RECUR = {"the", "of", "is", "are", "in", "and", "or", "no", "normal", ",", "."}
 _ACRONYM = re.compile(rf"\b(?:{WORDING['acronyms']})\b", re.IGNORECASE)
 
 
-class Phrasing:
+class CandidateFilter:
     def __init__(self, style: Style, lexicon: Lexicon, extractor: Extractor) -> None:
         self._triples, self._lexicon, self._extractor = style.triples, lexicon, extractor
         self._ids = lexicon.ids_by_name()
 
-    def choose(self, brief: Brief, candidates: Iterable[str]) -> str | None:
+    def choose(self, brief: SentencePlan, candidates: Iterable[str]) -> str | None:
         """The first sound candidate, or else the lexicon's own names. A normal sentence can go."""
         sound = [text for text in candidates if self._reads_well(text, brief)]
         if not brief.asserts:
@@ -35,7 +35,7 @@ class Phrasing:
         triples = sorted(triples_of(words(text)[:-1]))
         return sum(self._triples[triple] - USUAL_SHARE for triple in triples)
 
-    def _reads_well(self, text: str, brief: Brief) -> bool:
+    def _reads_well(self, text: str, brief: SentencePlan) -> bool:
         said = words(text)
         things = [self._lexicon.terms.get(word, word) for word in said if word not in _MAY_RECUR]
         is_fluent = len(set(things)) == len(things) and self._triples.keys() >= triples_of(
@@ -43,7 +43,7 @@ class Phrasing:
         )
         return is_fluent and not any(self._adds_detail(word, brief) for word in said)
 
-    def _adds_detail(self, word: str, brief: Brief) -> bool:
+    def _adds_detail(self, word: str, brief: SentencePlan) -> bool:
         """A place or a number that a reader would tie to the finding, unlike the extractor."""
         if not brief.asserts or word in " ".join(brief.asserts + brief.attributes).split():
             return False
@@ -64,7 +64,7 @@ class Phrasing:
             and own_sites.isdisjoint(sites_named(word))
         )
 
-    def _plainly(self, brief: Brief, attributes: Iterable[str]) -> Iterator[str]:
+    def _plainly(self, brief: SentencePlan, attributes: Iterable[str]) -> Iterator[str]:
         typed = {self._lexicon.attributes.get(self._ids.get(b, "")): b for b in attributes}
         place = [
             typed.pop(kind) for kind in ("side", "place") if "place" in typed and kind in typed

@@ -9,7 +9,7 @@ from torch.nn import functional
 from atag.extract.chexpert import observation_of
 from atag.kg.graph import ZHANG, Abnormality, Graph
 from atag.kg.ontology.lexicon import Lexicon
-from atag.model.calibration import Calibration, best_threshold
+from atag.model.encoders.heads import Calibration, best_threshold
 from atag.model.planned.brief import WORDING
 
 SURE = {"side": 0.7, "size": 0.6, "place": 0.4}

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from atag.model.planned.brief import Brief
+from atag.model.planned.brief import SentencePlan
 from atag.model.planned.targets import Target
 
 ROUTINE_SHARE = 0.2
@@ -17,7 +17,7 @@ MIN_ROUTINE_COUNT = 3
 class Style(Struct, frozen=True):
     terms: list[str] = []
     """Those of every brief in training."""
-    routine: list[tuple[Brief, float]] = []
+    routine: list[tuple[SentencePlan, float]] = []
     """The briefs of normal sentences, commonest first, each with its usual place in its section."""
     places: dict[str, float] = {}
     """Where in the Findings each abnormality usually stands, from 0 to 1."""
@@ -40,7 +40,7 @@ def learn_style(
     triples = Counter[str]()
     for report in taught:
         triples.update({triple for target in report for triple in triples_of(target.text.split())})
-    places: dict[Brief | str, list[float]] = defaultdict(list)
+    places: dict[SentencePlan | str, list[float]] = defaultdict(list)
     mentioned, asserted, summed_up = Counter[tuple[str, str]](), Counter[str](), Counter[str]()
     with_impression = 0
     for report in reports:
@@ -55,12 +55,14 @@ def learn_style(
             asserted.update({name for brief in briefs for name in brief.asserts})
             summed_up.update({name for brief in impression for name in brief.asserts})
 
-    def is_routine(brief: Brief) -> bool:
+    def is_routine(brief: SentencePlan) -> bool:
         counts = (mentioned[brief.section, item] for item in brief.denies + brief.clears)
         usual = not brief.asserts and min(counts) >= ROUTINE_SHARE * len(reports)
         return usual and len(places[brief]) >= MIN_ROUTINE_COUNT
 
-    seen = sorted((b for b in places if isinstance(b, Brief)), key=lambda b: (-len(places[b]), b))
+    seen = sorted(
+        (b for b in places if isinstance(b, SentencePlan)), key=lambda b: (-len(places[b]), b)
+    )
     return Style(
         terms=sorted({term for report in taught for t in report for term in t.brief.terms}),
         routine=[(brief, fmean(places[brief])) for brief in seen if is_routine(brief)],

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from atag.extract.extractor import Extractor
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import normal_phrase, plurals
-from atag.model.planned.brief import WORDING, Brief, brief_of, sites_named
-from atag.model.readings import SECTIONS, Section
-from atag.model.vocabulary import is_justified, words
+from atag.model.decoders.tokenizer import is_justified, words
+from atag.model.planned.brief import WORDING, SentencePlan, brief_of, sites_named
+from atag.types import SECTIONS, Section
 
 MAX_WORDS = 20
 
@@ -26,7 +26,7 @@ _JOINING = {",", "and", "or", "to", "than"}
 
 
 class Target(NamedTuple):
-    brief: Brief
+    brief: SentencePlan
     text: str
     """Words in lower case, with a space between each two."""
     place: float
@@ -84,7 +84,7 @@ class TargetReader:
             r"\ban? (?=(\w))", lambda m: "an " if m[1] in "aeiou" else "a ", " ".join(kept)
         )
 
-    def _read(self, text: str, section: Section) -> Brief | None:
+    def _read(self, text: str, section: Section) -> SentencePlan | None:
         parts = (part for word in text.split() for part in normal_phrase(word).split())
         is_plain = all(part in self._known or sites_named(part) for part in parts)
         if not is_plain or len(text.split()) > MAX_WORDS or not is_justified(text):

@@ -6,19 +6,19 @@ from torch import Tensor
 from atag.kg.graph import Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.config import SearchConfig
-from atag.model.decoders.base import Setup
-from atag.model.encoder import Embedding
-from atag.model.planned.brief import Brief
+from atag.model.decoders.base import DecoderSpec
+from atag.model.decoders.beam_search import beam_search
+from atag.model.decoders.outputs import Sentence
+from atag.model.decoders.tokenizer import Tokenizer
+from atag.model.decoders.writer import Writer, Written
+from atag.model.encoders.graph import Embedding
+from atag.model.planned.brief import SentencePlan
 from atag.model.planned.decoder import BriefDecoder
 from atag.model.planned.outline import Outliner
-from atag.model.planned.phrasing import Phrasing
+from atag.model.planned.phrasing import CandidateFilter
 from atag.model.planned.plan import Planner
 from atag.model.planned.style import Style
 from atag.model.planned.targets import MAX_WORDS
-from atag.model.readings import Sentence
-from atag.model.search import beam_search
-from atag.model.vocabulary import Vocabulary
-from atag.model.writer import Writer, Written
 
 _NOTHING_TO_SAY = Sentence("findings", "No abnormality is seen.")
 """For an empty plan, if training had no normal sentence."""
@@ -29,19 +29,19 @@ class PlannedWriter(Writer):
         self,
         graph: Graph,
         lexicon: Lexicon,
-        setup: Setup,
-        vocabulary: Vocabulary,
+        setup: DecoderSpec,
+        vocabulary: Tokenizer,
         style: Style,
         search: SearchConfig,
     ) -> None:
         super().__init__(graph, lexicon)
         self.vocabulary, self._search = vocabulary, search
         self.planner = Planner(graph, lexicon)
-        self._phrasing = Phrasing(style, lexicon, self.extractor)
+        self._phrasing = CandidateFilter(style, lexicon, self.extractor)
         self._outliner = Outliner(style, lexicon)
         sized = structs.replace(setup.config, max_tokens=MAX_WORDS + 1)
         self.decoder = BriefDecoder(structs.replace(setup, config=sized), style.terms)
-        self._texts: dict[Brief, str | None] = {}  # a brief always gets the same sentence
+        self._texts: dict[SentencePlan, str | None] = {}  # a brief always gets the same sentence
 
     def write(
         self, embedding: Embedding, abnormalities: Tensor, attributes: Tensor, sensitivity: float
@@ -60,10 +60,10 @@ class PlannedWriter(Writer):
         ]
         return Written([report or [_NOTHING_TO_SAY] for report in sentences], chosen)
 
-    def _draft(self, briefs: set[Brief]) -> None:
+    def _draft(self, briefs: set[SentencePlan]) -> None:
         new = sorted(briefs - self._texts.keys())
         known = [brief for brief in new if self.decoder.knows(brief)]
-        found: dict[Brief, list[list[int]]] = {}
+        found: dict[SentencePlan, list[list[int]]] = {}
         if known:
             state = self.decoder.start_writing(known)
             texts = beam_search(self.decoder, state, len(known), MAX_WORDS + 1, self._search)

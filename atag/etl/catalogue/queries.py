@@ -1,0 +1,127 @@
+"""Studies and their findings, read from the catalogue as Polars frames."""
+
+from collections.abc import Collection, Iterable
+from functools import reduce
+
+import polars as pl
+import sqlalchemy as sa
+
+from atag.etl.catalogue.bulk import batches
+from atag.etl.catalogue.datasets import Dataset
+from atag.etl.catalogue.schema import attributes, findings, studies
+from atag.kg.building.facts import COLUMNS, Facts
+
+_BATCH = 10_000
+_FIELD, _RECORD = "\x1f", "\x1e"  # ASCII's separators, which no concept's name has
+
+
+def read_frame(catalogue: sa.Connection, query: sa.Executable, schema: pl.Schema) -> pl.DataFrame:
+    """With no more than a batch of rows as Python objects at a time."""
+    batches = (
+        pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")
+        for rows in catalogue.execute(query).partitions(_BATCH)
+    )
+    return pl.concat([schema.to_frame(), *batches])
+
+
+def read_packed(
+    catalogue: sa.Connection, query: sa.Select[*tuple[object, ...]], schema: pl.Schema
+) -> pl.DataFrame:
+    """For many rows of integers and concepts' names, in any order. A null string reads as "".
+
+    The database joins them into one string for Polars to parse, which takes a fraction of the time
+    that a Python object for each cell would.
+    """
+    cells: list[sa.ColumnElement[str]] = [
+        sa.func.coalesce(sa.cast(column, sa.Text), "") for column in query.selected_columns
+    ]
+    record = reduce(lambda line, cell: line.concat(_FIELD).concat(cell), cells)
+    packed = catalogue.scalar(query.with_only_columns(sa.func.aggregate_strings(record, _RECORD)))
+    if not packed:
+        return schema.to_frame()
+    frame = pl.read_csv(
+        packed.encode(),
+        has_header=False,
+        schema=schema,
+        separator=_FIELD,
+        eol_char=_RECORD,
+        quote_char=None,
+    )
+    return frame.fill_null("")
+
+
+def shaping(dataset: Dataset, *, all_splits: bool) -> sa.ColumnElement[bool]:
+    """The dataset's labelled studies: the training split's, or all."""
+    labelled = sa.and_(studies.c.dataset == dataset.name, studies.c.labelled)
+    return labelled if all_splits else labelled & (studies.c.split == "train")
+
+
+def read_keys(catalogue: sa.Connection, among: sa.ColumnElement[bool]) -> pl.Series:
+    query = sa.select(studies.c.key).where(among)
+    return read_packed(catalogue, query, pl.Schema({"study": pl.Int64})).to_series()
+
+
+def read_facts(catalogue: sa.Connection, dataset: Dataset) -> Facts:
+    """What the dataset's origin says of its labelled studies, in every split."""
+    labelled = shaping(dataset, all_splits=True)
+    query = (
+        sa.select(findings.c.study, findings.c.abnormality, attributes.c.name, findings.c.status)
+        .select_from(findings.outerjoin(attributes))
+        .where(
+            findings.c.study.in_(sa.select(studies.c.key).where(labelled)),
+            findings.c.origin == dataset.origin,
+            findings.c.status != "absent",
+        )
+    )
+    rows = read_packed(catalogue, query, pl.Schema({**COLUMNS, "present": pl.String()}))
+    return Facts(read_keys(catalogue, labelled), rows.with_columns(pl.col("present") == "present"))
+
+
+_COLUMNS = pl.Schema(
+    {
+        "study": pl.Int64,
+        "number": pl.Int32,
+        "abnormality": pl.String,
+        "status": pl.String,
+        "start": pl.Int32,
+        "end": pl.Int32,
+        "attributes": pl.String,
+    }
+)
+
+
+def read_mentions(
+    catalogue: sa.Connection,
+    among: sa.ColumnElement[bool],
+    origin: str,
+    abnormalities: Collection[str],
+    statuses: Collection[str],
+) -> pl.DataFrame:
+    """A row for each finding in the studies that meet `among`, with its attributes as a list."""
+    columns = _COLUMNS.names()[:-1]
+    query = (
+        sa.select(*findings.c[tuple(columns)], attributes.c.name)
+        .select_from(findings.outerjoin(attributes))
+        .where(
+            findings.c.study.in_(sa.select(studies.c.key).where(among)),
+            findings.c.origin == origin,
+            findings.c.abnormality.in_(abnormalities),
+            findings.c.status.in_(statuses),
+        )
+    )
+    rows = read_packed(catalogue, query, _COLUMNS)
+    named = pl.col("attributes").filter(pl.col("attributes") != "")
+    return rows.group_by(columns).agg(named.sort()).sort("study", "number")
+
+
+def read_identities(catalogue: sa.Connection, keys: Iterable[int]) -> pl.DataFrame:
+    """The key, id, patient and split of some studies."""
+    schema = pl.Schema({"study": pl.Int64, **dict.fromkeys(("id", "patient", "split"), pl.String)})
+    query = sa.select(*studies.c["key", "id", "patient", "split"])
+    parts = (query.where(studies.c.key.in_(batch)) for batch in batches(keys))
+    return pl.concat([schema.to_frame(), *(read_frame(catalogue, part, schema) for part in parts)])
+
+
+def has_any(names: Collection[str]) -> pl.Expr:
+    """Whether a mention has one of these attributes."""
+    return pl.col("attributes").list.eval(pl.element().is_in(list(names))).list.any()

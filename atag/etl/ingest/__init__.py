@@ -1,0 +1,1 @@
+"""The steps of a build: studies, findings, the split and the summary."""

@@ -1,0 +1,1 @@
+"""The grammar: from the words of one statement to its findings, status and attributes."""

@@ -1,0 +1,129 @@
+"""Text to symbols: each term, cue and run of unknown words, in one pass over the words."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any, TypeVar
+
+from atag.extract.grammar.symbols import UNKNOWN, Symbol, Symbols, cue_meanings, term_meanings
+from atag.extract.rulebook import names, rules
+from atag.kg.ontology.lexicon import Lexicon
+from atag.kg.ontology.words import WORD, expand, normal_form, plurals
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Extents = tuple[tuple[int, int], ...]
+"""The first and last word of each symbol, counted from 1."""
+
+Scan = tuple[Symbols, Extents, list[str]]
+"""A text's symbols, their extents, and its pieces: the gaps and the words by turns."""
+
+_MEANING = ""  # the key under which a node of the trie keeps its symbols
+_OTHER = " "  # stands for every word that is in no phrase
+_MOST_SPELLINGS = 1 << 17
+_MISTYPED_LENGTHS = range(7, 16)
+_MOST_REMEMBERED = 1 << 15
+_LONGEST_REMEMBERED = 60
+
+
+def remembered(work: Callable[[tuple[Item, ...]], Result]) -> Callable[[tuple[Item, ...]], Result]:
+    """Keep the results for recent statements of ordinary length. Reports say much the same."""
+    cached = lru_cache(_MOST_REMEMBERED)(work)
+    return lambda items: cached(items) if len(items) <= _LONGEST_REMEMBERED else work(items)
+
+
+def _shortened(word: str) -> list[str]:
+    """The word, and the word without each of its letters. Words one slip apart share one."""
+    return [word, *(word[:gap] + word[gap + 1 :] for gap in range(len(word)))]
+
+
+class _Spellings(dict[str, str]):
+    """Each word as written, to its normal form if some phrase has it."""
+
+    def __init__(self, known: set[str]) -> None:
+        self._known = known
+        mistyped = names(rules("grammar")["mistyped"])
+        self._slips = {slip: word for word in mistyped for slip in _shortened(word)}
+
+    def __missing__(self, word: str) -> str:
+        if len(self) > _MOST_SPELLINGS:
+            self.clear()
+        form = normal_form(word)
+        if form not in self._known:
+            slips = _shortened(form) if len(form) in _MISTYPED_LENGTHS else ()
+            form = next(filter(None, map(self._slips.get, slips)), _OTHER)
+        self[word] = form
+        return form
+
+
+class Scanner:
+    """Finds the longest known phrase at each word. The lexicon's terms win over the grammar's."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        terms = term_meanings(lexicon)
+        inflected = {form: meaning for term, meaning in terms.items() for form in plurals(term)}
+        meanings = inflected | cue_meanings() | terms
+        self._trie: dict[str, Any] = {}
+        self._openings: set[tuple[str, ...]] = set()  # the first two words of each finding
+        self._words: set[str] = set()
+        self._learn(meanings)
+        paraphrases: dict[str, Symbols] = {}
+        for phrases, reading in rules("grammar")["paraphrases"].items():
+            symbols, _ = self._match(tuple(reading.split()))
+            paraphrases |= {p: symbols for p in expand(phrases) if p not in lexicon.terms}
+        self._learn(paraphrases)
+        self._spell = _Spellings(self._words).__getitem__
+        self._match_remembered = remembered(self._match)
+
+    def read(self, text: str) -> Symbols:
+        return self.scan(text)[0]
+
+    def scan(self, text: str) -> Scan:
+        pieces = WORD.split(text)
+        symbols, extents = self._match_remembered(tuple(map(self._spell, pieces[1::2])))
+        return symbols, extents, pieces
+
+    def _learn(self, meanings: dict[str, Symbols]) -> None:
+        for phrase, meaning in meanings.items():
+            node, words = self._trie, phrase.split()
+            for word in words:
+                node = node.setdefault(word, {})
+            node[_MEANING] = meaning
+            self._words.update(words)
+            if meaning and meaning[-1].role == "finding":
+                self._openings.add(tuple(words[:2]))
+
+    def _match(self, words: tuple[str, ...]) -> tuple[Symbols, Extents]:
+        count, words = len(words), (*words, _OTHER)
+        symbols: list[Symbol] = []
+        extents: list[tuple[int, int]] = []
+        position = unknown_since = 0
+        while position < count:
+            start = reach = position = position + 1
+            meaning, node = None, self._trie.get(words[start - 1])
+            while node:
+                if _MEANING in node:
+                    meaning, position = node[_MEANING], reach
+                node = node.get(words[reach])
+                reach += 1
+            if meaning is not None:
+                unknown_since = 0
+                for symbol in meaning:
+                    symbols.append(symbol)
+                    extents.append((start, position))
+                # "aortic valve" must not hide "valve replacement".
+                if position > start and words[position - 1 : position + 1] in self._openings:
+                    position -= not meaning or meaning[-1].role != "finding"
+            elif unknown_since:
+                extents[-1] = unknown_since, position
+            else:
+                unknown_since = start
+                symbols.append(UNKNOWN)
+                extents.append((start, position))
+        return tuple(symbols), tuple(extents)
+
+
+def offsets(pieces: list[str], origin: int) -> list[int]:
+    """Word `n` lies from `offsets[2 * n - 1]` to `offsets[2 * n]`."""
+    return list(accumulate(map(len, pieces), initial=origin))

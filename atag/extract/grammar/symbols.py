@@ -1,0 +1,101 @@
+"""What each phrase of the lexicon and of the rules means to the grammar."""
+
+from dataclasses import dataclass, field
+
+from atag.extract.finding import FindingAttribute
+from atag.extract.rulebook import listed, rules
+from atag.kg.ontology.lexicon import Lexicon
+from atag.kg.ontology.words import expand
+
+_PLACE_ADJECTIVES = ("al", "ar", "ic", "ac", "ary", "ous")
+_FINDING_ADJECTIVES = ("ic", "ed", "ive", "ous")
+_QUALITY_NOUNS = ("ment", "ing", "ence", "ity", "ion", "ness", "ia", "shift", "air", "gas", "fluid")
+
+
+@dataclass(slots=True, eq=False)
+class Symbol:
+    """Symbols are shared between statements, and compared by identity."""
+
+    role: str
+    """`finding`, `attribute`, `word`, or a role of `rules/grammar.toml`."""
+    name: str = ""
+    noun: bool = False
+    """Whether it was said as a noun: "hilum" and "widening", not "hilar" or "wide"."""
+    concept: str = ""
+    site: str | None = None
+    modifier: FindingAttribute | None = None
+    type: str = ""
+    """An attribute's type."""
+    keys: tuple[str, ...] = field(init=False)
+    """What a pattern may call this symbol."""
+
+    def __post_init__(self) -> None:
+        trend = ("trend",) if self.name in listed("trends") else ()
+        self.keys = (self.role, self.name.replace(" ", "_"), *trend)
+
+
+Symbols = tuple[Symbol, ...]
+
+UNKNOWN = Symbol("word")
+COLON = Symbol("colon")
+_IGNORED = Symbol("word")
+
+
+def concept_symbol(concept: str, lexicon: Lexicon, *, noun: bool = True) -> Symbol:
+    name = lexicon.concepts[concept].name
+    if attribute_type := lexicon.attributes.get(concept):
+        modifier = FindingAttribute(name, concept, attribute_type)
+        return Symbol("attribute", name, noun, concept, modifier=modifier, type=attribute_type)
+    return Symbol("finding", name, noun, concept, lexicon.site(concept))
+
+
+def _is_noun(term: str, attribute_type: str | None) -> bool:
+    if attribute_type is None:
+        return not term.endswith(_FINDING_ADJECTIVES)
+    if attribute_type == "place":
+        return not term.endswith(_PLACE_ADJECTIVES)
+    return term.endswith(_QUALITY_NOUNS)
+
+
+def term_meanings(lexicon: Lexicon) -> dict[str, Symbols]:
+    """The phrases that have plurals: parts of the body, and the lexicon's terms, which win."""
+    meanings: dict[str, Symbols] = {}
+    for name, phrases in rules("findings")["parts"].items():
+        meanings |= dict.fromkeys(expand(phrases), (Symbol("word", name, noun=True),))
+    shared: dict[tuple[str, bool], Symbol] = {}
+    for term, concepts in lexicon.terms.items():
+        forms = [(concept, _is_noun(term, lexicon.attributes.get(concept))) for concept in concepts]
+        for concept, noun in forms:
+            if (concept, noun) not in shared:
+                shared[concept, noun] = concept_symbol(concept, lexicon, noun=noun)
+        meanings[term] = tuple(shared[form] for form in forms) or (_IGNORED,)
+    return meanings
+
+
+def cue_meanings() -> dict[str, Symbols]:
+    """The words of the grammar, and the qualities that are no attributes."""
+    meanings: dict[str, Symbols] = {",": (Symbol("comma"),)}
+    special: dict[str, Symbols] = {"filler": (), "colon": (COLON,)}
+    for role, phrases in rules("grammar")["roles"].items():
+        meanings |= dict.fromkeys(expand(phrases), special.get(role, (Symbol(role),)))
+    for name, phrases in rules("findings")["qualities"].items():
+        adjective, noun = Symbol("word", name), Symbol("word", name, noun=True)
+        for phrase in expand(phrases):
+            meanings[phrase] = (noun if phrase.endswith(_QUALITY_NOUNS) else adjective,)
+    return meanings
+
+
+class Mention(Symbol):
+    """A finding at one place in a statement, from its `first` symbol to its `last`."""
+
+    __slots__ = ("denied", "first", "implied", "last")
+
+    def __init__(self, finding: Symbol, first: int, last: int) -> None:
+        self.role, self.name, self.noun = finding.role, finding.name, finding.noun
+        self.concept, self.site, self.keys = finding.concept, finding.site, finding.keys
+        self.modifier, self.type = None, ""
+        self.first, self.last = first, last
+        self.implied: list[
+            FindingAttribute
+        ] = []  # as the side is in "elevation of the left diaphragm"
+        self.denied = False  # by its own words, as in "normal heart size"

@@ -1,0 +1,1 @@
+"""Image and DICOM files to checked pixels. Nothing here imports torch."""

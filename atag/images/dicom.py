@@ -1,0 +1,188 @@
+"""A DICOM image as a viewer would show it. No identifying element is ever read here."""
+
+import io
+import logging
+import warnings
+import zlib
+from dataclasses import replace
+from typing import IO, Any
+
+import imagecodecs
+import numpy as np
+import pydicom
+from numpy.typing import NDArray
+from PIL import Image
+from pydicom import Dataset, uid
+from pydicom.encaps import get_frame
+from pydicom.filereader import read_dataset, read_preamble
+from pydicom.pixels import processing
+from pydicom.pixels.utils import pixel_array
+from pydicom.uid import DeflatedExplicitVRLittleEndian
+
+from atag.images.decoded import MAX_BYTES, ImageError, Picture, check_size
+from atag.images.jpeg import decode_jpeg, decode_jpeg_2000
+from atag.types import parse_view
+
+_OTHER_MODALITIES = {
+    "CT": "a CT image",
+    "MR": "an MR image",
+    "MG": "a mammogram",
+    "XA": "an angiogram",
+    **dict.fromkeys(("US", "IVUS"), "an ultrasound image"),
+    **dict.fromkeys(("NM", "PT"), "a nuclear medicine image"),
+    **dict.fromkeys(("IO", "PX"), "a dental radiograph"),
+    **dict.fromkeys(("ES", "GM", "OP", "SM", "XC"), "a photograph"),
+}
+# Only terms that rule out the chest: hospitals also write their own, in their own languages.
+_OTHER_PARTS = """
+    ABDOMEN ABDOMENPELVIS ANKLE ARM BRAIN BREAST CALCANEUS CALF CLAVICLE COCCYX CSPINE ELBOW
+    EXTREMITY FACE FEMUR FIBULA FINGER FOOT FOREARM HAND HEAD HIP HUMERUS JAW KNEE LEG LSPINE
+    LSSPINE NECK PATELLA PELVIS SHOULDER SKULL SSPINE THIGH THUMB TIBIA TOE WRIST
+"""
+
+
+def dicom_picture(dicom: Dataset, side: int) -> Picture:
+    if "PixelData" not in dicom:
+        raise ImageError("is DICOM with no image in it, or is cut short.")
+    check_size(dicom.Columns, dicom.Rows)
+    subject = _other_subject(dicom)
+    if int(dicom.get("NumberOfFrames") or 1) > 1:
+        raise ImageError(f"is no chest radiograph: it is {subject or 'a series'} of many frames.")
+    picture = Picture.of_samples(_samples(dicom, side), side)
+    if dicom.PhotometricInterpretation.startswith("MONOCHROME"):
+        picture = Picture(Image.fromarray(_displayed(np.asarray(picture.greys), dicom)))
+    view = parse_view(_code(dicom, "ViewPosition"))
+    return replace(picture, view=view, other_subject=subject)
+
+
+def _code(dicom: Dataset, keyword: str) -> str:
+    return str(dicom.get(keyword) or "").strip().upper()
+
+
+def _other_subject(dicom: Dataset) -> str | None:
+    part = _code(dicom, "BodyPartExamined")
+    other_part = f"an image of the body part {part}" if part in _OTHER_PARTS.split() else None
+    return _OTHER_MODALITIES.get(_code(dicom, "Modality"), other_part)
+
+
+def _samples(dicom: Dataset, side: int) -> NDArray[Any]:
+    """The stored values, or RGB. Unsigned greys may come at a lower resolution."""
+    syntax = dicom.file_meta.TransferSyntaxUID
+    signed = dicom.get("PixelRepresentation") == 1
+    if syntax in uid.UncompressedTransferSyntaxes:
+        samples = pixel_array(dicom, index=0)
+    else:
+        samples = _decompress(dicom, None if signed else side)
+        if signed and samples.dtype.kind == "u":
+            unused = 8 * samples.itemsize - dicom.BitsStored
+            samples = (samples << unused).view(f"i{samples.itemsize}") >> unused
+    if dicom.PhotometricInterpretation == "PALETTE COLOR":
+        return processing.apply_color_lut(samples, dicom)
+    return samples
+
+
+def _decompress(dicom: Dataset, side: int | None) -> NDArray[Any]:
+    """pydicom's own plug-ins always decode at full size, and the one for JPEG Lossless is GPL."""
+    syntax = dicom.file_meta.TransferSyntaxUID
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        return decode_jpeg_2000(_frame(dicom), side)
+    if syntax in (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes):
+        return decode_jpeg(_frame(dicom), side or dicom.Rows)
+    if syntax == uid.RLELossless:
+        return _decode_rle(dicom)
+    raise ImageError("is compressed in a way that is not read. Export it uncompressed.")
+
+
+def _frame(dicom: Dataset) -> bytes:
+    return get_frame(dicom.PixelData, 0, number_of_frames=1)
+
+
+def _decode_rle(dicom: Dataset) -> NDArray[Any]:
+    if (dicom.SamplesPerPixel, dicom.BitsAllocated) not in ((1, 8), (1, 16), (3, 8), (3, 16)):
+        raise ValueError("not a picture's samples")
+    shape = dicom.SamplesPerPixel, dicom.Rows, dicom.Columns
+    kind = np.dtype(f"u{dicom.BitsAllocated // 8}")
+    size = kind.itemsize * int(np.prod(shape))
+    planes = np.frombuffer(imagecodecs.dicomrle_decode(_frame(dicom), kind, out=size), kind)
+    samples = np.moveaxis(planes.reshape(shape), 0, -1)
+    if dicom.PhotometricInterpretation == "YBR_FULL":
+        return processing.convert_color_space(samples, "YBR_FULL", "RGB")
+    return samples if dicom.SamplesPerPixel > 1 else samples[..., 0]
+
+
+def _displayed(stored: NDArray[np.float32], dicom: Dataset) -> NDArray[np.float32]:
+    """The modality, window and presentation steps, after which bone is bright."""
+
+    def whole(values: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(np.rint(values), np.int32)
+
+    values = processing.apply_modality_lut(
+        whole(stored) if dicom.get("ModalityLUTSequence") else stored, dicom
+    )
+    try:
+        shown = processing.apply_voi_lut(
+            whole(values) if dicom.get("VOILUTSequence") else values, dicom
+        )
+    except (ValueError, TypeError):  # such as a width of 0, which exports write for "none"
+        shown = values
+    if not np.ptp(shown):  # a window that misses every value
+        shown = values
+    if dicom.get("PresentationLUTSequence"):
+        shown = processing.apply_presentation_lut(shown, dicom)
+    greys = shown.astype(np.float32)
+    # MONOCHROME1 files say INVERSE too, and both mean the one inversion.
+    inverse = _code(dicom, "PresentationLUTShape") == "INVERSE"
+    if inverse or dicom.PhotometricInterpretation == "MONOCHROME1":
+        greys = greys.max() - greys
+    return greys
+
+
+MAX_READS = 200_000  # two or three for each element; a radiograph has a few hundred elements
+
+
+class _Metered(io.BytesIO):
+    """Ends a parse that wanders, as through the zeros of an unfinished download."""
+
+    reads = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self.reads += 1
+        if self.reads > MAX_READS:
+            raise ValueError("too many elements")
+        return super().read(size)
+
+
+def parse_dicom(content: bytes, *, header_only: bool = False) -> pydicom.Dataset:
+    """With or without a file header. `file_meta` always has a transfer syntax."""
+    # pydicom quotes the values that it finds fault with, and those can be names or ids.
+    warnings.filterwarnings("ignore", module="pydicom")
+    logging.getLogger("pydicom").propagate = False
+
+    stream = _Metered(content)
+    read_preamble(stream, force=True)
+    meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
+        stream = _inflated(stream)
+    stream.seek(0)
+    dataset = pydicom.dcmread(stream, stop_before_pixels=header_only, force=True)
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        dataset.file_meta.TransferSyntaxUID = {
+            (True, True): pydicom.uid.ImplicitVRLittleEndian,
+            (False, True): pydicom.uid.ExplicitVRLittleEndian,
+            (False, False): pydicom.uid.ExplicitVRBigEndian,
+        }[dataset.original_encoding]  # type: ignore[index]
+    return dataset
+
+
+def is_image(header: pydicom.Dataset) -> bool:
+    """False only for what says that it is something else, such as a DICOMDIR or a report."""
+    kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
+    known = isinstance(kind, pydicom.uid.UID) and kind.type == "SOP Class"
+    return "Rows" in header or not known or "Image" in kind.name
+
+
+def _inflated(stream: IO[bytes]) -> _Metered:
+    content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(stream.read(), MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise ImageError(f"expands to more than the limit of {MAX_BYTES >> 20} MiB.")
+    return _Metered(content)

@@ -1,0 +1,131 @@
+"""Image files to pictures. A file's content tells its format, whatever its name."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from PIL import Image, ImageOps
+
+from atag.errors import AtagError
+from atag.images.decoded import MAX_BYTES, MAX_PIXELS, ImageError, Picture, check_size
+from atag.images.jpeg import JPEG, JpegFrame, decode_jpeg
+
+Format = Literal["PNG", "JPEG", "TIFF", "DICOM"]
+HEAD_BYTES = 132
+DICOM_HEADER_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """A file that is held in memory."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+ImageFile = Path | Upload
+
+
+class Filing(NamedTuple):
+    """Where a DICOM header files its content. For comparing files, and never to be shown."""
+
+    patient: str
+    study: str
+    series: str
+    is_image: bool
+
+
+def read_bytes(file: ImageFile, most: int) -> bytes:
+    if isinstance(file, Upload):
+        return file.content[:most]
+    with file.open("rb") as stream:
+        return stream.read(min(most, file.stat().st_size))
+
+
+def format_of(head: bytes) -> Format | None:
+    """From a file's first `HEAD_BYTES`."""
+    if head[128:132] == b"DICM":
+        return "DICOM"
+    if head.startswith(JPEG):
+        return "JPEG"
+    if head.startswith(b"\x89PNG"):
+        return "PNG"
+    if head.startswith((b"II*\0", b"MM\0*")):
+        return "TIFF"
+    # With no file header, DICOM begins with an element of group 2 or 8.
+    return "DICOM" if head.startswith((b"\2\0", b"\x08\0", b"\0\x08")) else None
+
+
+@contextmanager
+def naming(file: ImageFile) -> Iterator[None]:
+    """Turn whatever goes wrong with an image into one message that names its file."""
+    try:
+        yield
+    except ImageError as error:
+        raise AtagError(f"{file} {error}") from None
+    except FileNotFoundError:
+        raise AtagError(f"{file} does not exist.") from None
+    except (PermissionError, IsADirectoryError) as error:
+        raise AtagError(f"{file} cannot be opened: {error.strerror}.") from None
+    except Image.DecompressionBombError:
+        raise AtagError(f"{file} has too many pixels; the limit is {MAX_PIXELS:,}.") from None
+    except MemoryError:
+        raise AtagError(f"{file} does not fit in the free memory.") from None
+    except Exception:  # decoders raise anything, and their words can hold DICOM identity
+        raise AtagError(f"{file} is damaged or cut short. Copy or export it again.") from None
+
+
+def read_filing(file: ImageFile) -> Filing | None:
+    """None unless the file is DICOM with a header that can be read."""
+    with suppress(AtagError), naming(file):
+        if format_of(read_bytes(file, HEAD_BYTES)) == "DICOM":
+            from atag.images.dicom import is_image, parse_dicom
+
+            header = parse_dicom(read_bytes(file, DICOM_HEADER_BYTES), header_only=True)
+            patient, study, series = (
+                str(header.get(keyword) or "")
+                for keyword in ("PatientID", "StudyInstanceUID", "SeriesInstanceUID")
+            )
+            return Filing(patient, study, series, is_image(header))
+    return None
+
+
+def decode(file: ImageFile, side: int) -> Picture:
+    """Detail beyond `side` pixels a side may be left out. Call it within `naming`."""
+    kind = format_of(read_bytes(file, HEAD_BYTES))
+    if kind is None:
+        raise ImageError("is not a readable PNG, JPEG, TIFF or DICOM image.")
+    size = len(file.content) if isinstance(file, Upload) else file.stat().st_size
+    if size > MAX_BYTES:
+        raise ImageError(f"has {size >> 20:,} MiB; the limit is {MAX_BYTES >> 20} MiB.")
+    content = read_bytes(file, size)
+    if kind == "DICOM":
+        from atag.images.dicom import dicom_picture, parse_dicom
+
+        return dicom_picture(parse_dicom(content), side)
+    if kind == "JPEG" and not JpegFrame.of(content).ordinary:
+        return Picture.of_samples(decode_jpeg(content, side), side)
+    return _decode_with_pillow(content, kind, side)
+
+
+def _decode_with_pillow(content: bytes, kind: Format, side: int) -> Picture:
+    warnings.filterwarnings("ignore", module="PIL")  # of sizes and damage, which become errors
+    logging.getLogger("PIL").setLevel(logging.CRITICAL)
+    Image.open(io.BytesIO(content), formats=[kind]).verify()  # decoding skips PNG's checksums
+    with Image.open(io.BytesIO(content), formats=[kind]) as image:
+        check_size(*image.size)
+        if kind == "PNG" and content[24] == 16 and image.mode.startswith("RGB"):
+            import imagecodecs  # Pillow would keep 8 bits, which is 4 of a 12-bit image's
+
+            return Picture.of_samples(imagecodecs.png_decode(content), side)
+        image.draft("YCbCr", (side, side))  # JPEG can skip the detail that resizing would lose
+        ImageOps.exif_transpose(image, in_place=True)
+        return Picture.of(image, side)

@@ -1,0 +1,105 @@
+"""Image files to square greyscale pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from atag.images import screening
+from atag.images.decoded import ImageError, Picture
+from atag.images.formats import ImageFile, decode, naming
+from atag.images.views import STATED_SCORES
+from atag.types import View
+
+PREPROCESSING = 1
+"""Raise this whenever the same file would give other pixels: it keys the feature cache."""
+MIN_SIDE = 32
+MAX_ASPECT = 2.5
+
+
+@dataclass(frozen=True, slots=True)
+class Radiograph:
+    path: ImageFile
+    pixels: NDArray[np.float32]
+    """From 0 (air) to 1 (bone)."""
+    frontal_score: float
+    """Positive for a frontal view, negative for a lateral one."""
+    aspect: float = 1.0
+    """Its width over its height, before it was squashed."""
+    repairs: tuple[str, ...] = ()
+    objection: str | None = None
+    """Why it seems to be no chest radiograph. Whether to refuse it is left to the caller."""
+
+
+def read_radiograph(path: ImageFile, size: int, view: View | None = None) -> Radiograph:
+    """Read a PNG, JPEG, TIFF or DICOM file, squashed to `size` a side.
+
+    Only a plain border is cropped. A negative is turned into a positive.
+    """
+    with naming(path), np.errstate(all="ignore"):  # what is not finite ends as blank
+        picture = decode(path, 2 * max(size, screening.SIDE))
+        greys = without_border(picture.greys)
+        pixels = _squashed(greys, size)
+        verdict = screening.screen(_squashed(greys, screening.SIDE))
+    repairs = {
+        "a plain border was cut off": greys is not picture.greys,
+        "black and white were exchanged, as it was a negative": verdict.negative,
+    }
+    return Radiograph(
+        path,
+        1 - pixels if verdict.negative else pixels,
+        STATED_SCORES.get(view or picture.view, verdict.frontal_score),
+        greys.width / greys.height,
+        tuple(repair for repair, made in repairs.items() if made),
+        _plain_objection(picture, *greys.size) or verdict.objection,
+    )
+
+
+def _squashed(greys: Image.Image, size: int) -> NDArray[np.float32]:
+    pixels = np.asarray(greys.resize((size, size), Image.Resampling.BICUBIC))
+    darkest, brightest = np.percentile(pixels, [0.1, 99.9]).tolist()
+    if not brightest - darkest > 1e-4 * abs(brightest):
+        raise ImageError("is blank.")
+    stretched: NDArray[np.float32] = ((pixels - darkest) / (brightest - darkest)).clip(0, 1)
+    return stretched
+
+
+def _plain_objection(picture: Picture, width: int, height: int) -> str | None:
+    if picture.other_subject:
+        return f"its DICOM header says that it is {picture.other_subject}"
+    if picture.swatch and screening.in_colour(picture.swatch):
+        return "it is in colour"
+    if min(width, height) < MIN_SIDE:
+        return f"it has fewer than {MIN_SIDE} pixels a side"
+    if not 1 / MAX_ASPECT < width / height < MAX_ASPECT:
+        return "it is too long and narrow"
+    return None
+
+
+def without_border(greys: Image.Image) -> Image.Image:
+    """Cut off bars of one grey that lie on opposite sides.
+
+    The air beside a patient can be as plain, so dark bars must be equal and end abruptly.
+    """
+    pixels = np.asarray(greys)
+    brightness = (pixels - pixels.min()) / (np.ptp(pixels) or 1)
+    top, bottom = _between_bars(brightness)
+    left, right = _between_bars(brightness[top:bottom].T)
+    box = left, top, right, bottom
+    return greys if box == (0, 0, *greys.size) else greys.crop(box)
+
+
+def _between_bars(rows: NDArray[np.floating]) -> tuple[int, int]:
+    whole = 0, len(rows)
+    if not np.ptp(rows[[0, -1]]) <= 0.02:
+        return whole
+    grey = rows[0].mean()
+    shares = (np.abs(rows - grey) > 0.03).mean(1)
+    filled = np.flatnonzero(shares > 0.15)  # more than a caption or JPEG's ringing fills
+    if len(filled) < max(len(rows) / 4, 3):
+        return whole
+    first, last = int(filled[0]), int(filled[-1])
+    even = abs(first - (len(rows) - 1 - last)) <= 2 + 0.005 * len(rows)
+    abrupt = max(shares[first + 1], shares[last - 1]) > 0.4
+    return (first, last + 1) if grey > 0.8 or (even and abrupt) else whole

@@ -1,0 +1,1 @@
+"""Tables, archives, atomic files, downloads and HTML pages."""

@@ -1,1 +1,0 @@
-"""A graph to look at without a server: in the terminal, or as one HTML file."""

@@ -1,0 +1,1 @@
+"""Clinical metrics, which compare the findings that two reports state."""

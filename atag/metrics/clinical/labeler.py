@@ -1,0 +1,122 @@
+"""Reports as the metrics see them, and what the extractor finds in each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from atag.errors import AtagError
+from atag.extract.chexpert import LABELS, chexpert_labels
+from atag.extract.extractor import Extractor
+from atag.extract.finding import Finding, FindingAttribute
+from atag.extract.parallel import extract_many
+from atag.kg.ontology.lexicon import Lexicon
+from atag.metrics.measure import Flags, Indices
+
+MAX_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Reports:
+    texts: list[str]
+    labels: NDArray[np.int8] | None = None
+    """Another labeler's, as reports by `LABELS`: 1 is present and -1 uncertain."""
+
+    @classmethod
+    def of(cls, texts: Iterable[str], labels: NDArray[np.int8] | None = None) -> "Reports":
+        """Every run of white space becomes one space, so that line breaks change no score."""
+        flat = [" ".join(text.split()) for text in texts]
+        for number, text in enumerate(flat, 1):
+            if len(text) > MAX_CHARACTERS:
+                raise AtagError(
+                    f"Report {number} is over the limit of {MAX_CHARACTERS:,} characters. "
+                    "Put each report in a row of its own."
+                )
+        return cls(flat, labels)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def take(self, rows: Indices) -> "Reports":
+        labels = None if self.labels is None else self.labels[rows]
+        return Reports([self.texts[row] for row in rows.tolist()], labels)
+
+
+@dataclass(frozen=True)
+class LabelledText:
+    findings: Sequence[Finding]
+    labels: Sequence[int]
+
+    @cached_property
+    def present(self) -> dict[str, frozenset[FindingAttribute]]:
+        """Each abnormality that some mention asserts, with the attributes of all such mentions."""
+        present = defaultdict[str, frozenset[FindingAttribute]](frozenset)
+        for finding in self.findings:
+            if finding.status == "present":
+                present[finding.abnormality] |= set(finding.attributes)
+        return dict(present)
+
+    @cached_property
+    def keywords(self) -> set[str]:
+        attributes = {modifier.name for finding in self.findings for modifier in finding.attributes}
+        return attributes | {finding.abnormality for finding in self.findings}
+
+
+class Reader:
+    """Reads each distinct text once. The lexicon is loaded only if something is read."""
+
+    def __init__(self, lexicon: Callable[[], Lexicon], uncertain: str) -> None:
+        self.lexicon = cache(lexicon)
+        self._uncertain_counts = uncertain == "positive"
+        self._readings: dict[str, LabelledText] = {}
+
+    def read(self, reports: Reports) -> list[LabelledText]:
+        unread = [text for text in dict.fromkeys(reports.texts) if text not in self._readings]
+        found = extract_many(unread, self.lexicon()) if unread else ()
+        for text, findings in zip(unread, found, strict=True):
+            labels = self._extractor.labels(text, findings)
+            self._readings[text] = LabelledText(findings, [labels[label] or 0 for label in LABELS])
+        return [self._readings[text] for text in reports.texts]
+
+    def positives(self, reports: Reports) -> Flags:
+        """Reports by `LABELS`, from the labels that came with the reports or else from ours."""
+        labels = reports.labels
+        if labels is None:
+            labels = np.array([reading.labels for reading in self.read(reports)], np.int8)
+        return np.isin(labels, (1, -1) if self._uncertain_counts else 1)
+
+    def asserted(self, reports: Reports) -> list[set[str]]:
+        """The concepts of each report's abnormalities, under the policy for uncertain findings."""
+        counted = ("present", "uncertain") if self._uncertain_counts else ("present",)
+        return [
+            {finding.concept for finding in reading.findings if finding.status in counted}
+            for reading in self.read(reports)
+        ]
+
+    @cached_property
+    def label_of(self) -> dict[str, str]:
+        """The CheXpert label that each abnormality sets, for those that set one."""
+        lexicon = self.lexicon()
+        label_of: dict[str, str] = {}
+        for name, concept in lexicon.ids_by_name(lexicon.abnormalities).items():
+            labels = chexpert_labels([Finding(name, concept, "present", (), 0, 0)], lexicon)
+            for label in LABELS:
+                if labels[label] and label != "No Finding":
+                    label_of[name] = label
+        return label_of
+
+    @cached_property
+    def _extractor(self) -> Extractor:
+        return Extractor(self.lexicon())
+
+
+def presence(found: Sequence[Iterable[str]], names: Sequence[str]) -> Flags:
+    """Reports by `names`, from the names found in each."""
+    columns = {name: column for column, name in enumerate(names)}
+    matrix = np.zeros((len(found), len(names)), bool)
+    cells = [row * len(names) + columns[name] for row, each in enumerate(found) for name in each]
+    matrix.flat[cells] = True
+    return matrix

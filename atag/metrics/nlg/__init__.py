@@ -1,0 +1,1 @@
+"""Text overlap: BLEU, ROUGE-L, CIDEr and METEOR."""

@@ -1,0 +1,1 @@
+"""A scorecard as tables, files and a page."""

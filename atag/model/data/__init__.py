@@ -1,0 +1,1 @@
+"""Studies, their labels and their cached features, as training reads them."""

@@ -1,0 +1,120 @@
+"""The label sets of the papers' tables, and the edges of their ablations, from one snapshot."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import torch
+from msgspec import structs
+from torch import Tensor
+
+from atag.extract.chexpert import LABELS, chexpert_labels
+from atag.extract.parallel import extract_many
+from atag.kg.building.facts import Facts
+from atag.kg.building.zhang import zhang_graph
+from atag.kg.graph import ZHANG, Abnormality, Edge, Node
+from atag.kg.membership import node_columns
+from atag.kg.ontology.vocabulary import local_id
+from atag.model.config import Config
+from atag.model.encoders.graph_index import GraphIndex
+from atag.snapshot import Snapshot
+
+
+class NodeTargets(NamedTuple):
+    """A flag for each node, in the order of the encoder's logits."""
+
+    abnormalities: Tensor  # [studies, 1 + abnormalities]; the global node's is "normal"
+    attributes: Tensor  # [studies, attribute nodes]; a global node's is "has some attribute"
+
+    @classmethod
+    def of(
+        cls, layout: GraphIndex, normal: Tensor, abnormalities: Tensor, pairs: Tensor
+    ) -> "NodeTargets":
+        """From flags for `graph.names` and `graph.pairs`."""
+        nodes = pairs.new_zeros(len(pairs), len(layout.owner))
+        nodes[:, layout.pair_nodes] = pairs
+        nodes[:, layout.global_nodes] = layout.sum_by_graph(nodes.float()).bool()
+        return cls(torch.cat([normal[:, None], abnormalities], dim=1), nodes)
+
+
+def asserted_in_text(snapshot: Snapshot, rows: Tensor) -> Tensor:
+    """The snapshot's abnormalities, but for `rows` with a report: what that asserts or suspects."""
+    columns, flags = node_columns(snapshot.graph, snapshot.lexicon), snapshot.abnormalities.copy()
+    reports = snapshot.reports
+    written = [row for row in rows.tolist() if reports[row]]
+    found = extract_many((reports[row] for row in written), snapshot.lexicon)
+    for row, findings in zip(written, found, strict=True):
+        said = (finding.concept for finding in findings if finding.status != "absent")
+        flags[row] = False
+        flags[row, [columns[concept] for concept in said if concept in columns]] = True
+    return torch.from_numpy(flags)
+
+
+def relabelled(snapshot: Snapshot, config: Config) -> Snapshot:
+    """The same studies, with the graph and the labels that `config` asks for."""
+    kind = config.encoder.labels
+    if kind != "attributes":
+        snapshot = _without_attributes(snapshot)
+    if kind == "zhang" and snapshot.graph.name != ZHANG:
+        snapshot = _by_zhang(snapshot)
+    if kind == "observations":
+        snapshot = _with_observations(snapshot)
+    return snapshot if config.encoder.edges == "graph" else _rewired(snapshot, config)
+
+
+def _without_attributes(snapshot: Snapshot) -> Snapshot:
+    nodes = tuple(structs.replace(a, attributes=(), edges=()) for a in snapshot.graph.abnormalities)
+    graph = structs.replace(snapshot.graph, abnormalities=nodes)
+    return replace(snapshot, graph=graph, attributes=snapshot.attributes[:, :0])
+
+
+def _by_zhang(snapshot: Snapshot) -> Snapshot:
+    studies = snapshot.studies.with_columns(study=pl.int_range(pl.len()))
+
+    def facts(part: pl.DataFrame) -> Facts:
+        rows = part.select("study", abnormality="present").explode("abnormality").drop_nulls()
+        return Facts(part["study"], rows.with_columns(attribute=pl.lit(""), present=True))
+
+    graph = zhang_graph(facts(studies.filter("labelled", split="train")), snapshot.lexicon)
+    known = facts(studies.filter("labelled")).with_normal().including(graph.includes)
+    labels = known.labels(studies["study"], [Node(name) for name in graph.names])
+    return replace(snapshot, graph=graph, abnormalities=labels)
+
+
+def _with_observations(snapshot: Snapshot) -> Snapshot:
+    """Singh's section 3.5: beside the tags, the 14 observations that the text has."""
+    lexicon = snapshot.lexicon
+    observed = np.array(
+        [
+            [value == 1 for value in chexpert_labels(findings, lexicon).values()]
+            for findings in extract_many(snapshot.reports, lexicon)
+        ]
+    )
+    counts = observed[(snapshot.studies["split"] == "train").to_numpy()].sum(0).tolist()
+    names = [f"observation: {label}" for label in LABELS]
+    nodes = (Abnormality(name, local_id(name), n) for name, n in zip(names, counts, strict=True))
+    graph = structs.replace(snapshot.graph, abnormalities=(*snapshot.graph.abnormalities, *nodes))
+    labels = np.hstack([snapshot.abnormalities, observed])
+    return replace(snapshot, graph=graph, abnormalities=labels)
+
+
+def _rewired(snapshot: Snapshot, config: Config) -> Snapshot:
+    """With no edges, or as many at random. Global nodes and self-loops stay."""
+    chance = random.Random(config.seed)
+
+    def edges(names: Sequence[str], real: Sequence[Edge]) -> tuple[Edge, ...]:
+        count = len(real) if config.encoder.edges == "random" else 0
+        pairs = chance.sample(list(combinations(names, 2)), count)
+        return tuple(Edge(*pair, reasons=("random",)) for pair in pairs)
+
+    graph = snapshot.graph
+    nodes = tuple(
+        structs.replace(a, edges=edges([b.name for b in a.attributes], a.edges))
+        for a in graph.abnormalities
+    )
+    rewired = structs.replace(graph, abnormalities=nodes, edges=edges(graph.names, graph.edges))
+    return replace(snapshot, graph=rewired)

@@ -1,0 +1,1 @@
+"""From backbone features to node embeddings and calibrated probabilities."""

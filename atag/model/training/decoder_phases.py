@@ -1,0 +1,128 @@
+"""The phase in which a decoder learns to write: whole reports, or sentences from their briefs."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from atag.errors import AtagError
+from atag.model.data.dataset import CachedStudies
+from atag.model.decoders.base import Decoder, State
+from atag.model.decoders.tokenizer import PAD, UNKNOWN
+from atag.model.decoders.writer import FreeWriter
+from atag.model.planned.brief import SentencePlan
+from atag.model.planned.targets import Target
+from atag.model.planned.writer import PlannedWriter
+from atag.model.reporter import Reporter
+from atag.model.training.phase import Phase, batches_by_length
+
+
+class _DecoderPhase(Phase):
+    name = "decoder"
+    score_name = "log-likelihood"
+    decoder: Decoder
+    lengths: Tensor
+    validation_rows: Tensor
+    usual_tokens: int
+    """Divides the loss. A mean over each text would slight the long ones: the abnormal ones."""
+
+    def token_losses(self, rows: Tensor, inputs: Tensor) -> Tensor:
+        """[rows, tokens], and zero for padding."""
+        raise NotImplementedError
+
+    def batches(self) -> list[Tensor]:
+        return batches_by_length(self.training_rows, self.lengths, self.schedule.batch_size)
+
+    def loss(self, rows: Tensor, inputs: Tensor) -> Tensor:
+        return self.token_losses(rows, inputs).sum() / self.usual_tokens
+
+    def validate(self) -> float:
+        by_length = self.validation_rows[self.lengths[self.validation_rows].argsort()]
+        total, tokens = 0.0, 0
+        for rows in by_length.split(self.schedule.batch_size):
+            losses = self.token_losses(rows, self.inputs(rows))
+            total, tokens = total + losses.sum().item(), tokens + int(losses.count_nonzero())
+        return -total / max(tokens, 1)
+
+    def teach(self, texts: Iterable[list[int]], state: State) -> Tensor:
+        tokens = pad_sequence([torch.tensor(text) for text in texts], True, PAD).to(
+            self.model.device
+        )
+        logits = self.decoder(tokens[:, :-1], state)
+        losses = functional.cross_entropy(
+            logits.flatten(0, 1), tokens[:, 1:].flatten(), ignore_index=PAD, reduction="none"
+        )
+        return losses.view(len(tokens), -1)
+
+
+class ReportPhase(_DecoderPhase):
+    usual_tokens = 50
+
+    def __init__(self, model: Reporter, writer: FreeWriter, studies: CachedStudies) -> None:
+        super().__init__(model, model.config.decoder_schedule)
+        # With the visual features, views go on being hidden, so the decoder learns to do with one.
+        self.visual, self.decoder, self.inputs = model.visual, writer.decoder, studies.features
+        self.vocabulary, self.max_tokens = writer.vocabulary, writer.max_tokens
+        self.sections = studies.snapshot.studies.select("findings", "impression")
+        self.lengths = torch.tensor(studies.snapshot.reports.str.len_chars().to_list())
+        self.training_rows = studies.rows("train", self.lengths > 0)
+        self.validation_rows = studies.rows("validation", self.lengths > 0)
+
+    def token_losses(self, rows: Tensor, inputs: Tensor) -> Tensor:
+        with torch.set_grad_enabled(inputs.requires_grad):
+            embedding = self.model.encode(inputs)
+        texts = (self.vocabulary.encode(*self.sections.row(row)) for row in rows.tolist())
+        cut = (text[: self.max_tokens + 1] for text in texts)
+        return self.teach(cut, self.decoder.start(embedding))
+
+
+class SentencePhase(_DecoderPhase):
+    """Each distinct sentence is learned once, weighted by the root of its count."""
+
+    usual_tokens = 8
+
+    def __init__(
+        self,
+        model: Reporter,
+        writer: PlannedWriter,
+        training: Iterable[Target],
+        validation: Iterable[Target],
+    ) -> None:
+        super().__init__(model, model.config.decoder_schedule)
+        self.decoder = decoder = writer.decoder
+        encode = writer.vocabulary.encode_sentence
+
+        def usable(targets: Iterable[Target]) -> Counter[tuple[SentencePlan, str]]:
+            counts = Counter((target.brief, target.text) for target in targets)
+            return Counter(
+                {
+                    (brief, text): count
+                    for (brief, text), count in counts.items()
+                    if decoder.knows(brief) and UNKNOWN not in encode(text)
+                }
+            )
+
+        taught, asked = usable(training), usable(validation)
+        if not taught:
+            raise AtagError(
+                "No training report has a plain English sentence about the chest to learn from."
+            )
+        verbs = set(encode("a an is are")[1:-1])
+        for brief, text in taught:
+            decoder.admit(brief, encode(text), verbs)
+        examples = [*taught.items(), *(asked or taught).items()]
+        briefs = [brief for (brief, _), _ in examples]
+        self.texts = [encode(text) for (_, text), _ in examples]
+        self.weights = torch.tensor([count**0.5 for _, count in examples], device=model.device)
+        self.lengths = torch.tensor([len(text) for text in self.texts])
+        rows = torch.arange(len(examples))
+        self.training_rows, self.validation_rows = rows[: len(taught)], rows[len(taught) :]
+        self.inputs = lambda rows: decoder.flags([briefs[row] for row in rows.tolist()])
+        self._start = decoder.start_from
+
+    def token_losses(self, rows: Tensor, inputs: Tensor) -> Tensor:
+        losses = self.teach((self.texts[row] for row in rows.tolist()), self._start(inputs))
+        return losses * self.weights[rows, None]
