@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from atag.extract.finding import Finding
+from atag.extract.finding import Labels as Labels
 from atag.extract.rulebook import names, rules
 from atag.extract.sections import sections
 from atag.kg.ontology.lexicon import Lexicon
@@ -12,9 +13,6 @@ _RULES = rules("chexpert")
 
 LABELS: tuple[str, ...] = tuple(_RULES["labels"])
 """In the order of the CheXpert labeler's columns."""
-
-Labels = dict[str, int | None]
-"""Each label to 1 (present), 0 (absent), -1 (uncertain) or None (not mentioned)."""
 
 _VALUES = {"present": 1, "uncertain": -1, "absent": 0}
 _PRECEDENCE = {None: 0, 0: 1, -1: 2, 1: 3}

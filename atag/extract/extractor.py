@@ -1,9 +1,10 @@
 """Reports to findings and labels."""
 
-from atag.extract.chexpert import Labels, report_labels
-from atag.extract.finding import Finding
+from atag.extract.chexpert import report_labels
+from atag.extract.finding import Extraction, Finding, Labels
 from atag.extract.grammar.parser import Parser
 from atag.extract.grammar.scanner import Scanner, offsets, remembered
+from atag.extract.language import is_foreign
 from atag.extract.passages import passages
 from atag.extract.sections import sections
 from atag.kg.ontology.lexicon import Lexicon
@@ -23,6 +24,20 @@ class Extractor:
         # Statements that differ only in synonyms and unknown words have the same symbols.
         self._parse = remembered(self.parser.parse)
 
+    def read(self, text: str, exam: str = "", findings: list[Finding] | None = None) -> Extraction:
+        """A report's findings, labels, recommendations and unread text.
+
+        `exam` is the name of the exam, where a table has it. `findings` from another source, such
+        as RadGraph, take the place of the rules' own.
+        """
+        findings = self.findings(text) if findings is None else findings
+        labels = report_labels(text, findings, self.lexicon)
+        if findings or labels["No Finding"]:
+            return Extraction(findings, labels)
+        return Extraction(
+            [], labels, skipped="not in English" if is_foreign(text) else "no usable text"
+        )
+
     def findings(self, text: str) -> list[Finding]:
         """Every mention of an abnormality in a whole report, in order."""
         found: list[Finding] = []
@@ -40,5 +55,4 @@ class Extractor:
 
         A report with no usable text has none, not even No Finding.
         """
-        findings = self.findings(text) if findings is None else findings
-        return report_labels(text, findings, self.lexicon)
+        return self.read(text, findings=findings).labels

@@ -16,7 +16,7 @@ from msgspec import msgpack
 
 from atag.errors import AtagError
 from atag.extract.extractor import Extractor
-from atag.extract.finding import Finding
+from atag.extract.finding import Extraction
 from atag.kg.ontology.lexicon import Lexicon
 
 _LOSSLESS = "surrogatepass"
@@ -53,15 +53,16 @@ class Worker:
         with suppress(BrokenPipeError), self._process:
             self._process.kill()
 
-    def extract(self, texts: list[str]) -> list[list[Finding]]:
+    def extract(self, reports: list[tuple[str, str]]) -> list[Extraction]:
         requests, answers = self._process.stdin, self._process.stdout
         assert requests and answers
         try:
             if self._lexicon:
                 _send(requests, self._lexicon.to_json())
                 self._lexicon = None
-            _send(requests, msgpack.encode([text.encode(errors=_LOSSLESS) for text in texts]))
-            return msgpack.decode(_receive(answers), type=list[list[Finding]])
+            encoded = [[part.encode(errors=_LOSSLESS) for part in report] for report in reports]
+            _send(requests, msgpack.encode(encoded))
+            return msgpack.decode(_receive(answers), type=list[Extraction])
         except (EOFError, BrokenPipeError) as error:
             raise AtagError(
                 "An extraction process stopped, perhaps for lack of memory. Run the command again."
@@ -74,9 +75,12 @@ def _serve() -> None:
     with suppress(EOFError, BrokenPipeError):
         extractor = Extractor(Lexicon.from_json(_receive(sys.stdin.buffer)))
         while True:
-            texts = msgpack.decode(_receive(sys.stdin.buffer), type=list[bytes])
-            findings = [extractor.findings(text.decode(errors=_LOSSLESS)) for text in texts]
-            _send(sys.stdout.buffer, msgpack.encode(findings))
+            reports = msgpack.decode(_receive(sys.stdin.buffer), type=list[tuple[bytes, bytes]])
+            results = [
+                extractor.read(text.decode(errors=_LOSSLESS), exam.decode(errors=_LOSSLESS))
+                for text, exam in reports
+            ]
+            _send(sys.stdout.buffer, msgpack.encode(results))
     os._exit(0)  # without flushing into a closed pipe
 
 
