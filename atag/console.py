@@ -19,6 +19,7 @@ def show_messages() -> None:
     """Print progress and warnings, as the commands do. A program sets up `logging` its own way."""
     logger.handlers, logger.propagate = [_StandardError()], False
     logger.setLevel(logging.INFO)
+    logging.getLogger("neo4j").addHandler(logging.NullHandler())  # ATAG words its failures
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:

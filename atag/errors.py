@@ -37,6 +37,8 @@ def format_error(error: Exception) -> str:
 
     if isinstance(error, AtagError | OSError):
         return f"Error: {error}"
+    if isinstance(error, ModuleNotFoundError) and error.name in ("accelerate", "timm", "torch"):
+        return "Error: ATAG is installed without torch. In its clone, run: pip install ."
     if isinstance(error, MemoryError):
         return "Error: Out of memory. Free some, or give a smaller input."
     if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":

@@ -8,7 +8,7 @@ import pytest
 from atag.console import show_messages
 from atag.workspace import Workspace
 
-pytest_plugins = ["tests.stores"]
+pytest_plugins = ["tests.stores", "tests.browser"]
 show_messages()
 
 

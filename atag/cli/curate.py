@@ -18,10 +18,15 @@ app.add_typer(verbs, name="curate", help="Correct a graph. Decisions survive eve
 
 Why = Annotated[str, typer.Option(help="The reason, for the log. Quote no report.", metavar="TEXT")]
 Who = Annotated[
-    str | None, typer.Option(help="By default ATAG_USER, or the login name.", metavar="NAME")
+    str | None,
+    typer.Option(help="Who decides. The default is ATAG_USER, or the login name.", metavar="NAME"),
 ]
-EdgeTo = Annotated[str, typer.Option(help="Mean the edge to this node.", metavar="NAME")]
-OneGraph = Annotated[str | None, typer.Option(help="Only this graph's.", metavar="NAME")]
+EdgeTo = Annotated[
+    str, typer.Option(help="Decide about the edge that leads to this node.", metavar="NAME")
+]
+OneGraph = Annotated[
+    str | None, typer.Option(help="Keep to the decisions about this graph.", metavar="NAME")
+]
 
 
 def _decide(verb: "Verb", graph: str | None, *names: str, why: str, who: str | None) -> None:
@@ -98,7 +103,9 @@ def merge(
 @verbs.command()
 def remap(
     abnormality: Abnormality,
-    concept: Annotated[str, typer.Option(help="Such as RID34539.", metavar="ID")],
+    concept: Annotated[
+        str, typer.Option(help="The right concept, such as RID34539.", metavar="ID")
+    ],
     why: Why,
     graph: GraphName = None,
     attribute: Attribute = "",
@@ -110,7 +117,9 @@ def remap(
 
 @verbs.command()
 def undo(
-    decision: Annotated[str, typer.Argument(help="Its id in the log, or the start of that.")],
+    decision: Annotated[
+        str, typer.Argument(help="The decision's id in the log, or its first letters.")
+    ],
     why: Why,
     who: Who = None,
 ) -> None:
@@ -154,7 +163,9 @@ def queue(
 
 @verbs.command()
 def export(
-    out: Annotated[Path | None, typer.Option(help="By default standard output.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. The default is standard output.")
+    ] = None,
     graph: OneGraph = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -167,7 +178,7 @@ def export(
 
 @verbs.command()
 def apply(
-    file: Annotated[Path, typer.Argument(help="From `curate export`, or written by hand.")],
+    file: Annotated[Path, typer.Argument(help="A table from `curate export`, or written by hand.")],
     graph: OneGraph = None,
 ) -> None:
     """Record a file's new decisions: all of them, or none."""

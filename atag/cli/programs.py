@@ -3,8 +3,10 @@
 import io
 import os
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from atag.cli import (
     build,
@@ -22,10 +24,23 @@ from atag.console import logger, show_messages
 from atag.errors import AtagError, format_error
 
 
+class _WholeSummaries(TyperGroup):
+    """Wraps a command's summary in the list of commands, where Typer would cut it off."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for command in self.commands.values():
+            command.short_help = " ".join((command.help or "").split("\n\n")[0].split())
+        super().format_commands(ctx, formatter)
+
+
 def _program(summary: str, *topics: typer.Typer) -> typer.Typer:
     # Typer's own tracebacks can print local variables, and those hold report text.
     program = typer.Typer(
-        help=summary, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+        cls=_WholeSummaries,
+        help=summary,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
     )
     for topic in topics:
         program.add_typer(topic)

@@ -21,11 +21,15 @@ WithStudies = Annotated[
 
 @app.command()
 def query(
-    cypher: Annotated[str, typer.Argument(help="$workspace is this workspace's id.")],
+    cypher: Annotated[
+        str, typer.Argument(help="The query, in which $workspace is this workspace's id.")
+    ],
     param: Annotated[
         list[str] | None, typer.Option(metavar="NAME=TEXT", help="The value of $NAME.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="A list of row objects.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a JSON list with an object for each row.")
+    ] = False,
 ) -> None:
     """Run a read-only Cypher query. Prints a table, or CSV when redirected."""
     from atag.etl import viewing
@@ -43,8 +47,12 @@ def query(
 
 @app.command()
 def show(
-    graph: Annotated[str | None, typer.Option(help="A dataset, shared or zhang.")] = None,
-    abnormality: Annotated[str | None, typer.Option(help="Show its neighbourhood.")] = None,
+    graph: Annotated[
+        str | None, typer.Option(help="A dataset's name, shared, union or zhang.")
+    ] = None,
+    abnormality: Annotated[
+        str | None, typer.Option(help="Show only this abnormality and its neighbours.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "--html", help="Write an offline, interactive page.")
     ] = None,
@@ -63,10 +71,12 @@ def show(
 def serve(
     with_studies: WithStudies = False,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Browser's: 7474, or any if that is taken.")
+        int | None,
+        typer.Option(min=0, max=65535, help="Browser's port. The default is 7474, or a free one."),
     ] = None,
     bolt_port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Bolt's: 7687, or any if that is taken.")
+        int | None,
+        typer.Option(min=0, max=65535, help="Bolt's port. The default is 7687, or a free one."),
     ] = None,
 ) -> None:
     """Start Neo4j with Browser, load the workspace's graphs, and print the link."""
@@ -88,7 +98,7 @@ def serve(
 
 @app.command()
 def load(with_studies: WithStudies = False) -> None:
-    """Write the workspace's graphs anew to the server at NEO4J_URI, or to the embedded store."""
+    """Load the graphs again, into the server at NEO4J_URI or the embedded store."""
     from atag.etl.serving import load_store
 
     load_store(with_studies=with_studies)
@@ -96,7 +106,7 @@ def load(with_studies: WithStudies = False) -> None:
 
 
 @app.command()
-def saved_queries(out: Annotated[Path, typer.Option(help="A new folder.")]) -> None:
+def saved_queries(out: Annotated[Path, typer.Option(help="The new folder to write.")]) -> None:
     """Write the saved queries and the style, for the Browser of a server of your own."""
     from atag.etl.serving import export_browser_files
 

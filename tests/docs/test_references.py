@@ -5,9 +5,10 @@ import re
 from urllib.parse import urlsplit
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.docs.manual import PAGES, ROOT, Page
-from tests.docs.shell import PROGRAMS, find_command
+from tests.docs.shell import PROGRAMS, find_command, program
 
 
 @pytest.mark.parametrize("page", PAGES, ids=str)
@@ -43,3 +44,19 @@ def test_every_command_has_a_python_call(name):
     listed = Page(ROOT / "docs" / "python.md").inline_code
     commands = find_command([name])[0].commands
     assert {*commands} <= {code.split()[1] for code in listed if code.startswith(f"{name} ")}
+
+
+def _commands(words):
+    command, _ = find_command(words)
+    yield words, command
+    for name in getattr(command, "commands", ()):
+        yield from _commands([*words, name])
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_help_is_whole_sentences_that_need_no_other_file(name):
+    for words, command in _commands([name]):
+        shown = CliRunner().invoke(program(name), [*words[1:], "--help"], terminal_width=80).stdout
+        assert not re.search(r"[a-z,]\.\.\.$|docs/", shown, re.MULTILINE), words
+        for text in (command.help, *(getattr(p, "help", None) for p in command.params)):
+            assert re.search(r"[.\]]$", (text or "").strip()), (words, text)

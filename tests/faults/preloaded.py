@@ -20,7 +20,6 @@ for name in (
     "atag.etl.viewing",
     "atag.kg.store.bolt",
     "atag.kg.store.embedded",
-    "atag.kg.store.embedded",
     "atag.model.generate",
     "atag.model.presets",
     "atag.model.training.train",

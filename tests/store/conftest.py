@@ -7,7 +7,7 @@ import pytest
 
 from atag.etl.build import build
 from atag.workspace import Workspace
-from tests.stores import need
+from tests.browser import page as page
 
 REPORTS = [
     "Small left pleural effusion with adjacent atelectasis. No pneumothorax.",
@@ -58,23 +58,3 @@ def closed_port():
     with socket.socket() as holder:
         holder.bind(("127.0.0.1", 0))
         yield holder.getsockname()[1]
-
-
-@pytest.fixture
-def page():
-    """A tab of headless Chromium, with the `errors` of its scripts and the URLs it `fetched`."""
-    chromium = need("chromium", "the browser test")
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["background-networking", "component-update", "sync", "quic", "gpu"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=[f"--disable-{name}" for name in quiet]
-        )
-        page = browser.new_page(viewport={"width": 1400, "height": 850})
-        page.set_default_timeout(120_000)
-        page.errors, page.fetched = [], []
-        page.on("pageerror", lambda error: page.errors.append(error))
-        page.on("response", lambda response: page.fetched.append(response.url))
-        yield page
-        browser.close()

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,6 +30,11 @@ _CHECKSUM = b"\0atag-sha256:"
 
 
 def _dgl() -> ModuleType:
+    if sys.version_info >= (3, 12) and not find_spec("dgl"):
+        raise AtagError(
+            "DGL files need DGL 1.1.3, which has no build for Python 3.12 or later. Use Python "
+            "3.11, or the JSON format, which holds the same graph."
+        )
     os.environ.setdefault("DGLBACKEND", "pytorch")  # or DGL writes a settings file in the home
     return require("dgl", extra="dgl")
 

@@ -62,11 +62,9 @@ class EmbeddedStore(GraphStore):
     def flush(self) -> None:
         if not self._unwritten:
             return
-        from atag.kg.store.embedded import copy_with
-
         old = self._open()
         with self._new_file() as writer:
-            copy_with(self._unwritten, old, writer)
+            _copy_with(self._unwritten, old, writer)
         self._unwritten.clear()
 
     def close(self) -> None:
@@ -157,7 +155,7 @@ def _plain(value: Any) -> Any:
     return {key: _plain(item) for key, item in value.items()}
 
 
-def copy_with(parts: Sequence[Part], old: ladybug.Connection, new: ladybug.Connection) -> None:
+def _copy_with(parts: Sequence[Part], old: ladybug.Connection, new: ladybug.Connection) -> None:
     keys = {}
     for label in LABELS:
         table = _dump(old, statement("ladybug/dump_nodes", Label=label))
