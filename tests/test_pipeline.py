@@ -28,7 +28,8 @@ def test_build_train_generate_evaluate(each_store, tmp_path, run_command, quick_
 
     effusion = next(f for f in draft["findings"] if f["abnormality"] == "pleural effusion")
     assert 0 <= effusion["attributes"]["left"] <= effusion["probability"] <= 1
-    assert scores["classification"]["abnormalities"]["roc_auc"]["macro"] > 0.5
+    areas = scores["classification"]["abnormalities"]["roc_auc"]["labels"]
+    assert min(areas[large] for large in ("pleural effusion", "cardiomegaly", "pacemaker")) > 0.9
 
 
 @pytest.fixture(scope="module")

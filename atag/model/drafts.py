@@ -1,20 +1,22 @@
 """A written report with its evidence, as `atag generate --json` prints it."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, TypeVar
 
 from msgspec import Struct
 
+from atag.certainty import Certainty, Wording
 from atag.errors import AtagError
 from atag.kg.graph import Graph
-from atag.model.decoders.outputs import Predictions
+from atag.model.decoders.outputs import Predictions, section_text
 from atag.model.sensitivity import Sensitivity
 from atag.types import VIEWS, Section, View
 
 NOTICE = "A research draft, written by a model. It is not a diagnosis."
 
-Status = Literal["asserted", "denied"]
+Stance = Literal["asserted", "denied", "open"]
+"""What a sentence does with a finding. `open` is for one that is not excluded."""
 Result = TypeVar("Result")
 
 
@@ -25,6 +27,10 @@ class DraftFinding(Struct, frozen=True):
     reported: bool
     """Whether the report says that it is, or may be, there."""
     attributes: dict[str, float]
+    certainty: Certainty | None
+    """None if the report does not speak of it."""
+    peak: dict[View, tuple[float, float]]
+    """Where it is likeliest: x and y as fractions of each image, from the top left."""
 
 
 class SentenceEvidence(Struct, frozen=True):
@@ -33,7 +39,7 @@ class SentenceEvidence(Struct, frozen=True):
     abnormality: str
     concept: str
     """A RadLex id, or one that begins with `local:`."""
-    status: Status
+    status: Stance
     probability: float
     attention: dict[View, list[list[float]]]
     """Rows from the top, over the whole of each image."""
@@ -43,6 +49,8 @@ class DraftSentence(Struct, frozen=True):
     section: Section
     text: str
     findings: list[SentenceEvidence]
+    certainty: Certainty | None
+    """That of its surest finding. None if it has none."""
 
 
 class Draft(Struct, frozen=True):
@@ -54,10 +62,20 @@ class Draft(Struct, frozen=True):
     images: dict[View, str]
     """The file that was read for each view."""
     notes: list[str]
-    """Files that were repaired, or passed over for a clearer one."""
+    """Files that were repaired, or skipped for a clearer one."""
     refused: list[str]
     """Why files that were found with the study could not be used."""
+    unused: list[str] = []
+    """Why each other file that was given was not read."""
+    wording: Wording = "calibrated"
+    findings_text: str = ""
+    impression_text: str = ""
     notice: str = NOTICE
+
+    def __repr__(self) -> str:
+        """Without the id, the text or the files' names, which are patient data."""
+        reported = sum(finding.reported for finding in self.findings)
+        return f"<Draft of {len(self.sentences)} sentences, {reported} findings reported>"
 
     def __str__(self) -> str:
         sections: dict[str, list[str]] = {}
@@ -85,32 +103,74 @@ def as_text(named: object) -> str:
     return str(named).encode(errors="replace").decode()
 
 
-def findings_of(readings: Predictions, row: int, graph: Graph) -> list[DraftFinding]:
-    said = {column for sentence in readings.sentences[row] for column in sentence.asserts}
-    pairs = iter(readings.attributes[row].tolist())
+def make_draft(
+    predictions: Predictions,
+    row: int,
+    graph: Graph,
+    *,
+    id: str,
+    sensitivity: Sensitivity,
+    images: Mapping[View, object],
+    notes: Iterable[object] = (),
+    refused: Iterable[object] = (),
+    unused: Iterable[object] = (),
+) -> Draft:
+    """That of the study in `row`. `images` has the path of each view that was read."""
+    report = predictions.sentences[row]
+    return Draft(
+        id=as_text(id),
+        report=" ".join(sentence.text for sentence in report),
+        findings=findings_of(predictions, row, graph, images),
+        sentences=sentences_of(predictions, row, graph, images),
+        sensitivity=sensitivity,
+        images={view: as_text(path) for view, path in images.items()},
+        notes=[*map(as_text, notes)],
+        refused=[*map(as_text, refused)],
+        unused=[*map(as_text, unused)],
+        wording=predictions.wording,
+        findings_text=section_text(report, "findings"),
+        impression_text=section_text(report, "impression"),
+    )
+
+
+def findings_of(
+    predictions: Predictions, row: int, graph: Graph, views: Collection[View] = ()
+) -> list[DraftFinding]:
+    def peak(column: int) -> dict[View, tuple[float, float]]:
+        points = [] if predictions.peaks is None else predictions.peaks[row, :, column].tolist()
+        return {
+            view: (round(x, 4), round(y, 4))
+            for view, (x, y) in zip(VIEWS, points, strict=False)
+            if view in views and not math.isnan(x)
+        }
+
+    said = {column for sentence in predictions.sentences[row] for column in sentence.asserts}
+    pairs = iter(predictions.attributes[row].tolist())
     return [
         DraftFinding(
             abnormality=node.name,
             concept=node.concept,
-            probability=round(float(readings.abnormalities[row, column]), 6),
+            probability=round(float(predictions.abnormalities[row, column]), 6),
             reported=column in said,
             attributes={attribute.name: round(next(pairs), 6) for attribute in node.attributes},
+            certainty=predictions.certainties[row].get(node.name),
+            peak=peak(column),
         )
         for column, node in enumerate(graph.abnormalities)
     ]
 
 
 def sentences_of(
-    readings: Predictions, row: int, graph: Graph, views: Collection[View]
+    predictions: Predictions, row: int, graph: Graph, views: Collection[View]
 ) -> list[DraftSentence]:
-    def evidence(column: int, status: Status) -> SentenceEvidence:
+    def evidence(column: int, status: Stance) -> SentenceEvidence:
         node = graph.abnormalities[column]
         attention = {
             view: weights.astype(float).round(4).reshape(math.isqrt(len(weights)), -1).tolist()
-            for view, weights in zip(VIEWS, readings.attention[row, :, column], strict=True)
+            for view, weights in zip(VIEWS, predictions.attention[row, :, column], strict=True)
             if view in views and weights.max() > weights.min()  # some presets have no attention
         }
-        probability = round(float(readings.abnormalities[row, column]), 6)
+        probability = round(float(predictions.abnormalities[row, column]), 6)
         return SentenceEvidence(node.name, node.concept, status, probability, attention)
 
     return [
@@ -118,7 +178,9 @@ def sentences_of(
             sentence.section,
             sentence.text,
             [evidence(column, "asserted") for column in sentence.asserts]
-            + [evidence(column, "denied") for column in sentence.denies],
+            + [evidence(column, "denied") for column in sentence.denies]
+            + [evidence(column, "open") for column in sentence.leaves_open],
+            sentence.certainty,
         )
-        for sentence in readings.sentences[row]
+        for sentence in predictions.sentences[row]
     ]

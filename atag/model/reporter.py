@@ -4,6 +4,7 @@ import torch
 from msgspec import Struct
 from torch import Tensor, nn
 
+from atag.certainty import Wording
 from atag.errors import AtagError
 from atag.kg.graph import Graph
 from atag.kg.ontology.lexicon import Lexicon
@@ -79,7 +80,9 @@ class Reporter(nn.Module):
         return abnormalities, given * abnormalities[:, self.layout.pair_owner]
 
     @torch.inference_mode()
-    def predict(self, features: Tensor, sensitivity: float = 1.0) -> Predictions:
+    def predict(
+        self, features: Tensor, sensitivity: float = 1.0, wording: Wording = "calibrated"
+    ) -> Predictions:
         """`sensitivity` divides the odds at which an abnormality is planned."""
         if sensitivity != 1 and not self.plans:
             raise AtagError("Only a run of the preset `planned` has a sensitivity to change.")
@@ -93,7 +96,9 @@ class Reporter(nn.Module):
             abnormalities.cpu().numpy(),
             attributes.cpu().numpy(),
             embedding.attention.cpu().numpy(),
-            None if planned is None else planned.cpu().numpy(),
+            wording,
+            [self.writer.certainties(report) for report in sentences],
+            planned=None if planned is None else planned.cpu().numpy(),
         )
 
     def _make_writer(self) -> Writer:

@@ -14,10 +14,10 @@ from atag.model.decoders.base import DecoderSpec
 from atag.model.decoders.tokenizer import Tokenizer
 from atag.model.encoders.graph_index import GraphIndex
 from atag.model.encoders.heads import Calibration, best_threshold
-from atag.model.planned.brief import SentencePlan
-from atag.model.planned.outline import Outliner
-from atag.model.planned.phrasing import CandidateFilter
-from atag.model.planned.plan import Planned, Planner
+from atag.model.planned.candidates import CandidateFilter
+from atag.model.planned.document_plan import DocumentPlanner
+from atag.model.planned.plan import PlannedFinding, Planner
+from atag.model.planned.sentence_plan import SentencePlan
 from atag.model.planned.style import learn_style
 from atag.model.planned.targets import TargetReader
 from atag.model.planned.writer import PlannedWriter
@@ -79,7 +79,7 @@ def test_only_what_an_image_can_justify_is_learned(sentence, learned):
 
 def test_a_finding_is_also_learned_with_less_detail():
     (target,) = READER.targets("There is a small opacity in the left base.", "")
-    plainer = {other.text: other.brief.attributes for other in READER.plainer(target)}
+    plainer = {other.text: other.plan.attributes for other in READER.plainer(target)}
     assert plainer["there is an opacity"] == ()
     assert plainer["there is an opacity in the base"] == ("base",)
 
@@ -124,10 +124,10 @@ def test_opposites_are_never_both_planned():
 )
 def test_the_normal_sentences_make_way_for_a_finding(name, unsaid):
     def normal(*plan):
-        briefs = Outliner(STYLE, LEXICON).outline(plan)
-        return {item for brief in briefs for item in brief.denies + brief.clears}
+        plans = DocumentPlanner(STYLE, LEXICON).sentence_plans(plan)
+        return {item for plan in plans for item in plan.denies + plan.clears}
 
-    assert normal() - normal(Planned(name)) == unsaid
+    assert normal() - normal(PlannedFinding(name)) == unsaid
 
 
 @pytest.mark.parametrize(
@@ -144,8 +144,8 @@ def test_a_candidate_stands_only_if_it_reads_well_and_adds_nothing(candidate, wr
     seen = "There is a nodule. There are nodules. There is a left nodule."
     seen += " There is a nodule and no effusion."
     reports = [list(READER.targets(seen, ""))]
-    phrasing = CandidateFilter(learn_style(reports, reports, 1), LEXICON, Extractor(LEXICON))
-    assert phrasing.choose(SentencePlan("findings", ("nodule",)), [candidate]) == written
+    candidates = CandidateFilter(learn_style(reports, reports, 1), LEXICON, Extractor(LEXICON))
+    assert candidates.choose(SentencePlan("findings", ("nodule",)), [candidate]) == written
 
 
 def test_of_zhangs_nodes_only_those_with_one_meaning_are_planned():
@@ -159,14 +159,14 @@ def test_of_zhangs_nodes_only_those_with_one_meaning_are_planned():
 
 def test_even_an_untrained_decoder_says_its_plan_and_nothing_else():
     torch.manual_seed(0)
-    vocabulary = Tokenizer.learn((target.text for target in TAUGHT), min_count=1)
-    setup = DecoderSpec(
-        DecoderConfig(width=8, heads=1, layers=1), GraphIndex(GRAPH), 1, 8, len(vocabulary)
+    tokenizer = Tokenizer.learn((target.text for target in TAUGHT), min_count=1)
+    spec = DecoderSpec(
+        DecoderConfig(width=8, heads=1, layers=1), GraphIndex(GRAPH), 1, 8, len(tokenizer)
     )
-    writer = PlannedWriter(GRAPH, LEXICON, setup, vocabulary, STYLE, SearchConfig()).eval()
-    writer.decoder.lexis.fill_(1)
+    writer = PlannedWriter(GRAPH, LEXICON, spec, tokenizer, STYLE, SearchConfig()).eval()
+    writer.decoder.allowed_tokens.fill_(1)
     probabilities = torch.rand(200, 5)
-    attributes = torch.rand(200, 7) * probabilities[:, setup.layout.pair_owner]
+    attributes = torch.rand(200, 7) * probabilities[:, spec.layout.pair_owner]
 
     reports, chosen = writer.write(None, probabilities, attributes, 1.0)
 
@@ -178,7 +178,7 @@ def test_even_an_untrained_decoder_says_its_plan_and_nothing_else():
         text = " ".join(sentence.text for sentence in report)
         findings = extractor.findings(text)
         said = {
-            Planned(f.abnormality, tuple(sorted(b.name for b in f.attributes)))
+            PlannedFinding(f.abnormality, tuple(sorted(b.name for b in f.attributes)))
             for f in findings
             if f.status != "absent"
         }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from atag.certainty import Certainty
 from atag.extract.extractor import Extractor
 from atag.kg.graph import Graph
 from atag.kg.membership import node_columns
@@ -30,7 +31,7 @@ class Writer(nn.Module):
     def __init__(self, graph: Graph, lexicon: Lexicon) -> None:
         super().__init__()
         self.extractor = Extractor(lexicon)
-        self._columns = node_columns(graph, lexicon)
+        self._names, self._columns = graph.names, node_columns(graph, lexicon)
         self.sentence = lru_cache(1 << 14)(self._sentence)
 
     def write(
@@ -38,6 +39,10 @@ class Writer(nn.Module):
     ) -> Written:
         """`abnormalities` and `attributes` are calibrated probabilities."""
         return Written([[] for _ in abnormalities])
+
+    def certainties(self, report: list[Sentence]) -> dict[str, Certainty]:
+        denied: dict[str, Certainty] = {self._names[c]: "denied" for s in report for c in s.denies}
+        return denied | {self._names[c]: "stated" for s in report for c in s.asserts}
 
     def _sentence(self, section: Section, text: str) -> Sentence:
         """With the graph's nodes that the extractor finds in it."""
@@ -55,12 +60,12 @@ class FreeWriter(Writer):
         graph: Graph,
         lexicon: Lexicon,
         decoder: Decoder,
-        vocabulary: Tokenizer,
+        tokenizer: Tokenizer,
         max_tokens: int,
         search: SearchConfig,
     ) -> None:
         super().__init__(graph, lexicon)
-        self.decoder, self.vocabulary = decoder, vocabulary
+        self.decoder, self.tokenizer = decoder, tokenizer
         self.max_tokens, self._search = max_tokens, search
 
     def write(
@@ -68,5 +73,5 @@ class FreeWriter(Writer):
     ) -> Written:
         state = self.decoder.start(embedding)
         found = beam_search(self.decoder, state, len(abnormalities), self.max_tokens, self._search)
-        reports = (self.vocabulary.decode(beams[0]) for beams in found)
+        reports = (self.tokenizer.decode(beams[0]) for beams in found)
         return Written([[self.sentence(*sentence) for sentence in report] for report in reports])

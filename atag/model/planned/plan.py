@@ -10,13 +10,13 @@ from atag.extract.chexpert import observation_of
 from atag.kg.graph import ZHANG, Abnormality, Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.encoders.heads import Calibration, best_threshold
-from atag.model.planned.brief import WORDING
+from atag.model.planned.sentence_plan import WORDING
 
 SURE = {"side": 0.7, "size": 0.6, "place": 0.4}
 """How likely an attribute must be, given its abnormality. For other types, likelier than not."""
 
 
-class Planned(NamedTuple):
+class PlannedFinding(NamedTuple):
     name: str
     attributes: tuple[str, ...] = ()
 
@@ -76,7 +76,7 @@ class Planner(nn.Module):
 
     def describe(
         self, chosen: list[bool], probabilities: list[float], attributes: list[float]
-    ) -> list[Planned]:
+    ) -> list[PlannedFinding]:
         """One study's plan, the likeliest finding first. `attributes` go by `graph.pairs`."""
         plan, first = [], 0
         for name, node, is_chosen, likelihood in zip(
@@ -85,7 +85,7 @@ class Planner(nn.Module):
             if is_chosen:
                 joint = attributes[first : first + len(node.attributes)]
                 given = [value / max(likelihood, 1e-9) for value in joint]
-                plan.append((-likelihood, Planned(name, _sure_attributes(node, given))))
+                plan.append((-likelihood, PlannedFinding(name, _sure_attributes(node, given))))
             first += len(node.attributes)
         return [finding for _, finding in sorted(plan)]
 

@@ -9,7 +9,7 @@ from atag.extract.extractor import Extractor
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import normal_phrase, plurals
 from atag.model.decoders.tokenizer import is_justified, words
-from atag.model.planned.brief import WORDING, SentencePlan, brief_of, sites_named
+from atag.model.planned.sentence_plan import WORDING, SentencePlan, read_plan, sites_named
 from atag.types import SECTIONS, Section
 
 MAX_WORDS = 20
@@ -26,7 +26,7 @@ _JOINING = {",", "and", "or", "to", "than"}
 
 
 class Target(NamedTuple):
-    brief: SentencePlan
+    plan: SentencePlan
     text: str
     """Words in lower case, with a space between each two."""
     place: float
@@ -44,7 +44,7 @@ class TargetReader:
             for term, concepts in lexicon.terms.items()
             if concepts and all(concept in lexicon.attributes for concept in concepts)
         }
-        self._brief = lru_cache(1 << 16)(self._read)
+        self._plan = lru_cache(1 << 16)(self._read)
 
     def targets(self, findings: str, impression: str) -> Iterator[Target]:
         for section, text in zip(SECTIONS, (findings, impression), strict=True):
@@ -52,14 +52,14 @@ class TargetReader:
             for number, sentence in enumerate(sentences):
                 whole, place = _IN_PASSING.sub("", sentence), (number + 0.5) / len(sentences)
                 first = _SECOND_CLAUSE.sub("", whole)
-                if (brief := self._brief(first, section)) and brief.asserts:
-                    yield Target(brief, first, place)
-                elif (brief := self._brief(whole, section)) and not brief.asserts:
-                    yield Target(brief, whole, place)
+                if (plan := self._plan(first, section)) and plan.asserts:
+                    yield Target(plan, first, place)
+                elif (plan := self._plan(whole, section)) and not plan.asserts:
+                    yield Target(plan, whole, place)
 
     def plainer(self, target: Target) -> Iterator[Target]:
         """A finding's sentence with less detail. Radiologists give more than a plan is sure of."""
-        if len(target.brief.asserts) != 1:
+        if len(target.plan.asserts) != 1:
             return
         texts = {
             self._without(kinds, text)
@@ -67,9 +67,9 @@ class TargetReader:
             for kinds in ("", "side", "size pattern change", "side size pattern change")
         }
         for text in sorted(texts - {target.text}):
-            brief = self._brief(text, target.brief.section)
-            if brief and brief.asserts == target.brief.asserts:
-                yield Target(brief, text, target.place)
+            plan = self._plan(text, target.plan.section)
+            if plan and plan.asserts == target.plan.asserts:
+                yield Target(plan, text, target.place)
 
     def _without(self, kinds: str, text: str) -> str:
         """Drops the adjectives of these attribute types, except from lists of them."""
@@ -89,4 +89,4 @@ class TargetReader:
         is_plain = all(part in self._known or sites_named(part) for part in parts)
         if not is_plain or len(text.split()) > MAX_WORDS or not is_justified(text):
             return None
-        return brief_of(text, section, self._extractor)
+        return read_plan(text, section, self._extractor)

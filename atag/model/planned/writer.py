@@ -1,4 +1,4 @@
-"""Writes a report sentence by sentence, and keeps only sentences that say exactly their brief."""
+"""Writes a report sentence by sentence, and keeps only sentences that say exactly their plan."""
 
 from msgspec import structs
 from torch import Tensor
@@ -12,11 +12,11 @@ from atag.model.decoders.outputs import Sentence
 from atag.model.decoders.tokenizer import Tokenizer
 from atag.model.decoders.writer import Writer, Written
 from atag.model.encoders.graph import Embedding
-from atag.model.planned.brief import SentencePlan
-from atag.model.planned.decoder import BriefDecoder
-from atag.model.planned.outline import Outliner
-from atag.model.planned.phrasing import CandidateFilter
+from atag.model.planned.candidates import CandidateFilter
+from atag.model.planned.decoder import SentenceDecoder
+from atag.model.planned.document_plan import DocumentPlanner
 from atag.model.planned.plan import Planner
+from atag.model.planned.sentence_plan import SentencePlan
 from atag.model.planned.style import Style
 from atag.model.planned.targets import MAX_WORDS
 
@@ -29,45 +29,43 @@ class PlannedWriter(Writer):
         self,
         graph: Graph,
         lexicon: Lexicon,
-        setup: DecoderSpec,
-        vocabulary: Tokenizer,
+        spec: DecoderSpec,
+        tokenizer: Tokenizer,
         style: Style,
         search: SearchConfig,
     ) -> None:
         super().__init__(graph, lexicon)
-        self.vocabulary, self._search = vocabulary, search
+        self.tokenizer, self._search = tokenizer, search
         self.planner = Planner(graph, lexicon)
-        self._phrasing = CandidateFilter(style, lexicon, self.extractor)
-        self._outliner = Outliner(style, lexicon)
-        sized = structs.replace(setup.config, max_tokens=MAX_WORDS + 1)
-        self.decoder = BriefDecoder(structs.replace(setup, config=sized), style.terms)
-        self._texts: dict[SentencePlan, str | None] = {}  # a brief always gets the same sentence
+        self._filter = CandidateFilter(style, lexicon, self.extractor)
+        self._documents = DocumentPlanner(style, lexicon)
+        sized = structs.replace(spec.config, max_tokens=MAX_WORDS + 1)
+        self.decoder = SentenceDecoder(structs.replace(spec, config=sized), style.terms)
+        self._texts: dict[SentencePlan, str | None] = {}  # a plan always gets the same sentence
 
     def write(
         self, embedding: Embedding, abnormalities: Tensor, attributes: Tensor, sensitivity: float
     ) -> Written:
         chosen = self.planner.choose(abnormalities, sensitivity)
         studies = zip(chosen.tolist(), abnormalities.tolist(), attributes.tolist(), strict=True)
-        outlines = [self._outliner.outline(self.planner.describe(*study)) for study in studies]
-        self._draft({brief for outline in outlines for brief in outline})
+        documents = [
+            self._documents.sentence_plans(self.planner.describe(*study)) for study in studies
+        ]
+        self._draft({plan for document in documents for plan in document})
         sentences = [
-            [
-                self.sentence(brief.section, text)
-                for brief in outline
-                if (text := self._texts[brief])
-            ]
-            for outline in outlines
+            [self.sentence(plan.section, text) for plan in document if (text := self._texts[plan])]
+            for document in documents
         ]
         return Written([report or [_NOTHING_TO_SAY] for report in sentences], chosen)
 
-    def _draft(self, briefs: set[SentencePlan]) -> None:
-        new = sorted(briefs - self._texts.keys())
-        known = [brief for brief in new if self.decoder.knows(brief)]
+    def _draft(self, plans: set[SentencePlan]) -> None:
+        new = sorted(plans - self._texts.keys())
+        known = [plan for plan in new if self.decoder.knows(plan)]
         found: dict[SentencePlan, list[list[int]]] = {}
         if known:
             state = self.decoder.start_writing(known)
             texts = beam_search(self.decoder, state, len(known), MAX_WORDS + 1, self._search)
             found = dict(zip(known, texts, strict=True))
-        for brief in new:
-            drafts = [self.vocabulary.sentence(tokens) for tokens in found.get(brief, ())]
-            self._texts[brief] = self._phrasing.choose(brief, drafts)
+        for plan in new:
+            drafts = [self.tokenizer.sentence(tokens) for tokens in found.get(plan, ())]
+            self._texts[plan] = self._filter.choose(plan, drafts)

@@ -1,4 +1,4 @@
-"""The phase in which a decoder learns to write: whole reports, or sentences from their briefs."""
+"""The phase in which a decoder learns to write: whole reports, or sentences from their plans."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from atag.model.data.dataset import CachedStudies
 from atag.model.decoders.base import Decoder, State
 from atag.model.decoders.tokenizer import PAD, UNKNOWN
 from atag.model.decoders.writer import FreeWriter
-from atag.model.planned.brief import SentencePlan
+from atag.model.planned.sentence_plan import SentencePlan
 from atag.model.planned.targets import Target
 from atag.model.planned.writer import PlannedWriter
 from atag.model.reporter import Reporter
@@ -47,7 +47,7 @@ class _DecoderPhase(Phase):
             total, tokens = total + losses.sum().item(), tokens + int(losses.count_nonzero())
         return -total / max(tokens, 1)
 
-    def teach(self, texts: Iterable[list[int]], state: State) -> Tensor:
+    def teacher_forcing_loss(self, texts: Iterable[list[int]], state: State) -> Tensor:
         tokens = pad_sequence([torch.tensor(text) for text in texts], True, PAD).to(
             self.model.device
         )
@@ -65,7 +65,7 @@ class ReportPhase(_DecoderPhase):
         super().__init__(model, model.config.decoder_schedule)
         # With the visual features, views go on being hidden, so the decoder learns to do with one.
         self.visual, self.decoder, self.inputs = model.visual, writer.decoder, studies.features
-        self.vocabulary, self.max_tokens = writer.vocabulary, writer.max_tokens
+        self.tokenizer, self.max_tokens = writer.tokenizer, writer.max_tokens
         self.sections = studies.snapshot.studies.select("findings", "impression")
         self.lengths = torch.tensor(studies.snapshot.reports.str.len_chars().to_list())
         self.training_rows = studies.rows("train", self.lengths > 0)
@@ -74,9 +74,9 @@ class ReportPhase(_DecoderPhase):
     def token_losses(self, rows: Tensor, inputs: Tensor) -> Tensor:
         with torch.set_grad_enabled(inputs.requires_grad):
             embedding = self.model.encode(inputs)
-        texts = (self.vocabulary.encode(*self.sections.row(row)) for row in rows.tolist())
+        texts = (self.tokenizer.encode(*self.sections.row(row)) for row in rows.tolist())
         cut = (text[: self.max_tokens + 1] for text in texts)
-        return self.teach(cut, self.decoder.start(embedding))
+        return self.teacher_forcing_loss(cut, self.decoder.start(embedding))
 
 
 class SentencePhase(_DecoderPhase):
@@ -93,15 +93,15 @@ class SentencePhase(_DecoderPhase):
     ) -> None:
         super().__init__(model, model.config.decoder_schedule)
         self.decoder = decoder = writer.decoder
-        encode = writer.vocabulary.encode_sentence
+        encode = writer.tokenizer.encode_sentence
 
         def usable(targets: Iterable[Target]) -> Counter[tuple[SentencePlan, str]]:
-            counts = Counter((target.brief, target.text) for target in targets)
+            counts = Counter((target.plan, target.text) for target in targets)
             return Counter(
                 {
-                    (brief, text): count
-                    for (brief, text), count in counts.items()
-                    if decoder.knows(brief) and UNKNOWN not in encode(text)
+                    (plan, text): count
+                    for (plan, text), count in counts.items()
+                    if decoder.knows(plan) and UNKNOWN not in encode(text)
                 }
             )
 
@@ -111,18 +111,20 @@ class SentencePhase(_DecoderPhase):
                 "No training report has a plain English sentence about the chest to learn from."
             )
         verbs = set(encode("a an is are")[1:-1])
-        for brief, text in taught:
-            decoder.admit(brief, encode(text), verbs)
+        for plan, text in taught:
+            decoder.allow_tokens(plan, encode(text), verbs)
         examples = [*taught.items(), *(asked or taught).items()]
-        briefs = [brief for (brief, _), _ in examples]
+        plans = [plan for (plan, _), _ in examples]
         self.texts = [encode(text) for (_, text), _ in examples]
         self.weights = torch.tensor([count**0.5 for _, count in examples], device=model.device)
         self.lengths = torch.tensor([len(text) for text in self.texts])
         rows = torch.arange(len(examples))
         self.training_rows, self.validation_rows = rows[: len(taught)], rows[len(taught) :]
-        self.inputs = lambda rows: decoder.flags([briefs[row] for row in rows.tolist()])
+        self.inputs = lambda rows: decoder.flags([plans[row] for row in rows.tolist()])
         self._start = decoder.start_from
 
     def token_losses(self, rows: Tensor, inputs: Tensor) -> Tensor:
-        losses = self.teach((self.texts[row] for row in rows.tolist()), self._start(inputs))
+        losses = self.teacher_forcing_loss(
+            (self.texts[row] for row in rows.tolist()), self._start(inputs)
+        )
         return losses * self.weights[rows, None]

@@ -1,4 +1,4 @@
-"""What one sentence says, in the lexicon's names. The decoder is given a brief, and held to it."""
+"""What one sentence says, in the lexicon's names. The decoder is given a plan, and held to it."""
 
 import re
 import tomllib
@@ -37,7 +37,7 @@ class SentencePlan(Struct, frozen=True, order=True, omit_defaults=True):
         return [f"{role} {name}" for role, names in roles.items() for name in names]
 
 
-def brief_of(sentence: str, section: Section, extractor: Extractor) -> SentencePlan | None:
+def read_plan(sentence: str, section: Section, extractor: Extractor) -> SentencePlan | None:
     """None for a sentence that doubts a finding, or says nothing about the chest."""
     findings = extractor.findings(sentence)
     if any(finding.status == "uncertain" for finding in findings):

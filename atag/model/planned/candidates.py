@@ -7,8 +7,8 @@ from atag.extract.extractor import Extractor
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import plurals
 from atag.model.decoders.tokenizer import is_justified, words
-from atag.model.planned.brief import WORDING, SentencePlan, brief_of, sites_named
-from atag.model.planned.style import Style, triples_of
+from atag.model.planned.sentence_plan import WORDING, SentencePlan, read_plan, sites_named
+from atag.model.planned.style import Style, trigrams_of
 
 USUAL_SHARE = 0.05
 _MAY_RECUR = {"the", "of", "is", "are", "in", "and", "or", "no", "normal", ",", "."}
@@ -17,39 +17,39 @@ _ACRONYM = re.compile(rf"\b(?:{WORDING['acronyms']})\b", re.IGNORECASE)
 
 class CandidateFilter:
     def __init__(self, style: Style, lexicon: Lexicon, extractor: Extractor) -> None:
-        self._triples, self._lexicon, self._extractor = style.triples, lexicon, extractor
+        self._trigrams, self._lexicon, self._extractor = style.trigrams, lexicon, extractor
         self._ids = lexicon.ids_by_name()
 
-    def choose(self, brief: SentencePlan, candidates: Iterable[str]) -> str | None:
+    def choose(self, plan: SentencePlan, candidates: Iterable[str]) -> str | None:
         """The first sound candidate, or else the lexicon's own names. A normal sentence can go."""
-        sound = [text for text in candidates if self._reads_well(text, brief)]
-        if not brief.asserts:
+        sound = [text for text in candidates if self._reads_well(text, plan)]
+        if not plan.asserts:
             sound.sort(key=self._usualness, reverse=True)
-        for text in (*sound, *self._plainly(brief, brief.attributes)):
-            if is_justified(text) and brief_of(text, brief.section, self._extractor) == brief:
+        for text in (*sound, *self._plainly(plan, plan.attributes)):
+            if is_justified(text) and read_plan(text, plan.section, self._extractor) == plan:
                 return _ACRONYM.sub(lambda found: found[0].upper(), text)
-        return next(self._plainly(brief, ()), None)
+        return next(self._plainly(plan, ()), None)
 
     def _usualness(self, text: str) -> float:
         """Normal sentences are many and alike, so the one with the commonest wording wins."""
-        triples = sorted(triples_of(words(text)[:-1]))
-        return sum(self._triples[triple] - USUAL_SHARE for triple in triples)
+        trigrams = sorted(trigrams_of(words(text)[:-1]))
+        return sum(self._trigrams[trigram] - USUAL_SHARE for trigram in trigrams)
 
-    def _reads_well(self, text: str, brief: SentencePlan) -> bool:
+    def _reads_well(self, text: str, plan: SentencePlan) -> bool:
         said = words(text)
         things = [self._lexicon.terms.get(word, word) for word in said if word not in _MAY_RECUR]
-        is_fluent = len(set(things)) == len(things) and self._triples.keys() >= triples_of(
+        is_fluent = len(set(things)) == len(things) and self._trigrams.keys() >= trigrams_of(
             said[:-1]
         )
-        return is_fluent and not any(self._adds_detail(word, brief) for word in said)
+        return is_fluent and not any(self._adds_detail(word, plan) for word in said)
 
-    def _adds_detail(self, word: str, brief: SentencePlan) -> bool:
+    def _adds_detail(self, word: str, plan: SentencePlan) -> bool:
         """A place or a number that a reader would tie to the finding, unlike the extractor."""
-        if not brief.asserts or word in " ".join(brief.asserts + brief.attributes).split():
+        if not plan.asserts or word in " ".join(plan.asserts + plan.attributes).split():
             return False
-        lexicon, (name,) = self._lexicon, brief.asserts
+        lexicon, (name,) = self._lexicon, plan.asserts
         if word in plurals(name.split()[-1]) and word not in WORDING["uncounted"].split():
-            return not {"multiple", "scattered", "bilateral"} & set(brief.attributes)
+            return not {"multiple", "scattered", "bilateral"} & set(plan.attributes)
         if word in WORDING["levels"].split():
             return True
         places = {
@@ -57,20 +57,20 @@ class CandidateFilter:
             for concept in lexicon.terms.get(word, ())
             if lexicon.attributes.get(concept) in ("side", "place")
         }
-        own_sites = {lexicon.site(self._ids[name]), *sites_named(" ".join(brief.attributes))}
+        own_sites = {lexicon.site(self._ids[name]), *sites_named(" ".join(plan.attributes))}
         return (
             bool(places)
-            and places.isdisjoint(brief.attributes)
+            and places.isdisjoint(plan.attributes)
             and own_sites.isdisjoint(sites_named(word))
         )
 
-    def _plainly(self, brief: SentencePlan, attributes: Iterable[str]) -> Iterator[str]:
+    def _plainly(self, plan: SentencePlan, attributes: Iterable[str]) -> Iterator[str]:
         typed = {self._lexicon.attributes.get(self._ids.get(b, "")): b for b in attributes}
         place = [
             typed.pop(kind) for kind in ("side", "place") if "place" in typed and kind in typed
         ]
         before = [typed[kind] for kind in ("size", "change", "pattern", "side") if kind in typed]
-        for name in brief.asserts:
+        for name in plan.asserts:
             finding = " ".join([*before, name])
-            finding = finding[0].upper() + finding[1:] + " noted" * (brief.section == "findings")
+            finding = finding[0].upper() + finding[1:] + " noted" * (plan.section == "findings")
             yield f"{finding} in the {' '.join(place)}." if place else f"{finding}."

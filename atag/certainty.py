@@ -1,0 +1,21 @@
+"""How sure a draft says it is of each finding."""
+
+from typing import Literal, get_args
+
+Wording = Literal["calibrated", "plain"]
+"""`calibrated` hedges, and denies only what the model can rule out. `plain` is the papers' style:
+every finding is stated flatly, and normal sentences are routine."""
+WORDINGS: tuple[Wording, ...] = get_args(Wording)
+
+Grade = Literal["stated", "probable", "possible"]
+"""Of a finding that the text says is, or may be, there. The surest comes first."""
+GRADES: tuple[Grade, ...] = get_args(Grade)
+
+Certainty = Literal[Grade, "not excluded", "denied", "not assessed"]
+
+CLAIMS: dict[Grade, tuple[float, float]] = {
+    "stated": (0.7, 1.0),
+    "probable": (0.5, 0.7),
+    "possible": (0.15, 0.5),
+}
+"""How often a finding of each grade should be true."""
