@@ -11,6 +11,7 @@ from atag.types import View
 
 MAX_PIXELS = 64_000_000  # a large detector has 18 million
 MAX_BYTES = 256 << 20
+TOO_LARGE = f"has too many pixels; the limit is {MAX_PIXELS:,}. Shrink it."
 SWATCH = (48, 48)
 
 
@@ -26,7 +27,7 @@ class Picture:
     """A sample of its pixels in YCbCr, if the file has colours."""
     view: View | None = None
     other_subject: str | None = None
-    """What the header says it is, where that is no chest radiograph."""
+    """What the header says it is, where that is not a chest radiograph."""
 
     @classmethod
     def of(cls, image: Image.Image, side: int) -> "Picture":
@@ -60,7 +61,7 @@ class Picture:
 
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise ImageError(f"has {width * height:,} pixels; the limit is {MAX_PIXELS:,}. Shrink it.")
+        raise ImageError(TOO_LARGE)
 
 
 def _shrink(image: Image.Image, side: int) -> Image.Image:

@@ -1,13 +1,10 @@
 """A DICOM image as a viewer would show it. No identifying element is ever read here."""
 
 import io
-import logging
-import warnings
 import zlib
 from dataclasses import replace
 from typing import IO, Any
 
-import imagecodecs
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
@@ -17,10 +14,9 @@ from pydicom.encaps import get_frame
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.pixels import processing
 from pydicom.pixels.utils import pixel_array
-from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from atag.images.decoded import MAX_BYTES, ImageError, Picture, check_size
-from atag.images.jpeg import decode_jpeg, decode_jpeg_2000
+from atag.images.jpeg import decode_jpeg, decode_jpeg_2000, decode_whole
 from atag.types import parse_view
 
 _OTHER_MODALITIES = {
@@ -47,7 +43,9 @@ def dicom_picture(dicom: Dataset, side: int) -> Picture:
     check_size(dicom.Columns, dicom.Rows)
     subject = _other_subject(dicom)
     if int(dicom.get("NumberOfFrames") or 1) > 1:
-        raise ImageError(f"is no chest radiograph: it is {subject or 'a series'} of many frames.")
+        raise ImageError(
+            f"is not a chest radiograph: it is {subject or 'a series'} of many frames."
+        )
     picture = Picture.of_samples(_samples(dicom, side), side)
     if dicom.PhotometricInterpretation.startswith("MONOCHROME"):
         picture = Picture(Image.fromarray(_displayed(np.asarray(picture.greys), dicom)))
@@ -69,7 +67,7 @@ def _samples(dicom: Dataset, side: int) -> NDArray[Any]:
     """The stored values, or RGB. Unsigned greys may come at a lower resolution."""
     syntax = dicom.file_meta.TransferSyntaxUID
     signed = dicom.get("PixelRepresentation") == 1
-    if syntax in uid.UncompressedTransferSyntaxes:
+    if syntax in (*uid.UncompressedTransferSyntaxes, uid.RLELossless):
         samples = pixel_array(dicom, index=0)
     else:
         samples = _decompress(dicom, None if signed else side)
@@ -84,30 +82,14 @@ def _samples(dicom: Dataset, side: int) -> NDArray[Any]:
 def _decompress(dicom: Dataset, side: int | None) -> NDArray[Any]:
     """pydicom's own plug-ins always decode at full size, and the one for JPEG Lossless is GPL."""
     syntax = dicom.file_meta.TransferSyntaxUID
+    frame = get_frame(dicom.PixelData, 0, number_of_frames=1)
     if syntax in uid.JPEG2000TransferSyntaxes:
-        return decode_jpeg_2000(_frame(dicom), side)
-    if syntax in (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes):
-        return decode_jpeg(_frame(dicom), side or dicom.Rows)
-    if syntax == uid.RLELossless:
-        return _decode_rle(dicom)
+        return decode_jpeg_2000(frame, side)
+    if syntax in uid.JPEGTransferSyntaxes:
+        return decode_jpeg(frame, side or dicom.Rows)
+    if syntax in uid.JPEGLSTransferSyntaxes:
+        return decode_whole(frame, "jpegls")
     raise ImageError("is compressed in a way that is not read. Export it uncompressed.")
-
-
-def _frame(dicom: Dataset) -> bytes:
-    return get_frame(dicom.PixelData, 0, number_of_frames=1)
-
-
-def _decode_rle(dicom: Dataset) -> NDArray[Any]:
-    if (dicom.SamplesPerPixel, dicom.BitsAllocated) not in ((1, 8), (1, 16), (3, 8), (3, 16)):
-        raise ValueError("not a picture's samples")
-    shape = dicom.SamplesPerPixel, dicom.Rows, dicom.Columns
-    kind = np.dtype(f"u{dicom.BitsAllocated // 8}")
-    size = kind.itemsize * int(np.prod(shape))
-    planes = np.frombuffer(imagecodecs.dicomrle_decode(_frame(dicom), kind, out=size), kind)
-    samples = np.moveaxis(planes.reshape(shape), 0, -1)
-    if dicom.PhotometricInterpretation == "YBR_FULL":
-        return processing.convert_color_space(samples, "YBR_FULL", "RGB")
-    return samples if dicom.SamplesPerPixel > 1 else samples[..., 0]
 
 
 def _displayed(stored: NDArray[np.float32], dicom: Dataset) -> NDArray[np.float32]:
@@ -152,32 +134,28 @@ class _Metered(io.BytesIO):
         return super().read(size)
 
 
-def parse_dicom(content: bytes, *, header_only: bool = False) -> pydicom.Dataset:
+def parse_dicom(content: bytes, *, header_only: bool = False) -> Dataset:
     """With or without a file header. `file_meta` always has a transfer syntax."""
-    # pydicom quotes the values that it finds fault with, and those can be names or ids.
-    warnings.filterwarnings("ignore", module="pydicom")
-    logging.getLogger("pydicom").propagate = False
-
     stream = _Metered(content)
     read_preamble(stream, force=True)
     meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
-    if meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
+    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
         stream = _inflated(stream)
     stream.seek(0)
     dataset = pydicom.dcmread(stream, stop_before_pixels=header_only, force=True)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         dataset.file_meta.TransferSyntaxUID = {
-            (True, True): pydicom.uid.ImplicitVRLittleEndian,
-            (False, True): pydicom.uid.ExplicitVRLittleEndian,
-            (False, False): pydicom.uid.ExplicitVRBigEndian,
+            (True, True): uid.ImplicitVRLittleEndian,
+            (False, True): uid.ExplicitVRLittleEndian,
+            (False, False): uid.ExplicitVRBigEndian,
         }[dataset.original_encoding]  # type: ignore[index]
     return dataset
 
 
-def is_image(header: pydicom.Dataset) -> bool:
+def is_image(header: Dataset) -> bool:
     """False only for what says that it is something else, such as a DICOMDIR or a report."""
     kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
-    known = isinstance(kind, pydicom.uid.UID) and kind.type == "SOP Class"
+    known = isinstance(kind, uid.UID) and kind.type == "SOP Class"
     return "Rows" in header or not known or "Image" in kind.name
 
 

@@ -2,30 +2,35 @@
 
 import io
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from PIL import Image, ImageOps
 
 from atag.errors import AtagError
-from atag.images.decoded import MAX_BYTES, MAX_PIXELS, ImageError, Picture, check_size
-from atag.images.jpeg import JPEG, JpegFrame, decode_jpeg
+from atag.images.decoded import MAX_BYTES, TOO_LARGE, ImageError, Picture, check_size
+from atag.images.jpeg import decode_whole, is_ordinary
 
 Format = Literal["PNG", "JPEG", "TIFF", "DICOM"]
 HEAD_BYTES = 132
 DICOM_HEADER_BYTES = 1 << 20
 
+_JPEG_LS = b"\xff\xf7\0"  # the start of its frame header
+_IGNORE_DECODERS = ("ignore", None, Warning, re.compile(r"(pydicom|PIL)\b"), 0)
+_DECODER_LOGGERS = ("pydicom", "pydicom.pixels.decoders.base", "PIL.TiffImagePlugin")
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, repr=False)
 class Upload:
     """A file that is held in memory."""
 
     name: str
-    content: bytes = field(repr=False)
+    content: bytes
 
     def __str__(self) -> str:
         return self.name
@@ -54,7 +59,7 @@ def format_of(head: bytes) -> Format | None:
     """From a file's first `HEAD_BYTES`."""
     if head[128:132] == b"DICM":
         return "DICOM"
-    if head.startswith(JPEG):
+    if head.startswith(b"\xff\xd8\xff"):
         return "JPEG"
     if head.startswith(b"\x89PNG"):
         return "PNG"
@@ -65,10 +70,33 @@ def format_of(head: bytes) -> Format | None:
 
 
 @contextmanager
+def _silenced_decoders() -> Iterator[None]:
+    """pydicom quotes the values that it finds fault with, and those can be names or ids.
+
+    `warnings.catch_warnings` is not thread-safe, so each use adds and removes its own filters.
+    """
+
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    filters: Any = warnings.filters
+    filters.insert(0, _IGNORE_DECODERS)
+    for name in _DECODER_LOGGERS:
+        logging.getLogger(name).addFilter(drop)
+    try:
+        yield
+    finally:
+        filters.remove(_IGNORE_DECODERS)
+        for name in _DECODER_LOGGERS:
+            logging.getLogger(name).removeFilter(drop)
+
+
+@contextmanager
 def naming(file: ImageFile) -> Iterator[None]:
     """Turn whatever goes wrong with an image into one message that names its file."""
     try:
-        yield
+        with _silenced_decoders():
+            yield
     except ImageError as error:
         raise AtagError(f"{file} {error}") from None
     except FileNotFoundError:
@@ -76,7 +104,7 @@ def naming(file: ImageFile) -> Iterator[None]:
     except (PermissionError, IsADirectoryError) as error:
         raise AtagError(f"{file} cannot be opened: {error.strerror}.") from None
     except Image.DecompressionBombError:
-        raise AtagError(f"{file} has too many pixels; the limit is {MAX_PIXELS:,}.") from None
+        raise AtagError(f"{file} {TOO_LARGE}") from None
     except MemoryError:
         raise AtagError(f"{file} does not fit in the free memory.") from None
     except Exception:  # decoders raise anything, and their words can hold DICOM identity
@@ -111,14 +139,13 @@ def decode(file: ImageFile, side: int) -> Picture:
         from atag.images.dicom import dicom_picture, parse_dicom
 
         return dicom_picture(parse_dicom(content), side)
-    if kind == "JPEG" and not JpegFrame.of(content).ordinary:
-        return Picture.of_samples(decode_jpeg(content, side), side)
+    if kind == "JPEG" and not is_ordinary(content):
+        codec = "jpegls" if _JPEG_LS in content[:DICOM_HEADER_BYTES] else "jpeg8"
+        return Picture.of_samples(decode_whole(content, codec), side)
     return _decode_with_pillow(content, kind, side)
 
 
 def _decode_with_pillow(content: bytes, kind: Format, side: int) -> Picture:
-    warnings.filterwarnings("ignore", module="PIL")  # of sizes and damage, which become errors
-    logging.getLogger("PIL").setLevel(logging.CRITICAL)
     Image.open(io.BytesIO(content), formats=[kind]).verify()  # decoding skips PNG's checksums
     with Image.open(io.BytesIO(content), formats=[kind]) as image:
         check_size(*image.size)

@@ -1,6 +1,9 @@
 """Image files to square greyscale pixels."""
 
+import math
 from dataclasses import dataclass
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +12,7 @@ from PIL import Image
 from atag.images import screening
 from atag.images.decoded import ImageError, Picture
 from atag.images.formats import ImageFile, decode, naming
+from atag.images.placement import WHOLE, Placement
 from atag.images.views import STATED_SCORES
 from atag.types import View
 
@@ -17,41 +21,62 @@ PREPROCESSING = 1
 MIN_SIDE = 32
 MAX_ASPECT = 2.5
 
+Repair = Literal["cropped", "inverted", "turned", "mirrored"]
+REPAIRS: dict[Repair, str] = {
+    "cropped": "a plain border was cut off",
+    "inverted": "it was a negative, so it was inverted",
+    "turned": "it was turned upright",
+    "mirrored": "left and right were exchanged, as its DICOM header says that it is mirrored",
+}
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, repr=False)
 class Radiograph:
     path: ImageFile
     pixels: NDArray[np.float32]
     """From 0 (air) to 1 (bone)."""
     frontal_score: float
     """Positive for a frontal view, negative for a lateral one."""
-    aspect: float = 1.0
-    """Its width over its height, before it was squashed."""
-    repairs: tuple[str, ...] = ()
+    placement: Placement = WHOLE
+    inverted: bool = False
     objection: str | None = None
-    """Why it seems to be no chest radiograph. Whether to refuse it is left to the caller."""
+    """Why it does not seem to be a chest radiograph. Whether to refuse it is left to the caller."""
+
+    @property
+    def repairs(self) -> tuple[Repair, ...]:
+        made = self.placement.cropped, self.inverted, self.placement.turns, self.placement.mirrored
+        return tuple(compress(REPAIRS, made))
+
+    def preview(self, side: int) -> Image.Image:
+        """What was read, in its true proportions and with `side` pixels on its longer side."""
+        with naming(self.path):
+            greys = self.placement.apply(decode(self.path, side).greys)
+            pixels = _squashed(greys, side)
+        shown = 255 * (1 - pixels if self.inverted else pixels)
+        size = (math.ceil(side * length / max(greys.size)) for length in greys.size)
+        return Image.fromarray(shown.round().astype(np.uint8)).resize((next(size), next(size)))
 
 
-def read_radiograph(path: ImageFile, size: int, view: View | None = None) -> Radiograph:
+def read_radiograph(
+    path: ImageFile, size: int, view: View | None = None, *, repair: bool = True
+) -> Radiograph:
     """Read a PNG, JPEG, TIFF or DICOM file, squashed to `size` a side.
 
-    Only a plain border is cropped. A negative is turned into a positive.
+    With `repair`, a plain border is cropped and a negative is inverted.
     """
     with naming(path), np.errstate(all="ignore"):  # what is not finite ends as blank
         picture = decode(path, 2 * max(size, screening.SIDE))
-        greys = without_border(picture.greys)
+        placement = _within_border(picture.greys) if repair else WHOLE
+        greys = placement.apply(picture.greys)
         pixels = _squashed(greys, size)
         verdict = screening.screen(_squashed(greys, screening.SIDE))
-    repairs = {
-        "a plain border was cut off": greys is not picture.greys,
-        "black and white were exchanged, as it was a negative": verdict.negative,
-    }
+    inverted = repair and verdict.negative
     return Radiograph(
         path,
-        1 - pixels if verdict.negative else pixels,
+        1 - pixels if inverted else pixels,
         STATED_SCORES.get(view or picture.view, verdict.frontal_score),
-        greys.width / greys.height,
-        tuple(repair for repair, made in repairs.items() if made),
+        placement,
+        inverted,
         _plain_objection(picture, *greys.size) or verdict.objection,
     )
 
@@ -77,7 +102,7 @@ def _plain_objection(picture: Picture, width: int, height: int) -> str | None:
     return None
 
 
-def without_border(greys: Image.Image) -> Image.Image:
+def _within_border(greys: Image.Image) -> Placement:
     """Cut off bars of one grey that lie on opposite sides.
 
     The air beside a patient can be as plain, so dark bars must be equal and end abruptly.
@@ -86,8 +111,8 @@ def without_border(greys: Image.Image) -> Image.Image:
     brightness = (pixels - pixels.min()) / (np.ptp(pixels) or 1)
     top, bottom = _between_bars(brightness)
     left, right = _between_bars(brightness[top:bottom].T)
-    box = left, top, right, bottom
-    return greys if box == (0, 0, *greys.size) else greys.crop(box)
+    width, height = greys.size
+    return Placement(left / width, top / height, right / width, bottom / height)
 
 
 def _between_bars(rows: NDArray[np.floating]) -> tuple[int, int]:

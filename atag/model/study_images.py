@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from atag.errors import AtagError
 from atag.images.formats import read_filing
-from atag.images.read import Radiograph, read_radiograph
+from atag.images.read import REPAIRS, Radiograph, read_radiograph
 from atag.images.views import choose_views
 from atag.model.study_files import StudyFiles
 from atag.types import VIEWS, View
@@ -59,7 +59,7 @@ class StudyImages:
         self.views = {view: image for view, image in zip(VIEWS, chosen, strict=True) if image}
         for image in images:
             if any(image is other for other in chosen):
-                self.notes += [f"{image.path}: {repair}." for repair in image.repairs]
+                self.notes += [f"{image.path}: {REPAIRS[repair]}." for repair in image.repairs]
             else:
                 self.notes.append(f"Not used: {image.path}, as another image has that view.")
 

@@ -3,15 +3,12 @@
 import base64
 import hashlib
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
-import numpy as np
-from PIL import Image
 
 from atag.images.formats import ImageFile
 from atag.images.read import read_radiograph
@@ -85,9 +82,5 @@ def _page_names(ids: Sequence[str]) -> Iterator[str]:
 
 
 def _preview(file: ImageFile) -> str:
-    radiograph = read_radiograph(file, PREVIEW_SIDE)
-    image = Image.fromarray((255 * radiograph.pixels).round().astype(np.uint8))
-    width, height = min(radiograph.aspect, 1), min(1 / radiograph.aspect, 1)
-    image = image.resize((math.ceil(PREVIEW_SIDE * width), math.ceil(PREVIEW_SIDE * height)))
-    image.save(jpeg := io.BytesIO(), "JPEG", quality=90)
+    read_radiograph(file, 224).preview(PREVIEW_SIDE).save(jpeg := io.BytesIO(), "JPEG", quality=90)
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"

@@ -6,8 +6,7 @@ from atag.model.generate import ReportWriter
 from atag.model.presets import configure
 from atag.training import train
 from atag.workspace import Workspace
-from tests.model.image_forms import FORMS, deep, draw, save_dicom
-from tests.store.conftest import page as page
+from tests.images.image_forms import FORMS, deep, draw, save_dicom
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from atag.model.sensitivity import STEPS
 from atag.model.study_files import StudyFiles
 from atag.model.study_folders import find_studies
 from atag.viewer.page import write_pages
-from tests.model.image_forms import SECRETS, draw, save_dicom
+from tests.images.image_forms import SECRETS, draw, save_dicom
 
 MARKUP = '../</script><img src=x onerror="document.title=1">'
 

@@ -15,7 +15,7 @@ from atag.errors import AtagError
 from atag.model.drafts import Draft
 from atag.viewer.requests import MAX_UPLOAD_BYTES
 from atag.viewer.server import serving
-from tests.model.image_forms import deep, draw, save_dicom
+from tests.images.image_forms import deep, draw, save_dicom
 
 
 @pytest.fixture(scope="module")

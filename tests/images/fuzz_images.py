@@ -1,6 +1,6 @@
 """Read mutations of every form of image under caps on memory and time, printing each refusal.
 
-python -m tests.model.fuzz_images FOLDER MUTATIONS_OF_EACH [SEED]
+python -m tests.images.fuzz_images FOLDER MUTATIONS_OF_EACH [SEED]
 
 After a crash, FOLDER/mutant is the file that caused it.
 """
@@ -15,7 +15,7 @@ from random import Random
 from atag.errors import AtagError
 from atag.images.formats import read_filing
 from atag.images.read import read_radiograph
-from tests.model.image_forms import FORMS, draw
+from tests.images.image_forms import FORMS, draw
 
 MEMORY = 2 << 30
 CPU_SECONDS = 5

@@ -13,7 +13,7 @@ from pydicom import uid
 from atag.errors import AtagError
 from atag.images.read import read_radiograph
 from atag.images.views import choose_views
-from tests.model.image_forms import FORMS, SECRETS, deep, draw, jpeg_2000, save_dicom
+from tests.images.image_forms import FORMS, SECRETS, deep, draw, jpeg_2000, save_dicom
 
 CHEST = draw()
 
@@ -35,7 +35,7 @@ def test_skipping_detail_changes_little(tmp_path, form):
     image = read_radiograph(tmp_path / "large", 64)
     whole = np.asarray(Image.fromarray(large).resize((64, 64)))
     assert np.corrcoef(image.pixels.ravel(), whole.ravel())[0, 1] > 0.99
-    assert image.aspect == pytest.approx(1025 / 1201, abs=0.01)
+    assert np.divide(*image.preview(500).size) == pytest.approx(1025 / 1201, abs=0.01)
 
 
 def test_a_window_applies_to_jpeg_2000_in_its_own_units(tmp_path):
@@ -146,7 +146,7 @@ def test_a_tiff_with_too_many_samples_gets_one_message_and_no_log(tmp_path, capl
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on memory and time")
 def test_mutated_files_crash_nothing_and_tell_no_identity(tmp_path):
-    command = [sys.executable, "-m", "tests.model.fuzz_images", tmp_path, "40"]
+    command = [sys.executable, "-m", "tests.images.fuzz_images", tmp_path, "40"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert (result.returncode, result.stderr) == (0, "")
     assert "damaged" in result.stdout

@@ -13,7 +13,7 @@ from atag.demo.cases import random_case
 from atag.images.formats import decode
 from atag.images.read import read_radiograph
 from atag.model.encoders.ood import OODDetector
-from tests.model.image_forms import draw, save_dicom
+from tests.images.image_forms import draw, save_dicom
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from pydicom.fileset import FileSet
 
 from atag.errors import AtagError
 from atag.model.study_folders import find_studies
-from tests.model.image_forms import FORMS, draw, save_dicom
+from tests.images.image_forms import FORMS, draw, save_dicom
 
 PIXELS = draw(size=(8, 8))
 
