@@ -17,7 +17,7 @@ _VIEW_NAMES: dict[str, View] = {
     **dict.fromkeys(["lateral", "lat", "ll", "rl", "left lateral", "xtable lateral"], "lateral"),
 }
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".dcm", ".dicom", ".tif", ".tiff")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".dcm", ".dicom", ".tif", ".tiff", ".dcm.gz")
 """Of two copies of one image, a dataset takes the one whose suffix comes first."""
 
 
