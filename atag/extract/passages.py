@@ -11,6 +11,7 @@ from atag.extract.statements import statements
 _LONGEST_LABEL = 5  # symbols
 _LONGEST_PASSAGE = 400  # characters
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_LEFT_OPEN = re.compile(r"not\s+(?:assessed|excluded)\s*:", re.IGNORECASE)  # claims nothing
 _BULLET = re.compile(r"\s*[-*•]\s")
 _FRAGMENT_ROLES = frozenset(names(rules("grammar")["fragment_roles"]))
 
@@ -48,6 +49,8 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
         if not symbols:
             continue
         label = _label(symbols)
+        if label and _LEFT_OPEN.match(statement):
+            continue
         previous_end = origin + len(passage)
         if (
             scan

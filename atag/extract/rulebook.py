@@ -25,7 +25,8 @@ def listed(group: str) -> frozenset[str]:
 
 
 def fingerprint() -> str:
-    """Changes whenever the built-in rules or words do, so that stored findings can be renewed."""
+    """Changes whenever the rules, the words or the code do, so that stored findings are renewed."""
     package = Path(__file__).parents[1]
-    files = sorted([*package.glob("extract/rules/*"), *package.glob("kg/ontology/chest/*")])
+    found = [*package.glob("extract/**/*"), *package.glob("kg/ontology/**/*")]
+    files = sorted(file for file in found if file.suffix in (".py", ".toml", ".tsv"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

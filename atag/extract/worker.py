@@ -1,7 +1,8 @@
 """A process that extracts the batches it is sent, and ends when its parent does.
 
 `multiprocessing` would either fork a parent that holds threads and locks, or import the user's
-script again. A plain child process does neither.
+script again. joblib's workers outlive a parent that is killed, and cost more CPU time. A plain
+child process has none of these faults.
 """
 
 import gc

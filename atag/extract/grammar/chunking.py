@@ -109,8 +109,8 @@ class _Chunker:
         phrase.comma |= role == "comma"
 
     def _add(self, symbol: Symbol) -> None:
-        if symbol.modifier:
-            self._attribute(symbol, symbol.modifier)
+        if symbol.attribute:
+            self._attribute(symbol, symbol.attribute)
         elif isinstance(symbol, Mention):
             self._finding(symbol)
         elif symbol.role in LEADS or symbol.role in _INFERENCES:
@@ -121,22 +121,22 @@ class _Chunker:
             role = "word" if symbol.role in ("matter", "missed", "non") else symbol.role
             (self._word_after if self.phrases[-1].head else self._word_before)(role)
 
-    def _attribute(self, symbol: Symbol, modifier: FindingAttribute) -> None:
+    def _attribute(self, symbol: Symbol, attribute: FindingAttribute) -> None:
         phrase = self.phrases[-1]
-        first_side = modifier.type == "side" and self._located in ([], [modifier])
+        first_side = attribute.type == "side" and self._located in ([], [attribute])
         if not phrase.head:
-            phrase.before.append(modifier)
-            if symbol.noun and modifier.type == "place" and not phrase.has("in", *_VERBS):
+            phrase.before.append(attribute)
+            if symbol.noun and attribute.type == "place" and not phrase.has("in", *_VERBS):
                 phrase.subject = True
         elif self._slot == "verb":
-            phrase.after.append(modifier)
+            phrase.after.append(attribute)
             self._slot = ""
-        elif self._slot and not self._waiting.before and (modifier.type == "place" or first_side):
-            self._located.append(modifier)
+        elif self._slot and not self._waiting.before and (attribute.type == "place" or first_side):
+            self._located.append(attribute)
         else:
             if self._located:
                 self.settle()
-            self._waiting.before.append(modifier)
+            self._waiting.before.append(attribute)
 
     def _finding(self, mention: Mention) -> None:
         phrase = self.phrases[-1]
@@ -202,7 +202,7 @@ class _Chunker:
         elif role == "shows":  # "the bones show ..."
             phrase.before = [m for m in phrase.before if m.name not in listed("organs")]
         elif role == "word":
-            only_changes = all(modifier.type == "change" for modifier in phrase.before)
+            only_changes = all(attribute.type == "change" for attribute in phrase.before)
             predicate = (
                 phrase.before and only_changes and phrase.link == "comma"
             )  # ", unchanged overnight"

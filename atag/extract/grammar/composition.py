@@ -182,7 +182,7 @@ class _Statement:
                 narrowing = range(start, part + (finding.name == "calcification"))
                 kept = [symbols[place] for place in narrowing if place != index]
                 kept += [quality] if quality.name == "borderline" else []
-                mention.implied = [symbol.modifier for symbol in kept if symbol.modifier]
+                mention.implied = [symbol.attribute for symbol in kept if symbol.attribute]
                 mention.denied = normal
                 made += [_AND, mention] if made else [mention]
             for spent in range(start, part + 1):

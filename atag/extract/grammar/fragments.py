@@ -14,8 +14,8 @@ _LISTING = ("and", "or", "comma")
 
 def _lacking(phrase: Phrase, lender: list[FindingAttribute], *types: str) -> list[FindingAttribute]:
     """The lender's attributes of those types that the phrase has none of."""
-    wanted = set(types) - {modifier.type for modifier in phrase.attributes}
-    return [modifier for modifier in lender if modifier.type in wanted]
+    wanted = set(types) - {attribute.type for attribute in phrase.attributes}
+    return [attribute for attribute in lender if attribute.type in wanted]
 
 
 def _is_topic(label: Phrase, body: Phrase) -> bool:
@@ -47,7 +47,7 @@ def _leads_into(fragment: Phrase, phrase: Phrase, previous: Phrase | None) -> bo
     if fragment.has("in") and not fragment.has_verb and not fragment.lead:  # "on the left, ..."
         opens = opens or (fragment.comma and fragment.link == "and" and phrase.has("a"))
         return phrase.link == "there" or (phrase.link == "comma" and opens)
-    if not (last := fragment.last.modifier):
+    if not (last := fragment.last.attribute):
         return False
     if phrase.lead:  # "a small left but no right effusion"
         parallel = last.type == "side" or (phrase.link == "and" and bool(phrase.of_type("place")))
@@ -59,7 +59,7 @@ def _leads_into(fragment: Phrase, phrase: Phrase, previous: Phrase | None) -> bo
         return False
     if previous is None or opens or fragment.lead:  # "patchy and streaky opacities"
         return phrase.link != "comma" or not fragment.subject
-    alike = any(modifier.type == last.type for modifier in phrase.before)
+    alike = any(attribute.type == last.type for attribute in phrase.before)
     return alike and not phrase.comma and not (previous.has("located") and fragment.link == "and")
 
 
@@ -98,7 +98,7 @@ def _has_own_topic(fragment: Phrase, target: Phrase) -> bool:
         return False
     if fragment.has_verb or fragment.lead or fragment.of_type("change"):
         return True
-    organ = any(modifier.name in listed("organs") for modifier in fragment.before)
+    organ = any(attribute.name in listed("organs") for attribute in fragment.before)
     sided = not organ and fragment.of_type("side") and target.of_type("place")
     if fragment.link == "and" and (target.has("located") or sided):  # "left base and lingula"
         return False

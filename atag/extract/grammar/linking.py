@@ -11,8 +11,8 @@ _CHEST = ("lung", "pleura", None)
 _ORGANS = frozenset({"lung", "pleura", "heart", "bone"})  # too broad to count as a location
 
 
-def _location(modifiers: list[FindingAttribute]) -> list[FindingAttribute]:
-    return [m for m in modifiers if m.type in ("side", "place") and m.name not in _ORGANS]
+def _location(attributes: list[FindingAttribute]) -> list[FindingAttribute]:
+    return [m for m in attributes if m.type in ("side", "place") and m.name not in _ORGANS]
 
 
 def _lend(location: list[FindingAttribute], lender: Mention, borrower: Phrase) -> None:
@@ -35,8 +35,8 @@ def _explains(phrase: Phrase, previous: Mention) -> bool:
 def _is_telegraphic(first: Phrase, second: Phrase) -> bool:
     """Whether each finding comes before its place: "nodule right apex granuloma left base"."""
     ahead, behind, earlier = (
-        any(modifier.type == "side" for modifier in modifiers)
-        for modifiers in (second.before, second.after, first.after)
+        any(attribute.type == "side" for attribute in attributes)
+        for attributes in (second.before, second.after, first.after)
     )
     return ahead and behind and not earlier and not second.roles and first.status == "present"
 
@@ -81,8 +81,8 @@ def attributes_of(phrase: Phrase) -> list[FindingAttribute]:
 
 
 def informative(
-    modifiers: list[FindingAttribute], name: str, site: str | None
+    attributes: list[FindingAttribute], name: str, site: str | None
 ) -> tuple[FindingAttribute, ...]:
     """Each once, and none that only repeats the abnormality, such as a pneumonia's "lung"."""
-    distinct = dict.fromkeys(modifiers)
+    distinct = dict.fromkeys(attributes)
     return tuple(m for m in distinct if m.name != site and not name.startswith(m.name))

@@ -43,7 +43,7 @@ class Parser:
         share_attributes(phrases)
 
         return [
-            self._reading(phrase.head, phrase.status, attributes_of(phrase))
+            self._finding(phrase.head, phrase.status, attributes_of(phrase))
             for phrase in phrases
             if phrase.head and phrase.status != "hypothetical"
         ]
@@ -51,21 +51,19 @@ class Parser:
     def name(self, symbols: tuple[Symbol, ...]) -> list[ParsedFinding]:
         """The findings among words that are known to belong together, whatever their cues."""
         composed = self._composer.compose(symbols)
-        modifiers = [symbol.modifier for symbol in composed if symbol.modifier]
+        attributes = [symbol.attribute for symbol in composed if symbol.attribute]
         return [
-            self._reading(head, "absent" if head.denied else "present", head.implied + modifiers)
+            self._finding(head, "absent" if head.denied else "present", head.implied + attributes)
             for head in composed
             if isinstance(head, Mention)
         ]
 
-    def _reading(
-        self, head: Mention, status: Status, modifiers: list[FindingAttribute]
+    def _finding(
+        self, head: Mention, status: Status, attributes: list[FindingAttribute]
     ) -> ParsedFinding:
         finding: Symbol = head
         if others := self._elsewhere.get(head.name):  # emphysema of the neck is no lung disease
-            moved = (self._findings[others[m.name]] for m in modifiers if m.name in others)
+            moved = (self._findings[others[m.name]] for m in attributes if m.name in others)
             finding = next(moved, head)
-        attributes = informative(modifiers, finding.name, finding.site)
-        return ParsedFinding(
-            finding.name, finding.concept, status, attributes, head.first, head.last
-        )
+        kept = informative(attributes, finding.name, finding.site)
+        return ParsedFinding(finding.name, finding.concept, status, kept, head.first, head.last)

@@ -28,7 +28,7 @@ VERDICTS: dict[str, Claim] = {
     "none": "absent",
     "excluded": "absent",
     "doubted": "uncertain",
-    "unread": "hypothetical",
+    "unassessed": "hypothetical",
 }
 """The same for cues that stand after a finding. Where none came before, they lead."""
 
@@ -78,7 +78,7 @@ class Phrase:
         return not self.roles.isdisjoint(roles)
 
     def of_type(self, *types: str) -> list[FindingAttribute]:
-        return [modifier for modifier in self.attributes if modifier.type in types]
+        return [attribute for attribute in self.attributes if attribute.type in types]
 
     def is_among(self, names: frozenset[str]) -> bool:
         return self.head is not None and self.head.name in names

@@ -24,7 +24,7 @@ def _stands_apart(phrase: Phrase) -> bool:
     """Whether a phrase is unlikely to be one more item of a list that no "or" closes."""
     return (
         _asserts(phrase)
-        or any(modifier.name not in listed("usual_in_denials") for modifier in phrase.attributes)
+        or any(attribute.name not in listed("usual_in_denials") for attribute in phrase.attributes)
         or phrase.is_among(listed("seldom_denied"))
         or (phrase.head is not None and phrase.head.site == "device")
     )
@@ -158,7 +158,7 @@ def _doubt_alternatives(phrases: list[Phrase]) -> None:
     unchanged = False  # "no change in A, B or C" offers no choice
     for index, (first, second) in enumerate(pairwise(phrases)):
         if first.attributes:
-            unchanged = any(modifier.name == "unchanged" for modifier in first.before)
+            unchanged = any(attribute.name == "unchanged" for attribute in first.before)
         rivals = second.link == "or" and not unchanged and _are_rivals(first, second)
         twins = second.link == "twin" and first.status == "uncertain"
         if rivals or twins or second.link == "versus":

@@ -23,7 +23,7 @@ class Symbol:
     """Whether it was said as a noun: "hilum" and "widening", not "hilar" or "wide"."""
     concept: str = ""
     site: str | None = None
-    modifier: FindingAttribute | None = None
+    attribute: FindingAttribute | None = None
     type: str = ""
     """An attribute's type."""
     keys: tuple[str, ...] = field(init=False)
@@ -44,8 +44,8 @@ _IGNORED = Symbol("word")
 def concept_symbol(concept: str, lexicon: Lexicon, *, noun: bool = True) -> Symbol:
     name = lexicon.concepts[concept].name
     if attribute_type := lexicon.attributes.get(concept):
-        modifier = FindingAttribute(name, concept, attribute_type)
-        return Symbol("attribute", name, noun, concept, modifier=modifier, type=attribute_type)
+        attribute = FindingAttribute(name, concept, attribute_type)
+        return Symbol("attribute", name, noun, concept, attribute=attribute, type=attribute_type)
     return Symbol("finding", name, noun, concept, lexicon.site(concept))
 
 
@@ -93,9 +93,8 @@ class Mention(Symbol):
     def __init__(self, finding: Symbol, first: int, last: int) -> None:
         self.role, self.name, self.noun = finding.role, finding.name, finding.noun
         self.concept, self.site, self.keys = finding.concept, finding.site, finding.keys
-        self.modifier, self.type = None, ""
+        self.attribute, self.type = None, ""
         self.first, self.last = first, last
-        self.implied: list[
-            FindingAttribute
-        ] = []  # as the side is in "elevation of the left diaphragm"
+        # As the side is in "elevation of the left diaphragm".
+        self.implied: list[FindingAttribute] = []
         self.denied = False  # by its own words, as in "normal heart size"

@@ -47,6 +47,10 @@ class Lexicon(Vocabulary, dict=True):
             for concept in self.abnormalities
         }
 
+    def __repr__(self) -> str:
+        counts = len(self.abnormalities), len(self.attributes), len(self.terms)
+        return "<Lexicon of {} abnormalities, {} attributes and {} terms>".format(*counts)
+
     def to_json(self) -> bytes:
         return msgspec.json.encode(self, order="deterministic")
 
@@ -56,8 +60,11 @@ class Lexicon(Vocabulary, dict=True):
         add_radlex(lexicon, ontology)
         return lexicon
 
-    def with_file(self, path: Path) -> Self:
-        """With a user's table of `term,concept,kind`, which wins over existing terms."""
+    def with_file(self, path: str | Path) -> Self:
+        """With a user's table of `term,concept,kind`, which wins over existing terms.
+
+        >>> lexicon = Lexicon.builtin().with_file("terms.csv")  # doctest: +SKIP
+        """
         lexicon = self._copy()
         add_user_terms(lexicon, Path(path))
         return lexicon
