@@ -31,9 +31,9 @@ class LabelledReport(NamedTuple):
 class ReportFile:
     """A table, a text file, or a folder or archive of them, and how to read it."""
 
-    path: Path
-    lexicon_file: Path | None = None
-    radlex: Path | None = None
+    path: tables.Table = field(repr=False)
+    lexicon_file: Path | str | None = None
+    radlex: Path | str | None = None
     id_column: str | None = None
     text_column: str | None = None
     header: bool = True
@@ -78,7 +78,7 @@ class ReportFile:
             from atag.kg.ontology.radlex import read_radlex
 
             lexicon = lexicon.widened(read_radlex(self.radlex))
-        return lexicon.with_file(self.lexicon_file) if self.lexicon_file else lexicon
+        return lexicon.with_file(Path(self.lexicon_file)) if self.lexicon_file else lexicon
 
     def _reports(self) -> Iterator[tuple[str, str]]:
         self.omitted, self.unusable = [], []
@@ -88,14 +88,15 @@ class ReportFile:
         return _headerless(self.path, self.omitted.append)
 
 
-def _headerless(path: Path, omit: Callable[[Omission], None]) -> Iterator[tuple[str, str]]:
+def _headerless(path: tables.Table, omit: Callable[[Omission], None]) -> Iterator[tuple[str, str]]:
     width = 0
     for number, cells in enumerate(tables.read_cells(path), 1):
         width = width or len(cells)
         if len(cells) not in (0, width) or width > 2:
             raise AtagError(
-                f"{path}, row {number} has {len(cells)} cells. Without a header, every row is a "
-                "report, or an id and a report. Put quotation marks around text with commas."
+                f"{tables.location(path)}, row {number} has {len(cells)} cells. Without a header, "
+                "every row is a report, or an id and a report. Put quotation marks around text "
+                "with commas."
             )
         report_id, text = cells if len(cells) == 2 else (str(number), "".join(cells))
         if len(text) > REPORT_LIMIT:

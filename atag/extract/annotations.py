@@ -1,8 +1,11 @@
-"""Findings from the MeSH codes of the IU collection (section 4.1 of the ATAG paper)."""
+"""Findings from annotations: IU's MeSH codes (section 4.1 of the paper), or labels and boxes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
 
-from atag.extract.finding import Finding, FindingAttribute
+from msgspec.structs import replace
+
+from atag.extract.finding import Finding, FindingAttribute, Status
 from atag.extract.grammar.linking import informative
 from atag.extract.rulebook import rules
 from atag.kg.ontology.lexicon import Lexicon
@@ -40,19 +43,51 @@ def annotated_findings(codes: Sequence[str], lexicon: Lexicon) -> list[Finding]:
     start = 0
     for code in codes:
         heading, *qualifiers = (" ".join(part.lower().split()) for part in code.split("/"))
-        concepts = _concepts(_names(heading, qualifiers), lexicon)
-        if abnormality := next((c for c in concepts if c in lexicon.abnormalities), None):
-            name = lexicon.concepts[abnormality].name
-            modifiers = [
-                FindingAttribute(
-                    lexicon.concepts[concept].name, concept, lexicon.attributes[concept]
-                )
-                for concept in dict.fromkeys(concepts)
-                if concept in lexicon.attributes
-            ]
-            attributes = informative(modifiers, name, lexicon.site(abnormality))
-            findings.append(
-                Finding(name, abnormality, "present", attributes, start, start + len(code))
-            )
+        if finding := _finding(_names(heading, qualifiers), "present", lexicon):
+            findings.append(replace(finding, start=start, end=start + len(code)))
         start += len(code) + 1
     return findings
+
+
+class Located(Protocol):
+    """A box around a finding."""
+
+    @property
+    def abnormality(self) -> str: ...
+    @property
+    def side(self) -> str | None: ...
+    @property
+    def zone(self) -> str: ...
+
+
+def labelled_findings(
+    labels: Mapping[str, Status], boxes: Sequence[Located], lexicon: Lexicon
+) -> list[Finding]:
+    """The findings of a study without a report: one for each box, or else for each label.
+
+    A box gives its side and zone to a finding of the lungs or the pleura. The spans are empty.
+    """
+    findings = []
+    for name, status in labels.items():
+        if (bare := _finding([name], status, lexicon)) is None:
+            continue
+        sided = lexicon.site(bare.concept) in ("lung", "pleura")
+        places = {(b.side or "", b.zone): None for b in boxes if sided and b.abnormality == name}
+        findings += [_finding([name, *place], status, lexicon) or bare for place in places] or [
+            bare
+        ]
+    return findings
+
+
+def _finding(names: Iterable[str], status: Status, lexicon: Lexicon) -> Finding | None:
+    concepts = _concepts(names, lexicon)
+    if not (abnormality := next((c for c in concepts if c in lexicon.abnormalities), None)):
+        return None
+    name = lexicon.concepts[abnormality].name
+    stated = [
+        FindingAttribute(lexicon.concepts[concept].name, concept, lexicon.attributes[concept])
+        for concept in dict.fromkeys(concepts)
+        if concept in lexicon.attributes
+    ]
+    attributes = informative(stated, name, lexicon.site(abnormality))
+    return Finding(name, abnormality, status, attributes, 0, 0)

@@ -1,5 +1,6 @@
 """Users' files, wherever they lie: on their own, compressed, or in a folder or an archive."""
 
+import bz2
 import gzip
 import lzma
 import os
@@ -21,10 +22,15 @@ from atag.io.atomic import disk_full_errors
 EXPANDED_BYTES = 256 << 20
 EXPANSION_RATIO = 100
 
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
+_COMPRESSED = (".gz", ".bz2", ".xz")
+# By content, since a browser may unpack a download and keep its name.
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b\x08": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7z": lzma.open,
+}
 _DAMAGE = (
     EOFError,
-    gzip.BadGzipFile,
     lzma.LZMAError,
     tarfile.TarError,
     zipfile.BadZipFile,
@@ -34,6 +40,10 @@ _DAMAGE = (
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _LITTER = (".", "~$", "__MACOSX")  # how the names that file managers and Office leave begin
 _WORKSPACE_FILES = ("catalogue.sqlite", "writer.lock")
+
+
+class DamagedFileError(AtagError):
+    """An archive or a compressed file that cannot be read to its end."""
 
 
 def _split_suffix(name: str) -> tuple[str, str]:
@@ -52,16 +62,14 @@ class File:
     size: int
     open_raw: Callable[[], IO[bytes]]
     stem: str = field(init=False)
-    """`a/b.CSV.gz` has the stem `a/b`, the suffix `.csv` and the compression `.gz`."""
+    """`a/b.CSV.gz` has the stem `a/b` and the suffix `.csv`."""
     suffix: str = field(init=False)
-    compression: str = field(init=False, default="")
 
     def __post_init__(self) -> None:
         self.stem, self.suffix = _split_suffix(self.name)
         if self.suffix == ".tgz":
-            self.suffix, self.compression = ".tar", ".gz"
-        elif self.suffix in _DECOMPRESSORS:
-            self.compression = self.suffix
+            self.suffix = ".tar"
+        elif self.suffix in _COMPRESSED:
             self.stem, self.suffix = _split_suffix(self.stem)
 
     @classmethod
@@ -77,7 +85,7 @@ class File:
     def open(self) -> Iterator[IO[bytes]]:
         """The content, decompressed and seekable."""
         with self.stream() as stream:
-            if not self.compression:
+            if not isinstance(stream, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile):
                 yield stream
                 return
             with (
@@ -95,11 +103,18 @@ class File:
         """The content, decompressed as it is read. The reader must limit how much that is."""
         try:
             with self.open_raw() as raw:
-                yield _DECOMPRESSORS[self.compression](raw) if self.compression else raw
-        except _DAMAGE as error:
-            raise AtagError(
+                decompress = _DECOMPRESSORS.get(raw.read(3))
+                raw.seek(0)
+                yield decompress(raw) if decompress else raw
+        except (*_DAMAGE, OSError) as error:
+            if isinstance(error, OSError) and error.errno:  # gzip and bz2 give damage no number
+                raise
+            raise DamagedFileError(
                 f"{self.location} is damaged or cut short. Copy or download it again."
             ) from error
+
+    def __repr__(self) -> str:
+        return f"File({self.location!r})"
 
     def limit_expansion(self, expanded_size: int) -> None:
         if expanded_size > max(EXPANDED_BYTES, EXPANSION_RATIO * self.size):
@@ -109,15 +124,15 @@ class File:
             )
 
 
-def walk(path: Path) -> Iterator[File]:
+def walk(path: Path | str) -> Iterator[File]:
     """The files of a folder, by name; those of a zip or tar archive, as stored; or the one file."""
-    if path.is_dir():
+    if (path := Path(path)).is_dir():
         return (File.at(path / name, name) for name in names_under(path))
     return members(File.at(path))
 
 
 def names_under(folder: Path) -> Iterator[str]:
-    """The relative path of each file below a folder, in order. Workspaces are passed over."""
+    """The relative path of each file below a folder, in order. Workspaces are skipped."""
     visited = set()
 
     def descend(location: str, prefix: str) -> Iterator[str]:
@@ -139,7 +154,7 @@ def names_under(folder: Path) -> Iterator[str]:
 
 
 def members(file: File) -> Iterator[File]:
-    """The files in an archive, or the file itself if it is none. Links are passed over."""
+    """The files in an archive, or the file itself if it is none. Links are skipped."""
     list_members = {".zip": _zip_members, ".tar": _tar_members}.get(file.suffix)
     if list_members is None:
         yield file

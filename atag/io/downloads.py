@@ -8,15 +8,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from platformdirs import user_cache_path
+
 from atag.errors import AtagError
+from atag.io.archives import DamagedFileError, walk
 from atag.workspace import Workspace
 
 OPEN_I = "https://openi.nlm.nih.gov/imgs/collections"
-RADLEX = "https://github.com/RSNA/RadLex/raw/HEAD"
+# Release 4.3. Its tag points at a commit without the file, and the main branch is in development.
+RADLEX = "https://github.com/RSNA/RadLex/raw/f1a5237"
 IU_REPORTS_SHA256 = "8fb6de7eec73d8c3665067ad4bb003ccd57f971ae316d2642e1627ac7268667a"
 
 Consent = bool | Callable[[str], bool]
 """An answer given beforehand, or a function that puts the question to the user."""
+
+
+def user_cache() -> Path:
+    """The folder for public files that all workspaces share. It never holds patient data."""
+    return Path(os.environ.get("ATAG_CACHE") or user_cache_path("atag")).absolute()
 
 
 def fetch_iu(workspace: Workspace, consent: Consent) -> Path:
@@ -38,7 +47,7 @@ def fetched_radlex(workspace: Workspace, consent: Consent) -> Iterator[Path]:
     folder = _fetch(
         os.environ.get("ATAG_RADLEX_URL") or RADLEX,
         {"RadLex.owl": None},
-        workspace.folder("downloads/radlex"),
+        workspace.folder("downloads/radlex-4.3"),
         consent,
         what="RadLex (under RSNA's licence)",
         instead="give a copy of RadLex.owl with --radlex",
@@ -59,7 +68,7 @@ def _fetch(
     what: str,
     instead: str,
 ) -> Path:
-    missing = [name for name in hashes if not (folder / name).is_file()]
+    missing = [name for name in hashes if not _keep_if_whole(folder / name)]
     if not missing:
         return folder
     host = urlsplit(address).hostname  # a mirror's address may hold a password
@@ -85,4 +94,17 @@ def _fetch(
             raise AtagError(
                 f"{name} from {host} has the wrong checksum. Try again, or {instead}."
             ) from None
+        if not _keep_if_whole(folder / name):
+            raise AtagError(
+                f"{name} from {host} is damaged, or is a web page. Try again, or {instead}."
+            )
     return folder
+
+
+def _keep_if_whole(path: Path) -> bool:
+    """Delete an archive that cannot be read to its end, so that it is fetched again."""
+    try:
+        return path.is_file() and sum(1 for _ in walk(path)) > 0
+    except DamagedFileError:
+        path.unlink()
+        return False

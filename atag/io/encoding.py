@@ -9,26 +9,22 @@ from typing import IO
 from atag.errors import AtagError
 from atag.io.archives import File
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits is taken
-
 
 class NotTextError(AtagError):
     reason = "not text in UTF-8, UTF-16 or Windows-1252"
 
     def __init__(self, file: File) -> None:
-        super().__init__(f"{file.location} is {self.reason}, or mixes them. Save it as UTF-8.")
+        super().__init__(f"{file.location} is {self.reason}. Save it as UTF-8.")
 
 
 @contextmanager
 def open_text(file: File) -> Iterator[IO[str]]:
-    """Stream a file's text, with its line ends as they are."""
+    """A file's text, with its line ends as they are. Plain ASCII is streamed from the disk."""
     with file.open() as stream:
-        encoding = _encoding(_telling_sample(stream))
+        plain = all(block.isascii() for block in iter(partial(stream.read, 1 << 20), b""))
         stream.seek(0)
-        try:
-            yield io.TextIOWrapper(stream, encoding, newline="")
-        except UnicodeError:
-            raise NotTextError(file) from None
+        utf8 = stream if plain else io.BytesIO(_decode(file, stream.read()).encode())
+        yield io.TextIOWrapper(utf8, "utf-8", newline="")
 
 
 def read_text(file: File, limit: int) -> str | None:
@@ -39,27 +35,15 @@ def read_text(file: File, limit: int) -> str | None:
         content = stream.read(4 * limit + 1)
     if len(content) > 4 * limit:
         return None
-    try:
-        text = content.decode(_encoding(content))
-    except UnicodeError:
-        raise NotTextError(file) from None
+    text = content.decode() if content.isascii() else _decode(file, content)
     return text if len(text) <= limit else None
 
 
-def _telling_sample(stream: IO[bytes]) -> bytes:
-    """The first block that is not plain ASCII, up to the end of a character."""
-    blocks = iter(partial(stream.read, 1 << 16), b"")
-    sample = next((block for block in blocks if not block.isascii()), b"")
-    while not sample[-1:].isascii() and len(sample) < 1 << 17 and (more := stream.read(4)):
-        sample += more
-    return sample
+def _decode(file: File, content: bytes) -> str:
+    from bs4.dammit import UnicodeDammit
 
-
-def _encoding(sample: bytes) -> str:
-    if sample.isascii():
-        return "utf_8"
-    from charset_normalizer import from_bytes
-
-    fitting = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=float("inf"))
-    encoding = min((each.encoding for each in fitting), key=_ENCODINGS.index, default="utf_8")
-    return encoding.replace("utf_8", "utf_8_sig")
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    expected = (decoded.detector.sniffed_encoding, *decoded.detector.user_encodings)
+    if decoded.original_encoding not in expected or decoded.contains_replacement_characters:
+        raise NotTextError(file)
+    return decoded.unicode_markup or ""

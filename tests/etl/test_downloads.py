@@ -65,6 +65,20 @@ def test_a_wrong_checksum_keeps_nothing(workspace, monkeypatch):
     assert list(workspace.folder("downloads/iu").iterdir()) == []
 
 
+@pytest.mark.parametrize("where", ["served", "kept"])
+def test_a_bad_download_of_the_images_is_fetched_again(tmp_path, workspace, where):
+    served, page = tmp_path / "served" / "NLMCXR_png.tgz", "<html>Down for maintenance</html>"
+    if where == "served":
+        whole = served.read_bytes()
+        served.write_text(page)
+        with pytest.raises(AtagError, match="is a web page"):
+            build("iu", download=True)
+        served.write_bytes(whole)
+    else:
+        write_file(workspace.folder("downloads/iu") / served.name, page)
+    assert build("iu", download=True).contents.images == 3
+
+
 def test_official_radlex_is_fetched_with_consent(tmp_path, requested, select):
     attempt = partial(build, "iu", tmp_path / "served", "official")
     with pytest.raises(AtagError, match="--download"):

@@ -117,6 +117,21 @@ def test_a_member_that_points_outside_is_refused(tmp_path, name):
         list(read_reports(tmp_path / "t.tar"))
 
 
+def test_tarfile_still_has_the_internals_that_the_limits_rest_on(tmp_path, monkeypatch):
+    with tarfile.open(tmp_path / "t.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo("a.txt"), io.BytesIO())
+    hook, seen = archives._TarHeader._proc_member, []
+
+    def spy(header, archive):
+        member = hook(header, archive)
+        seen.append((header.name, archive.offset))
+        return member
+
+    monkeypatch.setattr(archives._TarHeader, "_proc_member", spy)
+    assert [file.name for file in archives.walk(tmp_path / "t.tar")] == ["a.txt"]
+    assert seen == [("a.txt", tarfile.BLOCKSIZE)]  # the offset is that of the next header
+
+
 def test_links_in_an_archive_are_not_followed(tmp_path):
     (tmp_path / "private").write_text("private")
     link = tarfile.TarInfo("a.txt")

@@ -5,13 +5,15 @@ import json
 import zipfile
 
 import openpyxl
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from atag.errors import AtagError
-from atag.io import spreadsheets as grids
-from atag.io.tables import read_cells, read_rows, write_rows
+from atag.io import formats
+from atag.io.tables import read_cells, read_header, read_numbered_rows, read_rows, write_rows
 
 ROWS = [["007", 'Effusion, left; "small" – 5 µm.\nNo edema.'], ["8", "Café au lait."]]
 EXPECTED = [{"id": row[0], "text": row[1]} for row in ROWS]
@@ -44,6 +46,11 @@ def as_xlsx():
     return stream.getvalue()
 
 
+def as_parquet():
+    pl.DataFrame(EXPECTED).write_parquet(stream := io.BytesIO())
+    return stream.getvalue()
+
+
 SAVED = {
     "plain.csv": as_csv().encode(),
     "bom.csv": as_csv().encode("utf-8-sig"),
@@ -59,6 +66,10 @@ SAVED = {
     "lines.jsonl": "\n\n".join(json.dumps({"ID": i, "text": t}) for i, t in ROWS).encode(),
     "array.json": json.dumps(EXPECTED).encode(),
     "book.xlsx": as_xlsx(),
+    "columns.parquet": as_parquet(),
+    "comma_in_name.csv": as_csv(header=("id", "text", "Name, first"), delimiter=";").encode(),
+    "wrapped_name.csv": as_csv(header=("id", "te\nxt"), delimiter="|").encode(),
+    "unpacked.csv.gz": as_csv().encode(),
 }
 
 
@@ -86,6 +97,24 @@ def test_the_first_accent_may_come_late(read, encoding):
 @given(st.text(st.characters(codec="utf-8"), min_size=1).filter(str.strip))
 def test_any_text_survives_utf8(read, text):
     assert read(as_csv([["1", text]]), verbatim=["text"]) == [{"id": "1", "text": text}]
+
+
+@pytest.mark.parametrize(
+    "make", [pl.DataFrame, pd.DataFrame, lambda c: pd.DataFrame(c).set_index("ID")]
+)
+def test_a_frame_reads_as_its_file_would(make):
+    frame = make({"ID": [7, None, 9], "Text": ["a", "b", None]})
+    rows = [tuple(row.values()) for row in read_rows(frame, ["id", "text"])]
+    assert rows == [("7", "a"), ("", "b"), ("9", "")]
+    assert (read_header(frame, ["id"]), read_header(frame, ["other"])) == (["ID", "Text"], [])
+    with pytest.raises(AtagError, match="The frame has no column 'report'"):
+        list(read_rows(frame, ["report"]))
+
+
+def test_an_unknown_column_can_be_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("id,attr,\n1,left,\n")
+    with pytest.raises(AtagError, match=r"unknown column, 'attr'.*id, attribute"):
+        list(read_numbered_rows(str(tmp_path / "t.csv"), ["id"], ["attribute"], only=True))
 
 
 def test_absent_optional_columns_read_as_empty(read):
@@ -119,7 +148,7 @@ def test_faults_are_named_and_no_text_is_quoted(read, content, cause):
     ],
 )
 def test_a_workbook_with_entities_or_endless_rows_is_refused(read, monkeypatch, old, new):
-    monkeypatch.setattr(grids, "_SHEET_ROWS", 100)
+    monkeypatch.setattr(formats, "_SHEET_ROWS", 100)
     stream = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(as_xlsx())) as book, zipfile.ZipFile(stream, "w") as altered:
         for name in book.namelist():
@@ -130,7 +159,7 @@ def test_a_workbook_with_entities_or_endless_rows_is_refused(read, monkeypatch, 
 
 @pytest.mark.parametrize("start", ["", "id,text\n1,"])
 def test_an_endless_line_is_refused(read, monkeypatch, start):
-    monkeypatch.setattr(grids, "LINE_LIMIT", 100)
+    monkeypatch.setattr(formats, "LINE_LIMIT", 100)
     with pytest.raises(AtagError, match="limit of 100 characters"):
         read(start + "a" * 200)
 

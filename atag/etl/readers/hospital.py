@@ -10,7 +10,7 @@ from atag.etl.readers.reports import scan_reports
 from atag.etl.readers.source import Source
 from atag.etl.readers.study import Image, Omission, Report, Study, StudyOrOmission, parse_split
 from atag.io.archives import names_under
-from atag.io.tables import Record
+from atag.io.tables import Frame, Record
 from atag.types import IMAGE_SUFFIXES, View, parse_view
 
 _PATIENT_COLUMNS = ("patient", "patient_id", "subject_id", "subject", "mrn")
@@ -21,13 +21,13 @@ _IMAGE_COLUMNS: dict[str, View | None] = {
 }
 
 
-def read_hospital(source: Source) -> Iterator[StudyOrOmission]:
+def read_hospital(source: Source, frame: Frame | None = None) -> Iterator[StudyOrOmission]:
     others = [source.patient_column] if source.patient_column else [*_PATIENT_COLUMNS]
     others += [*_IMAGE_COLUMNS, "view", "split"]
     root = source.image_root
     # Ids must not be row numbers here, since they have to outlast the table.
     id_column = source.id_column or "id"
-    path, text_column = Path(source.path), source.text_column
+    path, text_column = source.path if frame is None else frame, source.text_column
     for report in scan_reports(path, id_column, text_column, others, join_rows=source.join_rows):
         if isinstance(report, Omission):
             yield report
@@ -41,7 +41,7 @@ def _row(report: Report, cells: Record, source: Source, root: Path) -> Iterator[
     images: dict[str, Image] = {}
     for name, view in _named_images(cells):
         # Paths start at the table's own folder, unless the user has named another.
-        folder = root if source.images else (root / report.file.name).parent
+        folder = root if source.images else root / os.path.dirname(report.name)  # noqa: PTH120
         paths = _files_at(os.path.normpath(folder / name.replace("\\", "/")))
         if not paths:
             yield Omission(report.id, "file not found", name, "image", failed=True)
@@ -62,7 +62,7 @@ def _patient(report: Report, cells: Record, column: str) -> str:
         if name in cells.columns:
             return cells[name] or f"unknown:{report.id}"  # the bare id may be another patient's
     if column:
-        raise AtagError(f"{report.file.location} has no column {column!r}. Check --patient-column.")
+        raise AtagError(f"{report.location} has no column {column!r}. Check --patient-column.")
     return ""
 
 
@@ -88,7 +88,7 @@ def _files_at(location: str) -> list[str]:
 
 def _images_beside(report: Report, root: Path) -> tuple[Image, ...]:
     """A text file's images have its name, or lie in a folder of its name."""
-    stem = f"{root}/{report.file.stem}"
+    stem = f"{root}/{report.name.rpartition('.')[0]}"
     for location in (
         f"{stem}/",
         *(stem + each for each in (*IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES))),

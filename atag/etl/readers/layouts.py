@@ -14,7 +14,8 @@ from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.source import Layout, Source
 from atag.etl.readers.study import REPORT_LIMIT, Omission, StudyOrOmission, parse_split, too_long
 from atag.io.archives import File
-from atag.io.tables import read_numbered_rows
+from atag.io.tables import Frame, read_numbered_rows
+from atag.kg.ontology.lexicon import Lexicon
 from atag.types import Split
 
 READERS: dict[Layout, Callable[[Source], Iterator[StudyOrOmission]]] = {
@@ -25,10 +26,12 @@ READERS: dict[Layout, Callable[[Source], Iterator[StudyOrOmission]]] = {
 }
 
 
-def read_source(source: Source) -> Iterator[StudyOrOmission]:
+def read_source(
+    source: Source, lexicon: Lexicon | None = None, frame: Frame | None = None
+) -> Iterator[StudyOrOmission]:
     """Stream the studies, and what was left out. With a split file, only those that it lists."""
-    splits = _read_splits(Path(source.split_file)) if source.split_file else None
-    for study in READERS[source.layout](source):
+    splits = read_splits(Path(source.split_file)) if source.split_file else None
+    for study in READERS[source.layout](source) if frame is None else read_hospital(source, frame):
         if isinstance(study, Omission):
             yield study
         elif len(study.text) > REPORT_LIMIT:
@@ -41,7 +44,8 @@ def read_source(source: Source) -> Iterator[StudyOrOmission]:
             yield Omission(study.id, "not in the split file")
 
 
-def _read_splits(path: Path) -> dict[str, Split | None]:
+def read_splits(path: Path) -> dict[str, Split | None]:
+    """Each study's split, from a table of `id,split` or from R2Gen's annotation.json."""
     if File.at(path).suffix == ".json":
         return {entry.study: split for split, entry in read_entries(path)}
     splits: dict[str, Split | None] = {}

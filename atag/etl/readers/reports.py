@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from os import PathLike
 from pathlib import Path
 
 from atag.console import logger
@@ -11,7 +12,8 @@ from atag.etl.readers.addenda import joined
 from atag.etl.readers.study import REPORT_LIMIT, Omission, Report, Study, report_text, too_long
 from atag.io import tables
 from atag.io.archives import File, walk
-from atag.io.columns import MissingColumnError
+from atag.io.ids import UniqueIds
+from atag.io.tables import MissingColumnError, Table
 
 _TEXT_SUFFIXES = (".txt", ".text")
 _UNREAD_SUFFIXES = (
@@ -30,7 +32,7 @@ _NOT_REPORTS = ("readme", "license", "licence", "sha256sums")
 
 
 def read_reports(
-    path: Path,
+    path: Table,
     id_column: str | None = None,
     text_column: str | None = None,
     omitted: Callable[[Omission], None] | None = None,
@@ -46,17 +48,17 @@ def read_reports(
         if isinstance(report, Report):
             yield report.id, report.text
         elif not report.failed:
-            logger.warning(f"Passed over {report.id}: {report.reason}.")
+            logger.warning(f"Skipped {report.id}: {report.reason}.")
         elif omitted:
             omitted(report)
         else:
             raise AtagError(
-                f"Report {redact_id(report.id)!r} is {report.reason}. Mend it or leave it out."
+                f"Report {redact_id(report.id)!r} is {report.reason}. Fix it or leave it out."
             )
 
 
 def scan_reports(
-    path: Path,
+    path: Table,
     id_column: str | None,
     text_column: str | None,
     others: Sequence[str] = (),
@@ -72,9 +74,12 @@ def scan_reports(
 
 
 def _scan(
-    path: Path, id_column: str | None, text_column: str | None, others: Sequence[str]
+    source: Table, id_column: str | None, text_column: str | None, others: Sequence[str]
 ) -> Iterator[Report | Omission]:
-    if not path.exists():
+    if not isinstance(source, str | PathLike):
+        yield from _table_reports(source, id_column, text_column, others)
+        return
+    if not (path := Path(source)).exists():
         raise AtagError(f"There is no file or folder at {path}. Check the path.")
     names = (file.stem for file in _report_files(path) if file.suffix in _TEXT_SUFFIXES)
     # A text file is known by its name, or where that is not enough, by its path.
@@ -117,14 +122,15 @@ def _last_part(name: str) -> str:
 
 def _text_report(file: File, report_id: str) -> Report | Omission:
     text = report_text(file, report_id)
-    return text if isinstance(text, Omission) else Report(report_id, text, file)
+    return text if isinstance(text, Omission) else Report(report_id, text, file.location, file.name)
 
 
 def _table_reports(
-    file: File, id_column: str | None, text_column: str | None, others: Sequence[str]
+    file: Table, id_column: str | None, text_column: str | None, others: Sequence[str]
 ) -> Iterator[Report | Omission]:
     key, whole = id_column or "id", text_column or "text"
-    required = [] if text_column and not id_column else [key]
+    required = [] if (text_column or tables.is_frame(file)) and not id_column else [key]
+    location, name = tables.location(file), file.name if isinstance(file, File) else ""
     parts = () if text_column else ("findings", "impression")
     rows = tables.read_numbered_rows(
         file, required, [key, *others], any_of=[whole, *parts], verbatim=[whole]
@@ -132,7 +138,7 @@ def _table_reports(
     for count, (number, cells) in enumerate(rows, 1):
         report_id = cells[key] if key in cells.columns else str(count)
         if not report_id:
-            raise AtagError(f"{file.location}, row {number} has no {key}. Give it one.")
+            raise AtagError(f"{location}, row {number} has no {key}. Give it one.")
         text, sections = cells[whole], None
         if parts and not text.strip():
             sections = cells["findings"], cells["impression"]
@@ -140,20 +146,15 @@ def _table_reports(
         if len(text) > REPORT_LIMIT:
             yield too_long(report_id)
         else:
-            yield Report(report_id, text, file, number, cells, sections)
+            yield Report(report_id, text, location, name, number, cells, sections)
 
 
 def _without_repeats(reports: Iterable[Report | Omission]) -> Iterator[Report | Omission]:
-    seen: dict[str, tuple[str, int]] = {}
+    ids = UniqueIds(
+        "Give each report an id of its own, or pass --join-rows if these are its lines, copies or "
+        "addenda."
+    )
     for report in reports:
         if isinstance(report, Report):
-            if report.id in seen:
-                location, row = seen[report.id]
-                first = f"{location}, row {row}" if row else location
-                raise AtagError(
-                    f"Duplicate id {redact_id(report.id)!r}: {first} "
-                    f"and {report.place} both have it. Give each report an id of its own, or pass "
-                    "--join-rows if these are copies or addenda."
-                )
-            seen[report.id] = report.file.location, report.row
+            ids.add(report.id, report.location, report.row)
         yield report

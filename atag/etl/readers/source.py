@@ -25,12 +25,18 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text_column: str = ""
     patient_column: str = ""
     join_rows: bool = False
+    boxes: str = ""
+    """A table of boxes, for a table of images and labels."""
+    date_column: str = ""
+    """`none` leaves the dates out."""
+    date_order: Literal["", "dmy", "mdy"] = ""
+    """Settles dates such as 01/02/2024, where the table does not."""
 
     @property
     def folder(self) -> Path:
         """The source, or if that is a file, the folder around it."""
         path = Path(self.path)
-        return path if path.is_dir() else path.parent
+        return path.absolute() if path.is_dir() else path.parent
 
     @property
     def image_root(self) -> Path:

@@ -1,13 +1,16 @@
 """What a reader yields."""
 
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from atag.errors import AtagError
+from atag.extract.finding import Status
 from atag.io.archives import File
-from atag.io.columns import Record
 from atag.io.encoding import NotTextError, read_text
+from atag.io.ids import place
+from atag.io.tables import Record
 from atag.types import Split, View
 
 REPORT_LIMIT = 1_000_000
@@ -21,9 +24,32 @@ _SPLITS: dict[str, Split] = {
 }
 
 
+class Box(Struct, frozen=True):
+    """Where a finding lies on a frontal image, in fractions of the image from its top left."""
+
+    abnormality: str
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @property
+    def side(self) -> Literal["left", "right"] | None:
+        """The patient's side, which is the image's other. None if the box straddles the midline."""
+        share_on_right = (0.5 - self.x) / self.width
+        return "right" if share_on_right >= 0.75 else "left" if share_on_right <= 0.25 else None
+
+    @property
+    def zone(self) -> Literal["upper", "middle", "lower"]:
+        """The third of the lungs' usual height that holds the box's centre."""
+        centre = self.y + self.height / 2
+        return "upper" if centre < 0.35 else "middle" if centre < 0.55 else "lower"
+
+
 class Image(Struct, frozen=True):
     path: str
     view: View | None = None
+    boxes: tuple[Box, ...] = ()
 
 
 class Study(Struct, frozen=True):
@@ -36,6 +62,17 @@ class Study(Struct, frozen=True):
     """Its annotations. None at all means that nobody coded it, not that it is normal."""
     sections: tuple[str, str] | None = None
     """Findings and Impression, where the source keeps them apart."""
+    date: datetime | None = None
+    exam: str = ""
+    """The exam's name or body part, where the source keeps it apart from the text."""
+    indication: str = ""
+    labels: dict[str, Status] = {}
+    """In a dataset without reports, by the abnormality's name. Any other is unknown."""
+    patient_column: str = ""
+    """The column that gave `patient`, as the source spells it."""
+
+    def __repr__(self) -> str:
+        return f"<Study with {len(self.text):,} characters and {len(self.images)} images>"
 
     @staticmethod
     def text_of(findings: str, impression: str) -> str:
@@ -48,7 +85,9 @@ class Report(NamedTuple):
 
     id: str
     text: str
-    file: File
+    location: str
+    name: str = ""
+    """The path of its file within the source."""
     row: int = 0
     """0 for a text file."""
     cells: Record | None = None
@@ -56,7 +95,10 @@ class Report(NamedTuple):
 
     @property
     def place(self) -> str:
-        return f"{self.file.location}, row {self.row}" if self.row else self.file.location
+        return place(self.location, self.row)
+
+    def __repr__(self) -> str:
+        return f"<Report at {self.place}>"
 
 
 class Omission(Struct, frozen=True):

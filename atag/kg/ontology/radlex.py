@@ -3,31 +3,28 @@
 Only the file itself is read: neither `owl:imports` nor external entities are followed.
 """
 
-import bz2
-import gzip
 import io
-import lzma
 import re
 import zipfile
-import zlib
 from collections import defaultdict
 from contextlib import suppress
-from functools import cache as remembered
+from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from atag.errors import AtagError
+from atag.io.archives import File, members
 from atag.io.atomic import atomic_path, sha256
+from atag.io.downloads import user_cache
 from atag.kg.ontology.concept import Concept, Ontology, Relation
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 MAX_BYTES = 256 * 2**20
 OBSOLETE_ROOT = "RID15849"
 
 _CLASS_IRI = re.compile(r"https?://(?:www\.)?radlex\.org/RID/#?(RID\d+)")
 _OLD_CLASS_IRI = re.compile(r".*#RID\d+")
-_DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _NAMES = ("Preferred_name", "label", "Preferred_Name_for_Obsolete")
 _RESTRICTIONS = ("someValuesFrom", "allValuesFrom", "hasValue")
 _NOT_RELATIONS = {"subClassOf", "type", "Is_A", "Has_Subtype", "disjointWith"}
@@ -37,20 +34,25 @@ _Statements = dict[str, dict[str, list[str]]]
 """Subject, then the predicate's local name, then the objects."""
 
 
-def read_radlex(path: Path, cache: Path | None = None) -> Ontology:
+def read_radlex(path: Path | str, cache: Path | str | None = None) -> Ontology:
     """Read RadLex's classes with their English names, is-a links and other relations.
 
-    With `cache`, a folder, the same content is parsed only once.
+    The same content is parsed only once: the result is kept in the folder `cache`, by default
+    `ATAG_CACHE` or the user's cache folder.
+
+    Example:
+        ontology = read_radlex("RadLex.owl")
+        ontology.concepts["RID34539"].name  # pleural effusion
     """
-    if not path.is_file():
+    if not (path := Path(path)).is_file():
         raise AtagError(f"There is no RadLex file at {path}. {_REMEDY}")
-    if cache is None:
-        return _read(path)
-    entry = cache / f"radlex-{CACHE_FORMAT}-{sha256(path)}.json"
-    with suppress(FileNotFoundError, msgspec.DecodeError):
+    folder = Path(cache or user_cache() / "radlex")
+    entry = folder / f"radlex-{CACHE_FORMAT}-{sha256(path)}.json"
+    with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(entry.read_bytes(), type=Ontology)
     ontology = _read(path)
-    with atomic_path(entry, overwrite=True) as draft:
+    # A cache that cannot be written costs only time.
+    with suppress(OSError, AtagError), atomic_path(entry, overwrite=True) as draft:
         draft.write_bytes(msgspec.json.encode(ontology))
     return ontology
 
@@ -69,7 +71,7 @@ def _read(path: Path) -> Ontology:
 
     parents = {id: _rids(links[id].get("subClassOf", [])) for id in ids}
     obsolete = _descendants(OBSOLETE_ROOT, parents)
-    synonym_kinds = {"Synonym", "Acronym"} | {
+    synonym_kinds = {"Synonym", "Acronym", "hasExactSynonym"} | {
         _local_name(subject)
         for subject, link in links.items()
         if "Synonym" in map(_local_name, link.get("subPropertyOf", ()))
@@ -84,7 +86,7 @@ def _read(path: Path) -> Ontology:
             name=name,
             parents=parents[id],
             synonyms=tuple(sorted(synonyms - {name})),
-            definition=" ".join(text.get("Definition", ())),
+            definition=" ".join(text.get("Definition") or text.get("IAO_0000115", ())),
             obsolete=id in obsolete,
         )
     relations = tuple(relation for id in ids for relation in _relations(id, links))
@@ -92,28 +94,18 @@ def _read(path: Path) -> Ontology:
 
 
 def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            start = file.peek()
-            if start.startswith(b"PK"):
-                archive = zipfile.ZipFile(file)
-                content = archive.open(_owl_member(path, archive)).read(MAX_BYTES + 1)
-            else:
-                unpack = next((u for m, u in _DECOMPRESSORS.items() if start.startswith(m)), None)
-                content = (unpack(file) if unpack else file).read(MAX_BYTES + 1)  # type: ignore[operator]
-    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as e:
-        raise AtagError(f"{path} cannot be unpacked ({e}). Download it again.") from e
+    """Of an archive, the largest OWL file, since a release may hold small companions too."""
+    source = File.at(path, "RadLex.zip" if zipfile.is_zipfile(path) else "")
+    content = None
+    for file in members(source):
+        if file is source or file.suffix in (".owl", ".rdf"):
+            with file.stream() as stream:
+                content = max(content or b"", stream.read(MAX_BYTES + 1), key=len)
+    if content is None:
+        raise AtagError(f"{path} holds no .owl file. {_REMEDY}")
     if len(content) > MAX_BYTES:
         raise AtagError(f"{path} expands beyond {MAX_BYTES >> 20} MiB, the limit. {_REMEDY}")
     return content
-
-
-def _owl_member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    """The largest OWL file, since a release may hold small companions too."""
-    members = [m for m in archive.infolist() if m.filename.lower().endswith((".owl", ".rdf"))]
-    if not members:
-        raise AtagError(f"{path} holds no .owl file. {_REMEDY}")
-    return max(members, key=lambda member: member.file_size)
 
 
 def _parse(path: Path, content: bytes) -> tuple[_Statements, _Statements]:
@@ -123,7 +115,7 @@ def _parse(path: Path, content: bytes) -> tuple[_Statements, _Statements]:
     links: _Statements = defaultdict(dict)
     texts: _Statements = defaultdict(dict)
 
-    @remembered
+    @cache
     def short(iri: str) -> str:
         match = _CLASS_IRI.fullmatch(iri)
         return match[1] if match else iri
@@ -186,6 +178,6 @@ def _rids(names: list[str]) -> tuple[str, ...]:
     return tuple(sorted(set(filter(_is_rid, names))))
 
 
-@remembered
+@cache
 def _local_name(iri: str) -> str:
     return re.split("[#/]", iri)[-1]
