@@ -1,5 +1,6 @@
 """The lexicon: which phrases name which abnormalities and attributes."""
 
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
@@ -65,8 +66,20 @@ class Lexicon(Vocabulary, dict=True):
 
         >>> lexicon = Lexicon.builtin().with_file("terms.csv")  # doctest: +SKIP
         """
+        from atag.io.tables import read_rows
+
+        rows = read_rows(Path(path), required=("term", "concept", "kind"), optional=("type",))
+        return self.with_terms(rows, str(path))
+
+    def with_terms(self, rows: Iterable[Mapping[str, str]], source: str = "") -> Self:
+        """With the rows of such a table. `source` says in errors where they came from.
+
+        >>> row = {"term": "wet lung", "concept": "pulmonary edema", "kind": "abnormality"}
+        >>> Lexicon.builtin().with_terms([row]).terms["wet lung"]
+        ('RID4866',)
+        """
         lexicon = self._copy()
-        add_user_terms(lexicon, Path(path))
+        add_user_terms(lexicon, rows, source)
         return lexicon
 
     def _copy(self) -> Self:

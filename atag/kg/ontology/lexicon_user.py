@@ -1,7 +1,7 @@
 """Adds a user's table of terms to a lexicon."""
 
 import re
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
 from atag.errors import AtagError
@@ -51,12 +51,13 @@ class _Concepts:
         return local_id(f"{name} {self._kind}" if taken else name)
 
 
-def add_user_terms(vocabulary: Vocabulary, path: Path) -> None:
-    from atag.io.tables import read_rows
-
+def add_user_terms(
+    vocabulary: Vocabulary, rows: Iterable[Mapping[str, str]], source: str = ""
+) -> None:
+    """`source` names the rows' file in errors."""
     concepts = {kind: _Concepts(vocabulary, kind) for kind in _ROOTS}
     added: dict[str, tuple[str, ...]] = {}
-    for row in read_rows(path, required=("term", "concept", "kind"), optional=("type",)):
+    for row in rows:
         term, concept = " ".join(row["term"].split()), " ".join(row["concept"].split())
         kind, attribute_type = (row.get(key, "").strip().lower() for key in ("kind", "type"))
         phrase = normal_phrase(term)
@@ -72,7 +73,8 @@ def add_user_terms(vocabulary: Vocabulary, path: Path) -> None:
             if added.setdefault(phrase, meaning) != meaning:
                 raise ValueError("an earlier row gives it another meaning. Keep one of the two")
         except ValueError as error:
-            raise AtagError(f"{path}, term {term!r}: {error}.") from error
+            where = f"{source}, term" if source else "Term"
+            raise AtagError(f"{where} {term!r}: {error}.") from error
 
     for phrase in added:
         for plural in plurals(phrase):
