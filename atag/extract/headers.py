@@ -5,16 +5,29 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from rapidfuzz.distance import OSA
+
 from atag.extract.rulebook import rules
 from atag.kg.ontology.words import WORD, expand
 
 _RULES = rules("sections")
 _KINDS = {name: kind for kind, names in _RULES["headers"].items() for name in expand(names)}
 _WEAK = frozenset(expand(_RULES["weak"]))
-_VIEWS = frozenset(expand(_RULES["views"])) | {",", "(", ")"}
+_VIEWS = frozenset(expand(_RULES["views"]))
+_VIEW_LABELS = _VIEWS | {*expand(_RULES["view_fillers"]), ",", "(", ")"}
+_TITLES = _VIEW_LABELS | {*expand(_RULES["titles"])}
+_OFTEN_MISSPELT = tuple(expand(_RULES["often_misspelt"]))
+_INNER = ("part", "devices", "view")
+_STATING = ("findings", "impression", "addendum", "remark")
+_LETTERS = re.compile("[a-z]+")
 _LONGEST = 60  # characters
 _COLON = re.compile(r":(?<!\d:)")
 _BEFORE_LABEL = re.compile(r"(?s).*(?:[.:;?!]|\n\s*\n)")
+_BANNER = re.compile(
+    r"(?:^[ \t_*#]*+(?=Final|Addendum|ADDENDUM)|\A\s*+|(?=FINAL))"
+    r"(?i:final (report)|(?:final )?addendum)\b(?! (?:is|was|will|to|by)\b):?",
+    re.MULTILINE,
+)
 
 _BARE_NAMES = (
     r"findings|impression|conclusion|(?:clinical\s+)?(?:history|indications?)|comparison|technique"
@@ -33,38 +46,67 @@ class Header(NamedTuple):
     start: int
     end: int
     kind: str
-    """A key of `[headers]` in `rules/sections.toml`."""
+    """A key of `[headers]` in `rules/sections.toml`, or `view`, or `banner` (FINAL REPORT)."""
+
+
+def is_title(line: str) -> bool:
+    """Whether a line names a chest exam and says nothing else, as "AP CHEST, 4:35 A.M." does."""
+    words = set(_LETTERS.findall(line.lower()))
+    return words <= _TITLES and not words.isdisjoint(_VIEWS)
+
+
+def _kind(name: str) -> str | None:
+    if name not in _KINDS and len(name) > 6 and " " not in name:
+        name = next((n for n in _OFTEN_MISSPELT if OSA.distance(n, name, score_cutoff=1) < 2), name)
+    return _KINDS.get(name)
 
 
 @lru_cache(maxsize=4096)
 def _classify(label: str) -> tuple[int, str] | None:
     """Where the header begins in the words before a colon, and its kind."""
-    words = list(WORD.finditer(label))[-9:]
-    for index, word in enumerate(words):
-        name = " ".join(later[0].lower() for later in words[index:])
-        line_so_far = label[: word.start()].rpartition("\n")[2]
+    matches = list(WORD.finditer(label))[-9:]
+    words = [match[0].lower() for match in matches]
+    for index, match in enumerate(matches):
+        name = " ".join(words[index:])
+        line_so_far = label[: match.start()].rpartition("\n")[2]
         begins = not any(map(str.isalnum, line_so_far))
-        if name in _KINDS and (begins or (name not in _WEAK and _KINDS[name] != "part")):
-            return None if _KINDS[name] == "none" else (word.start(), _KINDS[name])
-        if begins and _VIEWS.issuperset(name.split()):
-            return word.start(), "part"
+        if (kind := _kind(name)) and (begins or (name not in _WEAK and kind not in _INNER)):
+            return None if kind == "none" else (match.start(), kind)
+        if begins and _VIEW_LABELS.issuperset(words[index:]) and is_title(name):
+            return match.start(), "view"
     return None
 
 
 def _with_colons(text: str) -> Iterator[Header]:
-    floor, reading = 0, True
+    """A label inside the findings is no header: it belongs to its statement."""
+    floor, last = 0, ""
     for colon in (match.start() for match in _COLON.finditer(text)):
         start = max(floor, colon - _LONGEST)
         if sentence := _BEFORE_LABEL.match(text, start, colon):
             start = sentence.end()
         if found := _classify(text[start:colon]):
             offset, kind = found
-            if kind != "part":
-                yield Header(start + offset, colon + 1, kind)
-            elif not reading:
-                yield Header(start + offset, start + offset, kind)
-            reading = kind in ("findings", "impression", "addendum", "part")
+            inside = last in _STATING or last in _INNER or (not last and kind == "part")
+            if kind not in _INNER or not inside:
+                end = start + offset if kind in ("part", "devices") else colon + 1
+                yield Header(start + offset, end, kind)
+                last = kind
         floor = colon + 1
+
+
+def _with_banners(text: str, headers: list[Header]) -> list[Header]:
+    """Add FINAL REPORT and ADDENDUM. An addendum above the banner may have sections of its own."""
+    banners = [Header(*m.span(), "banner" if m[1] else "addendum") for m in _BANNER.finditer(text)]
+    merged: list[Header] = []
+    for header in sorted(banners + headers, key=lambda each: (each.start, -each.end)):
+        if not merged or header.start >= merged[-1].end:
+            merged.append(header)
+    kinds = [header.kind for header in merged]
+    if kinds[:1] == ["addendum"] and "banner" in kinds:
+        for index in range(kinds.index("banner")):
+            if kinds[index] in _STATING:
+                merged[index] = merged[index]._replace(kind="addendum")
+    return merged
 
 
 def _bare(pattern: re.Pattern[str], text: str) -> list[Header]:
@@ -83,9 +125,11 @@ def _in_order(kinds: list[str], *expected: str) -> bool:
 def find_headers(text: str) -> list[Header]:
     """Headers with a colon; failing a Findings or Impression among them, those without one too."""
     headers = list(_with_colons(text))
+    lowered = text.lower()
+    if "final report" in lowered or "addendum" in lowered:
+        headers = _with_banners(text, headers)
     if any(header.kind in ("findings", "impression") for header in headers):
         return headers
-    lowered = text.lower()
     if "findings" not in lowered and "impression" not in lowered:
         return headers
     bare = _bare(_ON_ITS_OWN_LINE, text)

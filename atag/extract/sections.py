@@ -1,17 +1,22 @@
-"""The parts of a report that state findings."""
+"""The sections of a report, and those among them that state findings."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from atag.extract.headers import Header, find_headers
+from atag.extract.headers import Header, find_headers, is_title
 from atag.extract.language import is_foreign
 from atag.extract.statements import statements
 
-_BANNER = re.compile(r"\s*(?:_{10,}\s*)?(?:FINAL (?:REPORT|ADDENDUM)\b)?", re.IGNORECASE)
+STATING = frozenset(["findings", "impression", "addendum", "remark"])
+"""The kinds that state findings. A remark, such as a comment, is read but not learned."""
+
+_OPENING = frozenset(["history", "comparison", "exam", "details"])
+_FIRST_LINE = re.compile(r"[\s_]*+([^\n]*)")
 _FIRST_PARAGRAPH = re.compile(r"\s*+\S.*?\n[^\S\n]*\n(?=\s*\S)", re.DOTALL)
 _ASKS = re.compile(
-    r"\?|\b(?:eval\w*|assess\w*|rule|r/o|history|s/p|status|old|please|concern|question|query)\b",
+    r"\?|\b(?:eval\w*|assess\w*|rule|r/o|history|s/p|status|old|please|concern|question|query"
+    r"|pain|fevers?|cough|known)\b",
     re.I,
 )
 _OBSERVES = re.compile(
@@ -22,60 +27,126 @@ _UNSTOPPED = re.compile(  # a line with no full stop, above one that describes t
     r"(?= *+(?:there|(?:the )?(?:heart|lungs?|cardi\w+))\b[^.?\n]*?\b(?:is|are)\b)",
     re.I,
 )
+_SHORT_LINE = re.compile(  # too short to have been wrapped, above a sentence
+    r"\s*+[^\n]{1,50}+(?<![,:/])(?<!with)(?<!\bof)(?<!\bfor)\n *+(?=([A-Z][a-z][^.]*))"
+)
+_EXAMS = (
+    r"(?:radiograph|film|image|view|projection|stud(?:y|ie)|exam\w*|ct|cta|mri?|pet|x-?ray|cxr)s?"
+)
+_NAMES_EXAM = re.compile(rf"\b(?:{_EXAMS}|xr|us|ultrasound|compar\w+|prior|portable)\b", re.I)
+_EARLIER_EXAM = re.compile(
+    rf"(?!\W*(?:as|in|when|since|compared)\b)(?:[\w/-]+\s+){{0,4}}{_EXAMS}(?:\s+\w+){{0,3}}?"
+    r"\s+(?:from|dated|of\s+(?:_|\d))",
+    re.I,
+)
+_STATES = re.compile(
+    r"\b(?:there|is|are|shows?|demonstrates?|reveals?|remains?|has|have|new|no|normal|clear"
+    r"|unchanged|stable|(?:in|de)creased|improved|worse\w*)\b"
+    r"(?!\s+(?:been\s+)?(?:made|obtained|provided|available|submitted|compared|reviewed|performed"
+    r"|priors?|previous|comparisons?)\b)",
+    re.I,
+)
 _REAL_WORD = re.compile(r"\b(?!(?:x+|none|null|nan?)\b)[^\W\d_]{2}", re.IGNORECASE)
-_OPENING = ("history", "technique")
-_STATING = ("findings", "impression", "addendum")
 
 
 class Section(NamedTuple):
     kind: str
-    """`findings`, `impression` or `addendum`."""
+    """One of `STATING`, or `history`, `comparison`, `exam`, `details`, `recommendation` or
+    `closing`."""
     start: int
     end: int
 
 
+def _is_about_exams(statement: str) -> bool:
+    """Whether it says how the images were made, or what an earlier exam showed."""
+    if _EARLIER_EXAM.match(statement) and not re.search(r"\bthere\b|\bnow\b", statement, re.I):
+        return True
+    return bool(_NAMES_EXAM.search(statement)) and not _STATES.search(statement)
+
+
+def _observes(statement: str) -> bool:
+    return bool(_OBSERVES.search(statement)) and not _ASKS.search(statement)
+
+
 def _unheaded_body(text: str, header: Header, end: int, *, has_impression: bool) -> int:
-    """Where findings begin that follow a history or a technique with no header of their own."""
+    """Where findings begin that follow a history or a comparison with no header of their own."""
     if paragraph := _FIRST_PARAGRAPH.match(text, header.end, end):
         return paragraph.end()
-    if header.kind == "history" and has_impression:
-        return end
     if line := _UNSTOPPED.match(text, header.end, end):
         return line.end()
-    later = list(statements(text, header.end, end))[1:]
-    for start, stop in later:
-        observes = _OBSERVES.search(text, start, stop) and not _ASKS.search(text, start, stop)
-        if header.kind == "technique" or observes:
+    if header.kind == "history":
+        line = _SHORT_LINE.match(text, header.end, end)
+        if line and _observes(line[1]):
+            return line.end()
+        if has_impression:
+            return end
+    for start, stop in list(statements(text, header.end, end))[1:]:
+        statement = text[start:stop]
+        if _observes(statement) if header.kind == "history" else not _is_about_exams(statement):
             return start
     return end
 
 
-def sections(text: str) -> Iterator[Section]:
-    """The stretches to read: no indication, history, technique or advice, and only English."""
-    if is_foreign(text):
+def _top(text: str, start: int, end: int, kind: str, *, above_header: bool) -> Iterator[Section]:
+    """The text above the first header: perhaps a title, and then a section of the given kind."""
+    while (line := _FIRST_LINE.match(text, start, end)) and is_title(line[1]):
+        yield Section("exam", *line.span(1))
+        start = line.end()
+    if not line or not line[1]:
         return
-    headers = find_headers(text)
+    more = above_header or text[line.end() : end].strip()
+    if more and len(line[1]) < 60 and _is_about_exams(line[1]):
+        yield Section("exam", *line.span(1))
+        if kind == "findings":  # it may be more than a title
+            yield Section("remark", *line.span(1))
+        start = line.end()
+    if kind == "remark" and _ASKS.search(text, start, end):
+        kind = "history"
+    yield Section(kind, start, end)
+
+
+def all_sections(text: str) -> Iterator[Section]:
+    """Each stretch of a report under its kind, in order and without the headers."""
+    headers = [Header(0, 0, "banner"), *find_headers(text)]
     kinds = [header.kind for header in headers] + ["end"]
     last_findings = max((i for i, kind in enumerate(kinds) if kind == "findings"), default=-1)
     has_impression = "impression" in kinds
-    ends = [header.start for header in headers] + [len(text)]
+    ends = [header.start for header in headers[1:]] + [len(text)]
 
-    banner = _BANNER.match(text)
-    if banner and last_findings < 0:
-        yield Section("findings", min(banner.end(), ends[0]), ends[0])
-    elif banner and "ADDENDUM" in banner[0].upper():
-        yield Section("addendum", min(banner.end(), ends[0]), ends[0])
     reading = "findings"
-    for index, (header, end) in enumerate(zip(headers, ends[1:], strict=True)):
-        if header.kind in _STATING:
-            reading = header.kind
-            yield Section(reading, header.end, end)
-        elif header.kind == "part":
-            if index > last_findings:
-                yield Section(reading, header.end, end)
-        elif index > last_findings and header.kind in _OPENING and kinds[index + 1] not in _OPENING:
-            start = _unheaded_body(text, header, end, has_impression=has_impression)
+    for index, (header, end) in enumerate(zip(headers, ends, strict=True)):
+        kind, start, after = header.kind, header.end, kinds[index + 1]
+        below_findings = index > last_findings
+        if kind in STATING:
+            reading = kind
+            yield Section(kind, start, end)
+        elif kind == "banner":
+            doubtful = after in _OPENING or reading == "impression"
+            top = ("remark" if doubtful else "findings") if below_findings else "details"
+            reading = "findings"
+            if start < end:
+                yield from _top(text, start, end, top, above_header=after != "end")
+        elif kind == "devices" or (kind in ("part", "view") and below_findings):
             yield Section(reading, start, end)
+        elif kind in _OPENING and below_findings and after not in _OPENING:
+            body = _unheaded_body(text, header, end, has_impression=has_impression)
+            yield Section(kind, start, body)
+            if body < end:
+                yield Section(reading, body, end)
+        else:
+            yield Section({"view": "exam", "part": "details"}.get(kind, kind), start, end)
+
+
+def sections(text: str) -> Iterator[Section]:
+    """The stretches to read: no indication, history, technique or advice, and only English."""
+    if not is_foreign(text):
+        yield from (section for section in all_sections(text) if section.kind in STATING)
+
+
+def indication(text: str) -> str:
+    """Why the exam was asked for: a report's indication and history, on one line."""
+    parts = (text[start:end] for kind, start, end in all_sections(text) if kind == "history")
+    return " ".join(" ".join(parts).split()).strip("_ ")
 
 
 def has_words(passage: str) -> bool:
@@ -96,9 +167,8 @@ def _tidy(passage: str) -> str:
 
 def findings_and_impression(text: str) -> tuple[str, str]:
     """The two parts of a report that a model learns to write. Unheaded text counts as findings."""
-    found = list(sections(text))
-    findings, impression = (
-        _tidy("\n".join(text[start:end] for kind, start, end in found if kind == wanted))
-        for wanted in ("findings", "impression")
-    )
-    return findings, impression
+    parts: dict[str, list[str]] = {"findings": [], "impression": []}
+    for kind, start, end in sections(text):
+        if kind in parts and any(map(str.isalpha, text[start:end])):
+            parts[kind].append(text[start:end])
+    return _tidy("\n".join(parts["findings"])), _tidy("\n".join(parts["impression"]))

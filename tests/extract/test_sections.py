@@ -1,6 +1,6 @@
 import pytest
 
-from atag.extract.sections import findings_and_impression, has_usable_text
+from atag.extract.sections import all_sections, findings_and_impression, has_usable_text, indication
 
 
 @pytest.mark.parametrize(
@@ -35,3 +35,71 @@ def test_target_text(report, findings, impression):
 def test_an_empty_report_is_not_a_normal_one(report, extractor):
     assert not has_usable_text(report)
     assert set(extractor.labels(report).values()) == {None}
+
+
+BANNER = "                FINAL REPORT\n"
+RULE = f" {'_' * 78}\n"
+
+
+@pytest.mark.parametrize(
+    ("report", "findings"),
+    [
+        (f"{BANNER} CHEST RADIOGRAPH\n \n INDICATION:  Cough.\n \n", ""),
+        (f"{BANNER} AP CHEST, 4:35 A.M., ___\n \n HISTORY:  Fever.\n \n", ""),
+        (f"{BANNER} AP CHEST, 4:35 A.M., ___\n \n", ""),
+        (f"{BANNER} CHEST PORT. LINE PLACEMENT\n INDICATION:  New line.\n", ""),
+        (f"{BANNER} ___-year-old with a left mass.\n \n COMPARISON:  ___\n \n", ""),
+        (" COMPARISON: Radiograph from ___. CT from ___ showing a left upper lobe mass.\n \n", ""),
+        (" COMPARISON: ___.  Outside chest CT dated ___ shows a mass.\n", ""),
+        (" TECHNIQUE: Portable chest. Two images were obtained.\n \n", ""),
+        (
+            " TECHNIQUE: Portable chest. Two images are provided. Small effusion.\n",
+            "Small effusion.",
+        ),
+        (
+            " COMPARISON: ___. Compared to the film from ___, new edema.\n",
+            "Compared to the film from ___, new edema.",
+        ),
+        (f"{BANNER} CHEST, TWO VIEWS:  There is a mass.\n \n", "There is a mass."),
+        (" HISTORY: Cough.\n \n CHEST, TWO VIEWS:  There is a mass.\n \n", "There is a mass."),
+        (f"   FINAL ADDENDUM\n Findings were discussed with Dr. ___.\n{RULE}{BANNER}", ""),
+        (
+            f"   FINAL ADDENDUM\n FINDINGS: A mass too.\n{RULE}{BANNER} Clear lungs.\n",
+            "Clear lungs.",
+        ),
+        (
+            f" WET READ: ___ 9:14 PM\n  Possible mass.\n{RULE}{BANNER} Clear\n lungs.\n",
+            "Clear lungs.",
+        ),
+        (f"{BANNER} PORTABLE CHEST ___\n \n Chest tube in place.\n", "Chest tube in place."),
+        ("HISTORY: cough\nLarge right pneumothorax.\n", "Large right pneumothorax."),
+        ("HISTORY: Fall.\nLeft chest pain.\n", ""),
+        (
+            "HISTORY: Fall.\nLINES AND TUBES: None.\nFINDINS: Clear.\n",
+            "LINES AND TUBES: None. Clear.",
+        ),
+    ],
+)
+def test_titles_comparisons_and_wet_reads_are_not_the_findings(report, findings):
+    assert findings_and_impression(f"{report} IMPRESSION: Stable.") == (findings, "Stable.")
+
+
+def test_every_stretch_has_its_kind():
+    report = (
+        "XR KNEE LEFT\nHistory: Fall.\nReason for exam: Pain\nComparison: None.\nFindings: A.\n"
+        "Imoression: B.\nComment: C.\nAdvice: D.\nADDENDUM\nE.\nSigned by: F"
+    )
+    found = [(kind, report[start:end].strip()) for kind, start, end in all_sections(report)]
+    assert [pair for pair in found if pair[1]] == [
+        ("exam", "XR KNEE LEFT"),
+        ("history", "Fall."),
+        ("history", "Pain"),
+        ("comparison", "None."),
+        ("findings", "A."),
+        ("impression", "B."),
+        ("remark", "C."),
+        ("recommendation", "D."),
+        ("addendum", "E."),
+        ("closing", "F"),
+    ]
+    assert indication(report) == "Fall. Pain"
