@@ -1,151 +1,187 @@
 """The calls behind `atag score`, `atag evaluate` and `atag compare`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from atag.errors import AtagError
-from atag.etl.readers.r2gen import read_entries
-from atag.etl.readers.study import parse_split
-from atag.io.tables import read_numbered_rows
-from atag.metrics import inputs, scoring
-from atag.metrics.inputs import with_labels
+from atag.io.tables import Table
+from atag.metrics import scoring
+from atag.metrics.inputs import Source, read_pairs, read_splits
+from atag.metrics.label_files import with_labels
 from atag.metrics.nlg.meteor import meteor_command
 from atag.metrics.pairs import Pairs
+from atag.metrics.references import Corpus
 from atag.metrics.scorecard import Scorecard
-from atag.metrics.scorer import Corpus
 from atag.metrics.settings import Settings
-from atag.types import SECTIONS
 from atag.workspace import Workspace
-
-PathLike = Path | str
 
 
 def score(
-    path: PathLike,
+    pairs: Source | None = None,
     settings: Settings | None = None,
     *,
-    references: PathLike | None = None,
-    corpus: PathLike | None = None,
-    labels: Sequence[PathLike] = (),
+    references: Source | None = None,
+    generated: Source | None = None,
+    corpus: Source | None = None,
+    labels: Sequence[Table] = (),
+    metrics: Sequence[str] | None = None,
+    tokenizer: str | None = None,
+    uncertain: str | None = None,
+    top_k: int | None = None,
+    lexicon: Path | str | None = None,
+    controls: bool | None = None,
+    resamples: int | None = None,
+    seed: int | None = None,
 ) -> Scorecard:
-    """Score a table of `id,reference,generated`, or generated reports against `references`.
+    """Score anyone's reports, with intervals, beside controls that never see an image.
 
-    `corpus` holds the model's training and validation reports. `labels` are two files from another
-    labeler: the references' and the generated reports'.
+    Args:
+        pairs: A file or frame with both sides, such as the columns `id,reference,generated`.
+        settings: All the settings at once. The keywords from `metrics` on win over it, and
+            `Settings` describes them.
+        references, generated: Each side by itself: a path, a pandas or Polars frame, a list or
+            Series of reports, a mapping from id to report, or one report.
+        corpus: The model's training and validation reports, as a table of `split,text`.
+        labels: Two tables from another labeler: the references' and the generated reports'.
+
+    >>> card = score(references=["No effusion.", "Cardiomegaly."], generated=["No effusion.", ""])
+    >>> card["rouge_l"], card["ce.13.micro.recall"]
+    (0.5, 0.0)
     """
-    _check(settings, labels, 1)
-    (pairs,) = _labelled([_file_pairs(Path(path), references)], labels)
-    return scoring.score(pairs, settings, _corpus(Path(corpus)) if corpus else None)
+    settings = _checked(settings, locals(), labels, systems=1)
+    if pairs is not None and generated is not None:
+        raise AtagError("Give the generated reports once: first, or as `generated`.")
+    if pairs is not None:
+        generated = Path(pairs) if isinstance(pairs, str) else pairs
+    if generated is None:
+        raise AtagError("Give a table of pairs, or both `references` and `generated`.")
+    (read,) = _labelled([read_pairs(generated, references)], labels)
+    return scoring.score(read, settings, _corpus(corpus))
 
 
 def evaluate(
-    run: PathLike,
+    run: Path | str,
     settings: Settings | None = None,
     *,
-    snapshot: Path | None = None,
-    images: Path | None = None,
-    labels: Sequence[PathLike] = (),
+    snapshot: Path | str | None = None,
+    images: Path | str | None = None,
+    labels: Sequence[Table] = (),
     workspace: Workspace | None = None,
+    metrics: Sequence[str] | None = None,
+    tokenizer: str | None = None,
+    uncertain: str | None = None,
+    top_k: int | None = None,
+    lexicon: Path | str | None = None,
+    controls: bool | None = None,
+    resamples: int | None = None,
+    seed: int | None = None,
 ) -> Scorecard:
-    """Score a run on its test split, beside the controls.
+    """Score a run on its test split, with intervals, beside the controls.
 
-    `snapshot` and `images` say where those lie, if they have moved since training.
+    `snapshot` and `images` say where those lie, if they have moved since training. The other
+    arguments are as for `score`.
+
+        print(evaluate("run", metrics=["bleu", "ce"]).render())
     """
-    _check(settings, labels, 1)
-    (pairs,) = _labelled([_run_pairs(Path(run), snapshot, images, workspace)], labels)
+    settings = _checked(settings, locals(), labels, systems=1)
+    (pairs,) = _labelled([_run_pairs(run, snapshot, images, workspace)], labels)
     return scoring.score(pairs, settings)
 
 
 def compare(
-    paths: Sequence[PathLike],
+    systems: Sequence[Path | str] | Mapping[str, Source],
     settings: Settings | None = None,
     *,
-    references: PathLike | None = None,
-    corpus: PathLike | None = None,
-    labels: Sequence[PathLike] = (),
+    references: Source | None = None,
+    corpus: Source | None = None,
+    labels: Sequence[Table] = (),
     workspace: Workspace | None = None,
+    metrics: Sequence[str] | None = None,
+    tokenizer: str | None = None,
+    uncertain: str | None = None,
+    top_k: int | None = None,
+    lexicon: Path | str | None = None,
+    resamples: int | None = None,
+    seed: int | None = None,
 ) -> Scorecard:
-    """Test each later run or prediction file against the first.
+    """Test each later system against the first, on the same studies.
 
-    `references` is for prediction files, since a run brings its own. `labels` are the references'
-    file and then one for each of `paths`.
+    `systems` are run folders and prediction files, or a mapping from each system's name to anything
+    that `score` takes. Runs bring their own references. `labels` are the references' table and
+    then one for each system. The other arguments are as for `score`.
+
+    >>> systems = {"theirs": ["Normal."], "ours": ["Effusion."]}
+    >>> compare(systems, references=["Effusion."]).differences["ours"]["rouge_l"].value
+    0.5
     """
-    _check(settings, labels, len(paths))
-    systems = [
-        _run_pairs(path, None, None, workspace) if path.is_dir() else _file_pairs(path, references)
-        for path in map(Path, paths)
+    settings = _checked(settings, locals(), labels, len(systems))
+    if not isinstance(systems, Mapping):
+        paths = [Path(path) for path in ([systems] if isinstance(systems, str) else systems)]
+        systems = dict(zip(_names(paths), paths, strict=True))
+    read = [
+        _run_pairs(source, None, None, workspace)
+        if isinstance(source, str | Path) and source and Path(source).is_dir()
+        else read_pairs(source, references)
+        for source in systems.values()
     ]
-    named = dict(zip(_names(paths), _labelled(systems, labels), strict=True))
-    return scoring.compare(named, settings, _corpus(Path(corpus)) if corpus else None)
+    named = dict(zip(systems, _labelled(read, labels), strict=True))
+    return scoring.compare(named, settings, _corpus(corpus))
 
 
-def _check(settings: Settings | None, labels: Sequence[PathLike], systems: int) -> None:
-    """Find what is missing before the slow part."""
-    if settings and "meteor" in settings.metrics:
+def _checked(
+    settings: Settings | None, keywords: Mapping[str, object], labels: Sequence[Table], systems: int
+) -> Settings:
+    """The settings with a call's keywords laid over them. It finds what is missing, early."""
+    settings = (settings or Settings()).changed(keywords)
+    if "meteor" in settings.metrics:
         meteor_command()
     if labels and len(labels) != systems + 1:
         raise AtagError(
-            "Another labeler must label both sides. Give --reference-labels, and "
-            "--generated-labels once for each run or prediction file."
+            "Another labeler must label both sides. Give labels for the references, and for the "
+            "generated reports of each system."
         )
+    return settings
 
 
 def _run_pairs(
-    run: Path, snapshot: Path | None, images: Path | None, workspace: Workspace | None
+    run: Path | str,
+    snapshot: Path | str | None,
+    images: Path | str | None,
+    workspace: Workspace | None,
 ) -> Pairs:
     from atag.model.predict import run_outputs  # brings in torch
 
-    return Pairs.of_run(run_outputs(run, snapshot, images, workspace))
+    snapshot, images = (Path(path) if path else None for path in (snapshot, images))
+    return Pairs.of_run(run_outputs(Path(run), snapshot, images, workspace))
 
 
-def _file_pairs(path: Path, references: PathLike | None) -> Pairs:
-    if path.is_dir():
-        raise AtagError(f"{path} is a folder. Give a table, or score a run with `atag evaluate`.")
-    if references is None:
-        return inputs.read_pairs(path)
-    generated = inputs.read_side(path, inputs.GENERATED_COLUMNS)
-    return inputs.pair_up(_references(Path(references)), generated)
+def _corpus(source: Source | None) -> Corpus | None:
+    if source is None:
+        return None
+    from atag.etl.readers.study import parse_split
 
-
-def _references(path: Path) -> inputs.Side:
-    if not _is_annotation(path):
-        return inputs.read_side(path, inputs.REFERENCE_COLUMNS)
-    tests = [entry for split, entry in read_entries(path) if split == "test"]
-    return inputs.Side(path, [entry.report for entry in tests], [entry.id for entry in tests])
-
-
-def _corpus(path: Path) -> Corpus:
-    """R2Gen's annotation.json, or a table with `split` and `text` (or the two sections)."""
     splits = defaultdict[str | None, list[str]](list)
-    if _is_annotation(path):
-        for split, entry in read_entries(path):
-            splits[split].append(entry.report)
-    else:
-        for number, row in read_numbered_rows(path, ["split"], any_of=["text", *SECTIONS]):
-            if (text := row["text"] or inputs.joined_sections(row)).strip():
-                splits[parse_split(row["split"], f"{path}, row {number}")].append(text)
+    for split, text, place in read_splits(source):
+        if text.strip():
+            splits[parse_split(split, place)].append(text)
     if not splits["train"]:
-        raise AtagError(f"{path} has no report whose split is train. Add the training reports.")
+        raise AtagError("The corpus has no report whose split is train. Add the training reports.")
     return Corpus(splits["train"], splits["validation"])
 
 
-def _is_annotation(path: Path) -> bool:
-    return path.match("*annotation*.json")
-
-
-def _labelled(systems: list[Pairs], labels: Sequence[PathLike]) -> list[Pairs]:
+def _labelled(systems: list[Pairs], labels: Sequence[Table]) -> list[Pairs]:
     if not labels:
         return systems
-    references, *generated = map(Path, labels)
+    references, *generated = labels
     return [
-        with_labels(pairs, references, path) for pairs, path in zip(systems, generated, strict=True)
+        with_labels(pairs, references, own) for pairs, own in zip(systems, generated, strict=True)
     ]
 
 
-def _names(paths: Sequence[PathLike]) -> list[str]:
+def _names(paths: Sequence[Path]) -> list[str]:
     """The shortest of the usual names that tells the systems apart."""
-    for names in ([Path(path).resolve().stem for path in paths], [str(path) for path in paths]):
+    for names in ([path.resolve().stem for path in paths], [str(path) for path in paths]):
         if len(set(names)) == len(names):
             return names
     return [f"{path} ({number})" for number, path in enumerate(paths, 1)]

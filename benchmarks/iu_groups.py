@@ -17,9 +17,9 @@ from atag.etl.readers.study import Study
 from atag.kg.ontology.lexicon import Lexicon
 from atag.metrics.bootstrap import estimate
 from atag.metrics.clinical.iu_groups import GROUPS, group_measures, groups_asserted
-from atag.metrics.clinical.labeler import Reader, Reports, presence
+from atag.metrics.clinical.labeler import Labeler, Reports, presence
 from atag.metrics.confusion import Confusion
-from atag.metrics.inputs import GENERATED_COLUMNS, read_side
+from atag.metrics.inputs import GENERATED, read_columns
 from atag.metrics.report.tables import number
 from atag.snapshot import Snapshot
 from atag.workspace import Workspace
@@ -75,8 +75,8 @@ def written_by(folder, split):
 def generated_reports(path, split):
     if path.is_dir():
         return written_by(path, split)
-    side = read_side(path, GENERATED_COLUMNS)
-    return dict(zip(side.ids, side.texts, strict=True))
+    table = read_columns(path, "")
+    return dict(zip(table.ids(), table.reports(GENERATED), strict=True))
 
 
 def main():
@@ -96,10 +96,10 @@ def main():
     if not studies:
         raise SystemExit(f"No id in {options.reports} is that of a coded IU study, such as CXR12.")
 
-    reader = Reader(Lexicon.builtin, options.uncertain)
+    labeler = Labeler(Lexicon.builtin, options.uncertain)
     truth = presence(list(map(coded_groups, studies)), GROUPS)
-    said = groups_asserted(reader, Reports.of(generated[study.id] for study in studies))
-    references = groups_asserted(reader, Reports.of(" ".join(study.sections) for study in studies))
+    said = groups_asserted(labeler, Reports.of(generated[study.id] for study in studies))
+    references = groups_asserted(labeler, Reports.of(" ".join(study.sections) for study in studies))
     confusion = Confusion(GROUPS, truth, said)
     measures = [confusion.measure("groups"), *group_measures(truth, said, references)]
     (scores,) = estimate([measures], resamples=1000, seed=0)

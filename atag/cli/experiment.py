@@ -7,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from atag.cli.printing import print_table
-from atag.console import logger
 from atag.errors import AtagError
 
 app = typer.Typer()
@@ -19,20 +18,20 @@ def experiment(
         str | None,
         Argument(help="A TOML file, or a shipped experiment's name. Leave it out to list those."),
     ] = None,
-    out: Annotated[Path, Option(help="For the runs and the tables. Experiments can share it.")] = (
+    out: Annotated[Path, Option(help="The folder for the runs and the tables.")] = (
         Path("atag-experiments")
     ),
     row: Annotated[
         list[str] | None, Option(help="Run only this row: a name, number or wildcard. Repeatable.")
     ] = None,
-    dataset: Annotated[str | None, Option(help="In place of the file's.")] = None,
-    size: Annotated[str | None, Option(help="small or paper, in place of the file's.")] = None,
+    dataset: Annotated[str | None, Option(help="Use this dataset in every row.")] = None,
+    size: Annotated[str | None, Option(help="Use this model size: small or paper.")] = None,
     setting: Annotated[
-        list[str] | None, Option("--set", help="For every row, as encoder.width=256. Repeatable.")
+        list[str] | None, Option("--set", help="Set KEY=VALUE in every row. Repeatable.")
     ] = None,
     max_steps: Annotated[int | None, Option(help="Stop each phase after this many steps.")] = None,
-    fold: Annotated[list[int] | None, Option(help="In place of the file's. Repeatable.")] = None,
-    seed: Annotated[list[int] | None, Option(help="In place of the file's. Repeatable.")] = None,
+    fold: Annotated[list[int] | None, Option(help="Run this fold. Repeatable.")] = None,
+    seed: Annotated[list[int] | None, Option(help="Train with this seed. Repeatable.")] = None,
     snapshot: Annotated[
         Path | None, Option(help="A snapshot, or a folder of exported ones: no database is used.")
     ] = None,
@@ -50,7 +49,10 @@ def experiment(
         str, Option("--format", help="What is printed: table, markdown, latex, csv or json.")
     ] = "table",
 ) -> None:
-    """Train and score a grid of models, and write their table. Repeat the command to go on."""
+    """Train and score a grid of models.
+
+    It writes their table as Markdown, LaTeX, CSV and JSON. Repeat the command to resume.
+    """
     from atag.experiment.design import shipped_experiments
     from atag.experiment.rendering import FORMATS
     from atag.experiment.results import rewrite_tables
@@ -83,14 +85,8 @@ def experiment(
         print_table(running.list_grid(file, **chosen))
     elif export_snapshots:
         running.export_snapshots(file, export_snapshots, **chosen)
-        logger.info(
-            f"The snapshots hold report text. Run on them with --snapshot {export_snapshots}."
-        )
     else:
         results = running.run_experiment(file, out, snapshot=snapshot, images=images, **chosen)
         print(results.render(form))
-        logger.info(f"The tables are {out / results.name}.md, .tex, .csv and .json.")
-        for failure in results.failures:
-            logger.warning(f"Failed: {failure}")
         if results.failures:
             raise typer.Exit(3)

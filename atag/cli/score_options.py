@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -67,12 +67,7 @@ class Options:
         check_choice("format", self.form, FORMATS)
         for path in filter(None, (self.html, self.per_report, self.save_pairs)):
             refuse_existing(path)
-        chosen: dict[str, Any] = {
-            field.name: getattr(self, field.name) for field in fields(Settings)
-        }
-        names = self.metrics.lower().replace(",", " ").split()
-        chosen["metrics"] = METRICS if "all" in names else names
-        return Settings(**chosen)
+        return Settings().changed(vars(self))
 
     def show(self, card: "Scorecard") -> None:
         print(card.render("json" if self.json else self.form))

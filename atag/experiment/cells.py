@@ -37,7 +37,7 @@ def scoring_key(settings: Settings) -> str:
 
 
 def run_cell(cell: Cell, entry: Entry, settings: Settings, sources: Sources, out: Path) -> None:
-    """Go on from wherever the cell stopped. The file of draws, written last, marks it done."""
+    """Resume wherever the cell stopped. The file of draws, written last, marks it done."""
     from atag.model.run import MANIFEST, RunManifest  # brings in torch
 
     run, snapshot = out / entry.folder / "run", sources.snapshot(cell.data)

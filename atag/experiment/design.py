@@ -61,7 +61,7 @@ class Design(_Choices, frozen=True):
     """By default the dataset's split, as it was built."""
     seeds: list[int] = msgspec.field(default_factory=lambda: [0])
     columns: list[str] = msgspec.field(
-        default_factory=lambda: ["groups.micro.f1", "ce.13.micro.f1", "radrqi.f1", "bleu_4"]
+        default_factory=lambda: ["ce.14.micro.f1", "ce.13.micro.f1", "radrqi.f1", "bleu_4"]
     )
     scoring: dict[str, Any] = {}
     """Fields of `atag.metrics.settings.Settings`."""
@@ -119,12 +119,12 @@ def read_design(path: Path) -> Design:
     if (text := read_text(File.at(path), MAX_CHARACTERS)) is None:
         raise AtagError(f"{path} has over {MAX_CHARACTERS:,} characters. Name an experiment file.")
     if not text.strip():
-        raise AtagError(f"{path} is empty. docs/experiments.md shows what to write in it.")
+        raise AtagError(f"{path} is empty. Start from a shipped experiment.")
     try:
         return msgspec.convert(tomllib.loads(text), Design)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise AtagError(f"{path} is not TOML: {error}.") from error
     except msgspec.ValidationError as error:
-        raise AtagError(f"{path} is wrong: {error}. docs/experiments.md lists its keys.") from error
+        raise AtagError(f"{path} is wrong: {error}.") from error
     except AtagError as error:
         raise AtagError(f"{path} is wrong: {error}") from error

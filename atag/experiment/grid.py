@@ -1,7 +1,7 @@
 """Every cell of an experiment (a row at one fold and seed), with its settings checked."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -16,13 +16,13 @@ from atag.types import FOLDS
 MAX_CELLS = 10_000
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Changes:
     """What the user lays over the file, for every row."""
 
     dataset: str | None = None
     size: str | None = None
-    settings: Sequence[str] = ()
+    settings: Sequence[str] | Mapping[str, object] = ()
     """Such as `encoder.width=256`."""
     max_steps: int | None = None
     folds: Sequence[int] = ()
@@ -30,7 +30,8 @@ class Changes:
 
     def __str__(self) -> str:
         given = asdict(self)
-        settings = given.pop("settings")
+        if isinstance(settings := given.pop("settings"), Mapping):
+            settings = [f"{key}={value}" for key, value in settings.items()]
         return "; ".join([*(f"{key}={value}" for key, value in given.items() if value), *settings])
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from atag.experiment.pooling import Pooled
-from atag.experiment.results import DISTINCT, Results, RowResult
+from atag.experiment.summary import DISTINCT, RowResult, Summary
 from atag.metrics.bootstrap import CONFIDENCE
 from atag.metrics.report.tables import BLANK, CONSTANTS_NOTE, LINES, SECTIONS, TITLES, Table, number
 from atag.metrics.scoring import MODEL
@@ -12,7 +12,7 @@ from atag.metrics.scoring import MODEL
 _COLUMNS_ABREAST = 4
 
 
-def tables(results: Results) -> Iterator[Table]:
+def tables(results: Summary) -> Iterator[Table]:
     rows = list(results.rows.values())
     parts = list(_parts(results.design.columns))
     for title, keys in parts:
@@ -31,7 +31,7 @@ def tables(results: Results) -> Iterator[Table]:
     yield Table("Each model", header, [_facts(row) for row in rows])
 
 
-def footnotes(results: Results) -> list[str]:
+def footnotes(results: Summary) -> list[str]:
     design, rows = results.design, results.rows.values()
     notes = [design.title, " ".join(design.note.split()), *results.remarks]
     if design.published:

@@ -3,22 +3,17 @@
 import io
 import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-import msgspec
-from filelock import FileLock
 from msgspec.structs import asdict
 
-from atag.experiment.design import Design
 from atag.experiment.layout import footnotes, tables
 from atag.experiment.pooling import Pooled
-from atag.experiment.records import FORMAT, Index
-from atag.experiment.results import DISTINCT, Results, RowResult
-from atag.io.atomic import atomic_path, refuse_existing
+from atag.experiment.records import FORMAT
+from atag.experiment.summary import DISTINCT, RowResult, Summary
 from atag.io.tables import write_rows
 from atag.metrics.report.formats import draw
-from atag.metrics.scorecard import defined
+from atag.metrics.results import defined
 from atag.metrics.scoring import MODEL
 from atag.metrics.settings import check_choice
 
@@ -27,7 +22,7 @@ FORMATS = ("table", *SUFFIXES)
 _CSV = ("row", "state", "runs", "system", "score", "value", "low", "high", "published")
 
 
-def render(results: Results, form: str) -> str:
+def render(results: Summary, form: str) -> str:
     check_choice("format", form, FORMATS)
     if form == "json":
         return json.dumps(defined(_document(results)), indent=2)
@@ -37,24 +32,7 @@ def render(results: Results, form: str) -> str:
     return draw(list(tables(results)), footnotes(results), form)
 
 
-def write_tables(name: str, design: Design, index: Index, out: Path) -> Results:
-    """Write over this experiment's own tables, and never over other files of the same names."""
-    paths = {form: out / f"{name}.{suffix}" for form, suffix in SUFFIXES.items()}
-    (out / "cells").mkdir(parents=True, exist_ok=True)
-    with FileLock(out / "cells" / "tables.lock"):  # so that the last to write has seen the most
-        if not Index.path(out, name).exists():
-            for path in paths.values():
-                refuse_existing(path)
-        with atomic_path(Index.path(out, name), overwrite=True) as draft:
-            draft.write_bytes(msgspec.json.encode(index))
-        results = Results.gather(name, design, index, out)
-        for form, path in paths.items():
-            with atomic_path(path, overwrite=True) as draft:
-                draft.write_text(render(results, form) + "\n", encoding="utf-8")
-    return results
-
-
-def _document(results: Results) -> dict[str, Any]:
+def _document(results: Summary) -> dict[str, Any]:
     def scores(pooled: Mapping[str, Pooled]) -> dict[str, Any]:
         return {key: score._asdict() for key, score in pooled.items()}
 
@@ -79,7 +57,7 @@ def _document(results: Results) -> dict[str, Any]:
     return {"format": FORMAT, "name": results.name, "rows": rows, "notes": footnotes(results)}
 
 
-def _csv_rows(results: Results) -> Iterator[list[object]]:
+def _csv_rows(results: Summary) -> Iterator[list[object]]:
     """A line for each row, system and score."""
     for name, row in results.rows.items():
         start = [name, row.state, len(row.records)]

@@ -1,11 +1,10 @@
 """The calls behind `atag experiment`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -14,8 +13,7 @@ from atag.errors import AtagError, format_error
 from atag.experiment.cells import run_cell, scoring_key, scoring_settings
 from atag.experiment.grid import Cell, Changes, Grid, resolve
 from atag.experiment.records import FAILURE, FORMAT, Entry, Index, row_key
-from atag.experiment.rendering import write_tables
-from atag.experiment.results import DEFAULT_OUT, Results
+from atag.experiment.results import DEFAULT_OUT, Results, write_tables
 from atag.experiment.rows import choose
 from atag.experiment.sources import Sources, exported_name, is_snapshot
 from atag.io.atomic import refuse_existing
@@ -28,23 +26,38 @@ def run_experiment(
     *,
     rows: Sequence[str] = (),
     snapshot: Path | str | None = None,
-    images: Path | None = None,
+    images: Path | str | None = None,
     workspace: Workspace | None = None,
-    **changes: Any,
+    dataset: str | None = None,
+    size: str | None = None,
+    settings: Sequence[str] | Mapping[str, object] = (),
+    max_steps: int | None = None,
+    folds: Sequence[int] = (),
+    seeds: Sequence[int] = (),
 ) -> Results:
     """Train and score the cells that are not yet done, and write the tables into `out`.
 
-    `rows` are the names, numbers or wildcards of those to run; the tables always show all.
-    `changes` are the fields of `atag.experiment.grid.Changes`. With `snapshot`, one snapshot or
-    the folder that `export_snapshots` wrote, no database is needed. Cells that fail are listed in
-    the result's `failures`, and those that another process is running are left to it.
+    Cells that fail are listed in the result's `failures`. Those that another process is running
+    are left to it.
+
+    Args:
+        rows: The names, numbers or wildcards of the rows to run. The tables always show all.
+        snapshot: One snapshot, or the folder that `export_snapshots` wrote. No database is needed.
+        images: The images' folder, if it has moved.
+        dataset, size, max_steps, folds, seeds: These replace the file's, in every row.
+        settings: The model's, for every row: `{"encoder.width": 256}` or `["encoder.width=256"]`.
+
+    Example:
+        results = run_experiment("iu-small", rows=["planned"], seeds=[0, 1, 2])
+        print(results.render("latex"))
     """
     if os.environ.get("WORLD_SIZE", "1") != "1":
         raise AtagError("Start the experiment once for each GPU, without torchrun.")
-    out, asked = Path(out), Changes(**changes)
-    sources = Sources(Path(snapshot) if snapshot else None, images, workspace or Workspace())
+    out, asked = Path(out), Changes(dataset, size, settings, max_steps, folds, seeds)
+    snapshot, images = (Path(path) if path else None for path in (snapshot, images))
+    sources = Sources(snapshot, images, workspace or Workspace())
     grid = resolve(file_or_name, asked)
-    settings, remarks = scoring_settings(grid.design)
+    scoring, remarks = scoring_settings(grid.design)
     remarks.append(f"Size: {grid.size}.")
     if str(asked):
         remarks.append(f"Changed for every row, whatever its name says: {asked}.")
@@ -55,7 +68,7 @@ def run_experiment(
     for remark in remarks:
         logger.info(remark)
 
-    entry_of = partial(_entry, sources=sources, scoring=scoring_key(settings))
+    entry_of = partial(_entry, sources=sources, scoring=scoring_key(scoring))
     entries = [entry_of(cell, needed=True) for cell in cells]
     listed = {
         row_key(grid.design, row): [entry_of(cell, needed=False) for cell in grid.of([row])]
@@ -68,19 +81,28 @@ def run_experiment(
     for number, (cell, entry) in enumerate(zip(cells, entries, strict=True), 1):
         if entry.state(out) != "done" and entry not in failures:
             logger.info(f"[{number}/{len(cells)}] {cell}")
-            if cause := _attempt(
-                partial(run_cell, cell, entry, settings, sources, out), entry, out
-            ):
+            if cause := _attempt(partial(run_cell, cell, entry, scoring, sources, out), entry, out):
                 failures[entry] = f"{cell}: {cause.splitlines()[-1]}"
             write()
+    logger.info(f"The tables are {out / grid.name}.md, .tex, .csv and .json.")
+    for failure in failures.values():
+        logger.warning(f"Failed: {failure}")
     return replace(write(), failures=list(failures.values()))
 
 
 def list_grid(
-    file_or_name: Path | str, *, rows: Sequence[str] = (), **changes: Any
+    file_or_name: Path | str,
+    *,
+    rows: Sequence[str] = (),
+    dataset: str | None = None,
+    size: str | None = None,
+    settings: Sequence[str] | Mapping[str, object] = (),
+    max_steps: int | None = None,
+    folds: Sequence[int] = (),
+    seeds: Sequence[int] = (),
 ) -> list[dict[str, object]]:
     """Check every cell's settings, and describe the rows. It reads no data and writes nothing."""
-    grid = resolve(file_or_name, Changes(**changes))
+    grid = resolve(file_or_name, Changes(dataset, size, settings, max_steps, folds, seeds))
     listing: list[dict[str, object]] = []
     for row in choose(grid.rows, rows):
         cells = grid.of([row])
@@ -107,15 +129,21 @@ def export_snapshots(
     *,
     rows: Sequence[str] = (),
     workspace: Workspace | None = None,
-    **changes: Any,
+    dataset: str | None = None,
+    size: str | None = None,
+    settings: Sequence[str] | Mapping[str, object] = (),
+    max_steps: int | None = None,
+    folds: Sequence[int] = (),
+    seeds: Sequence[int] = (),
 ) -> None:
     """Write the snapshot of each graph and fold, for a machine that has no database."""
     from atag.experiment.folds import export
 
-    grid = resolve(file_or_name, Changes(**changes))
+    grid = resolve(file_or_name, Changes(dataset, size, settings, max_steps, folds, seeds))
     refuse_existing(Path(folder))
     for data in dict.fromkeys(cell.data for cell in grid.of(choose(grid.rows, rows))):
         export(data, Path(folder) / exported_name(data), workspace or Workspace())
+    logger.info(f"The snapshots hold report text. Run on them with --snapshot {folder}.")
 
 
 def _on_one_snapshot(grid: Grid) -> Grid:

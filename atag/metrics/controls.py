@@ -6,7 +6,7 @@ import numpy as np
 
 from atag.extract.chexpert import LABELS
 from atag.metrics.clinical.chexpert import LABEL_SETS
-from atag.metrics.clinical.labeler import Reader, Reports
+from atag.metrics.clinical.labeler import Labeler, Reports
 from atag.metrics.measure import Floats, Indices, ratio
 from atag.metrics.nlg.ngrams import NGrams
 from atag.metrics.nlg.overlap import constant_bleu
@@ -32,13 +32,13 @@ def bleu_merit(reference_tokens: Tokenize, generated_tokens: Tokenize) -> Merit:
     return merit
 
 
-def efficacy_merit(reader: Reader, label_set: str) -> Merit:
+def efficacy_merit(labeler: Labeler, label_set: str) -> Merit:
     """Micro F1 over one of `LABEL_SETS`."""
     columns = [LABELS.index(label) for label in LABEL_SETS[label_set]]
 
     def merit(references: Reports, candidates: Reports) -> Floats:
-        true = reader.positives(references)[:, columns].mean(axis=0)
-        said = reader.positives(candidates)[:, columns]
+        true = labeler.positives(references)[:, columns].mean(axis=0)
+        said = labeler.positives(candidates)[:, columns]
         return ratio(2 * said @ true, said.sum(axis=1) + true.sum(), 0)
 
     return merit

@@ -1,186 +1,268 @@
-"""References, generated reports and another labeler's labels, from users' files."""
+"""References and generated reports, from the field's files, and from frames and lists."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, TypeAlias, cast
 
 from atag.errors import AtagError, redact_id
-from atag.extract.chexpert import LABELS
 from atag.io.archives import File
 from atag.io.encoding import open_text
-from atag.io.tables import Record, read_cells, read_numbered_rows, read_rows
-from atag.metrics.clinical.labeler import Reports
-from atag.metrics.clinical.repetition import wording
-from atag.metrics.pairs import Pairs, match_ids
+from atag.io.ids import UniqueIds
+from atag.io.tables import (
+    SUFFIXES,
+    Table,
+    column_key,
+    is_frame,
+    location,
+    read_cells,
+    read_header,
+    read_numbered_rows,
+)
+from atag.metrics.pairs import Pairs, as_texts, match_ids
 from atag.types import SECTIONS
 
-REFERENCE_COLUMNS = ("reference", "ground truth", "report", "text")
-GENERATED_COLUMNS = ("generated", "prediction", "hypothesis", "report", "text")
-_LONE_HEADERS = {*REFERENCE_COLUMNS, *GENERATED_COLUMNS, *SECTIONS, "0"}  # "0" is pandas'
+Source: TypeAlias = Table | Iterable[object]
+"""A path, a frame, a list or Series of reports, a mapping from id to report, or one report."""
+
+ID = ("id", "study_id", "image_id", "uid")
+REFERENCE = ("reference", "references", "ground truth", "ref", "refs", "gt", "gts")
+GENERATED = (
+    *("generated", "prediction", "predictions", "model_prediction", "hypothesis", "hypotheses"),
+    *("hyp", "hyps", "pred", "res"),
+)
+_EITHER = ("report", "text", "caption", "Report Impression")
+_SECTIONS = {name: (f"{name}_text", f"section_{name}", name) for name in SECTIONS}
+_TEXTS = (*REFERENCE, *GENERATED, *_EITHER, *(n for names in _SECTIONS.values() for n in names))
+_LINES = (".txt", ".tok")
 
 
-@dataclass(frozen=True, slots=True)
-class Side:
-    """One file's reports. Without ids they are known by their rows."""
+@dataclass(frozen=True, repr=False)
+class Columns:
+    """Any source as columns of strings. A bare list of reports is the column `text`."""
 
-    path: Path
-    texts: list[str]
-    ids: list[str] | None = None
+    location: str
+    columns: Mapping[str, list[str]]
+    rows: Sequence[int]
+    """Each row's number, for messages."""
 
+    def column(self, names: Iterable[str]) -> list[str] | None:
+        """The first of these that there is."""
+        headers = {column_key(header): header for header in self.columns}
+        found = (headers[key] for key in map(column_key, names) if key in headers)
+        return next((self.columns[header] for header in found), None)
 
-def read_pairs(path: Path) -> Pairs:
-    """One table of `id,reference,generated`."""
-    try:
-        rows = list(read_numbered_rows(path, ["reference", "generated"], ["id"]))
-    except AtagError as error:
-        if not path.is_file() or has_columns(path, "reference"):
-            raise
-        raise AtagError(f"{error} Or name a file of references with --references.") from None
-    ids = checked_ids(path, rows) if any(row["id"] for _, row in rows) else ()
-    references, generated = ([row[side] for _, row in rows] for side in ("reference", "generated"))
-    return Pairs.of(references, generated, ids)
+    def ids(self) -> list[str] | None:
+        if not any(ids := self.column(ID) or []):
+            return None
+        unique = UniqueIds()
+        for study, row in zip(ids, self.rows, strict=True):
+            unique.add(study, self.location, row)
+        return ids
 
+    def reports(self, own: Sequence[str], *, shared: bool = False) -> list[str]:
+        """One side's reports, from a column of its `own`, or else a general one or the sections.
 
-def read_side(path: Path, columns: Sequence[str]) -> Side:
-    """A table with ids and the first of `columns` that it has, or a bare list of reports."""
-    if path.suffix.lower() == ".txt":
-        with open_text(File.at(path)) as text:
-            return Side(path, [line.strip() for line in text])
-    if not has_columns(path, "id") and ".json" not in path.name.lower():
-        return Side(path, _lone_column(path, columns))
-    if column := next((name for name in columns if has_columns(path, name)), None):
-        rows = list(read_numbered_rows(path, ["id", column]))
-        return Side(path, [row[column] for _, row in rows], checked_ids(path, rows))
-    rows = list(read_numbered_rows(path, ["id"], any_of=[*columns, *SECTIONS]))
-    return Side(path, [joined_sections(row) for _, row in rows], checked_ids(path, rows))
+        In a table that is `shared` by both sides, general columns are the references'.
+        """
+        for names in (own, _EITHER)[: 1 if shared else 2]:
+            if (texts := self.column(names)) is not None:
+                return texts
+        sections = [texts for names in _SECTIONS.values() if (texts := self.column(names))]
+        if shared or not sections:
+            remedy = "Add it" if own is GENERATED else "Add it, or give the references separately"
+            raise AtagError(f"{self.location} has no column {own[0]!r}. {remedy}.")
+        return [" ".join(parts) for parts in zip(*sections, strict=True)]
 
-
-def pair_up(references: Side, generated: Side) -> Pairs:
-    """By id, or by row if neither file has ids."""
-    if references.ids is not None and generated.ids is not None:
-        rows = match_ids(references.ids, generated.ids, references.path, generated.path)
-        return Pairs.of(references.texts, [generated.texts[row] for row in rows], references.ids)
-    if references.ids is not None or generated.ids is not None:
-        without = generated if generated.ids is None else references
-        raise AtagError(f"{without.path} has no id column, and the other file has. Add one.")
-
-    wanted = _trimmed(references.texts, 0)
-    given = _trimmed(generated.texts, len(wanted))
-    if len(wanted) != len(given):
-        raise AtagError(
-            f"{references.path} has {len(wanted)} rows and {generated.path} has {len(given)}. "
-            "Files without ids are matched by row, so they must be equally long."
-        )
-    kept = [row for row, pair in enumerate(zip(wanted, given, strict=True)) if any(pair)]
-    return Pairs.of([wanted[row] for row in kept], [given[row] for row in kept])
+    def where(self, name: str, value: str) -> "Columns":
+        kept = [at for at, cell in enumerate(self.columns[name]) if cell == value]
+        columns = {name: [cells[at] for at in kept] for name, cells in self.columns.items()}
+        return Columns(self.location, columns, [self.rows[at] for at in kept])
 
 
-def has_columns(path: Path, *columns: str) -> bool:
-    with suppress(AtagError):
-        next(read_rows(path, columns), None)
-        return True
-    return False
-
-
-def joined_sections(row: Record) -> str:
-    return " ".join(row[section] for section in SECTIONS)
-
-
-def checked_ids(path: Path, rows: Sequence[tuple[int, Record]]) -> list[str]:
-    first_row: dict[str, int] = {}
-    for number, row in rows:
-        if not row["id"]:
-            raise AtagError(f"{path}, row {number} has no id. Give it one.")
-        if first_row.setdefault(row["id"], number) != number:
+def read_pairs(generated: Source, references: Source | None = None) -> Pairs:
+    """From one source with both sides, or from two, matched by id or else by position."""
+    ours = read_columns(generated, "The list of generated reports")
+    if references is None:
+        if ours.column((*REFERENCE, *GENERATED)) is None:
             raise AtagError(
-                f"{path} has the id {redact_id(row['id'])!r} in rows {first_row[row['id']]} and "
-                f"{number}. Give each report an id of its own."
+                f"{ours.location} has no columns 'reference' and 'generated'. Add them, or give "
+                "the references separately, with --references."
             )
-    return list(first_row)
+        texts = ours.reports(GENERATED, shared=True)
+        named = ours.column(["id"]) or len(set(ours.column(ID) or ())) == len(texts)
+        return Pairs.of(ours.reports(REFERENCE), texts, (named and ours.ids()) or ())
+
+    theirs = read_columns(references, "The list of references")
+    if _R2GEN_SPLIT in theirs.columns:
+        theirs = theirs.where(_R2GEN_SPLIT, "test")
+    wanted, given = theirs.reports(REFERENCE), ours.reports(GENERATED)
+    their_ids, our_ids = theirs.ids(), ours.ids()
+    if their_ids and our_ids:
+        rows = match_ids(their_ids, our_ids, theirs.location, ours.location)
+        return Pairs.of(wanted, [given[row] for row in rows], their_ids)
+    if their_ids or our_ids:
+        without = ours if their_ids else theirs
+        raise AtagError(f"{without.location} has no id column, and the other side has. Add one.")
+    for table in (theirs, ours):
+        if len(table.columns) > 1 and not all(map(_is_text_column, table.columns)):
+            raise _no_id(table.location)
+    return _by_position(wanted, given, theirs.location, ours.location)
 
 
-def _lone_column(path: Path, columns: Sequence[str]) -> list[str]:
-    """Commas are part of the text, unless they cut every row into as many cells."""
-    rows = list(read_cells(path))
+def read_splits(source: Source) -> Iterable[tuple[str, str, str]]:
+    """The split, text and place of each report of a table with `split`, or R2Gen's annotation."""
+    table = read_columns(source, "The corpus")
+    if (splits := table.column([_R2GEN_SPLIT, "split"])) is None:
+        raise AtagError(f"{table.location} has no column 'split'. Add it.")
+    places = (f"{table.location}, row {row}" for row in table.rows)
+    return zip(splits, table.reports(REFERENCE), places, strict=True)
+
+
+def read_columns(source: Source, name: str) -> Columns:
+    """`name` stands for a source that is no file in messages."""
+    if isinstance(source, Mapping):
+        return _from_object(source, name)
+    if isinstance(source, str) and not is_path(source):
+        return _from_list([source], name)
+    if isinstance(source, str | PathLike):
+        return _from_file(Path(source))
+    if isinstance(source, Iterable) and not is_frame(source):
+        return _from_list(list(source), name)
+    return _from_table(cast(Table, source))
+
+
+def is_path(source: str) -> bool:
+    """Whether a string names a file, even a missing one, and is not a report."""
+    suffixes = "|".join(map(re.escape, (*SUFFIXES, *_LINES, ".gz", ".zip")))
+    with suppress(OSError, ValueError):  # too long for a path
+        if source and Path(source).exists():
+            return True
+    return re.fullmatch(rf"(?i).*({suffixes})|[^\s/]*/\S*[^\s.]", source) is not None
+
+
+def _from_file(path: Path) -> Columns:
+    if path.is_dir():
+        raise AtagError(f"{path} is a folder. Give a table, or score a run with `atag evaluate`.")
+    if path.suffix.lower() in _LINES:
+        with open_text(File.at(path)) as text:
+            lines = [line.strip() for line in text]
+        tabulated = lines and "\t" in lines[0] and any(map(_is_text_column, lines[0].split("\t")))
+        return _from_table(path) if tabulated else _from_list(lines, str(path))
+    if path.suffix.lower() == ".json":
+        # The standard parser, since ReXrank's files hold NaN. JSON Lines is the table reader's.
+        with open_text(File.at(path)) as text, suppress(json.JSONDecodeError, RecursionError):
+            document = json.load(text, object_pairs_hook=lambda items: _object(items, path))
+            if isinstance(document, dict):
+                return _from_object(document, str(path))
+            if isinstance(document, list):
+                return _from_list(document, str(path))
+    return _from_table(path)
+
+
+def _from_table(table: Table) -> Columns:
+    header = [name for name in read_header(table, _TEXTS) if column_key(name)]
+    if len(header) < 2 and ".json" not in location(table).lower():
+        return _from_list(_lone_column(table), location(table))
+    texts = [name for name in header if _is_text_column(name)]
+    rows = list(read_numbered_rows(table, texts or ["text"], header))
+    columns = {name: [row[name] for _, row in rows] for name in header}
+    return Columns(location(table), columns, [number for number, _ in rows])
+
+
+def _lone_column(table: Table) -> list[str]:
+    """Empty rows are kept. Commas are part of the text, unless they cut every row alike."""
+    rows = list(read_cells(table))
     texts = [",".join(cells).strip().rstrip(",") for cells in rows]
-    if texts and texts[0].lower() in _LONE_HEADERS:
+    if texts and len(texts[0]) < 30 and (_is_text_column(texts[0]) or texts[0] == "0"):  # pandas'
         return texts[1:]
     filled = [cells for cells, text in zip(rows, texts, strict=True) if text]
-    several = len(set(map(len, filled))) == 1 and any("".join(cells[1:]) for cells in filled)
-    if several or any(has_columns(path, name) for name in (*columns, *SECTIONS)):
-        raise AtagError(
-            f"{path} has several columns, and none is named id. Name one so, or keep only the "
-            "reports, with quotation marks around those that hold a comma."
-        )
+    if len(set(map(len, filled))) == 1 and any("".join(cells[1:]) for cells in filled):
+        raise _no_id(location(table))
     return texts
+
+
+_R2GEN_SPLIT = "R2Gen's split"
+
+
+def _from_object(document: Mapping[Any, Any], name: str) -> Columns:
+    if document.keys() >= {"train", "test"}:  # R2Gen's annotation.json
+        listed = {split: rows for split, rows in document.items() if isinstance(rows, list)}
+        return _from_list(
+            [{**_row(row), _R2GEN_SPLIT: split} for split, rows in listed.items() for row in rows],
+            name,
+        )
+    if not any(map(_is_text_column, map(str, document))):  # by id, as ReXrank and COCO have it
+        return _from_list([{**_row(row), "id": key} for key, row in document.items()], name)
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    texts = {key: len(value) for key, value in lists.items() if _is_text_column(str(key))}
+    if not texts or len(texts) < sum(map(_is_text_column, map(str, document))):
+        return _from_list([document], name)
+    if len(lengths := set(texts.values())) > 1:
+        counts = " and ".join(f"{length} {key}" for key, length in texts.items())
+        raise AtagError(f"{name} has {counts}. Make the lists equally long.")
+    columns = {key: value for key, value in lists.items() if len(value) in lengths}
+    rows = zip(*columns.values(), strict=True)
+    return _from_list([dict(zip(columns, row, strict=True)) for row in rows], name)
+
+
+def _from_list(items: Sequence[object], name: str) -> Columns:
+    rows = list(map(_row, items))
+    columns = {}
+    for key in dict.fromkeys(key for row in rows for key in row) or ["text"]:
+        cells = [row.get(key) for row in rows]
+        if _is_text_column(str(key)) and key != "findings":
+            columns[str(key)] = as_texts(cells, name)
+        elif not any(isinstance(cell, list | dict) for cell in cells):
+            columns[str(key)] = as_texts(c if c is None or c != c else str(c) for c in cells)
+    return Columns(name, columns, range(1, len(rows) + 1))
+
+
+def _row(item: object) -> Mapping[Any, object]:
+    if isinstance(item, list) and len(item) == 1:
+        (item,) = item
+    return item if isinstance(item, Mapping) else {"text": item}
+
+
+def _object(items: list[tuple[str, object]], path: Path) -> dict[str, object]:
+    if len(entries := dict(items)) < len(items):
+        ((key, _),) = Counter(key for key, _ in items).most_common(1)
+        raise AtagError(f"{path} has {redact_id(key)!r} twice. Give each report an id of its own.")
+    return entries
+
+
+_TEXT_KEYS = frozenset(map(column_key, _TEXTS))
+
+
+def _is_text_column(header: str) -> bool:
+    return column_key(header) in _TEXT_KEYS
+
+
+def _no_id(place: str) -> AtagError:
+    return AtagError(
+        f"{place} has several columns, and none is named id. Name one so, or keep only the "
+        "reports, with quotation marks around those that hold a comma."
+    )
+
+
+def _by_position(references: list[str], generated: list[str], first: str, second: str) -> Pairs:
+    references = _trimmed(references, 0)
+    generated = _trimmed(generated, len(references))
+    if len(references) != len(generated):
+        raise AtagError(
+            f"{first} has {len(references)} rows and {second} has {len(generated)}. "
+            "Reports without ids are matched by position, so there must be as many of each."
+        )
+    kept = [pair for pair in zip(references, generated, strict=True) if any(pair)]
+    return Pairs.of([pair[0] for pair in kept], [pair[1] for pair in kept])
 
 
 def _trimmed(texts: list[str], keep: int) -> list[str]:
     """Without the empty rows at the end that lie past `keep`."""
     filled = max((row for row, text in enumerate(texts, 1) if text), default=0)
     return texts[: max(filled, keep)]
-
-
-_TEXT_COLUMNS = ("Reports", "Report Impression")
-_UNMENTIONED = ("", "na", "nan", "null")
-_VALUE = re.compile(r"(0|-?1)(?:[.,]0*)?(?:e\+?0+)?")
-
-
-def with_labels(pairs: Pairs, references: Path, generated: Path) -> Pairs:
-    """Rows are matched by an `id` column, where other ids may occur too, or else by order."""
-    return replace(
-        pairs,
-        references=replace(pairs.references, labels=_labels(references, pairs, pairs.references)),
-        generated=replace(pairs.generated, labels=_labels(generated, pairs, pairs.generated)),
-    )
-
-
-def _labels(path: Path, pairs: Pairs, reports: Reports) -> NDArray[np.int8]:
-    rows = list(read_numbered_rows(path, LABELS, ["id", *_TEXT_COLUMNS]))
-    if any(row["id"] for _, row in rows):
-        by_id = dict(zip(checked_ids(path, rows), rows, strict=True))
-        if lacking := [study for study in pairs.ids if study not in by_id]:
-            raise AtagError(
-                f"{path} has no labels for {len(lacking)} of the reports, such as "
-                f"{redact_id(lacking[0])!r}. Add them, or drop its id column to match by row."
-            )
-        rows = [by_id[study] for study in pairs.ids]
-    elif len(rows) != len(reports):
-        raise AtagError(
-            f"{path} has {len(rows)} rows of labels for {len(reports)} reports. "
-            "Give a row for each report, in order, or add an id column."
-        )
-    _refuse_misplaced(path, [row for _, row in rows], pairs, reports)
-    values = [[_value(path, number, row, label) for label in LABELS] for number, row in rows]
-    return np.array(values, np.int8)
-
-
-def _value(path: Path, number: int, row: Record, label: str) -> int:
-    if (cell := row[label].lower()) in _UNMENTIONED:
-        return 0
-    if not (match := _VALUE.fullmatch(cell)):
-        raise AtagError(
-            f"{path}, row {number}: {label} is not 1 (present), 0 (absent), -1 (uncertain) or "
-            "empty. Use the CheXpert labeler's encoding."
-        )
-    return int(match[1])
-
-
-def _refuse_misplaced(path: Path, rows: list[Record], pairs: Pairs, reports: Reports) -> None:
-    """The labelers copy each text into their output, which shows up swapped or sorted files."""
-    known = set(map(wording, {*pairs.references.texts, *pairs.generated.texts})) - {""}
-    copies = (wording(" ".join(row[column] for column in _TEXT_COLUMNS)) for row in rows)
-    misplaced = sum(
-        copy in known and copy != wording(text)
-        for copy, text in zip(copies, reports.texts, strict=True)
-    )
-    if 2 * misplaced > len(rows):
-        raise AtagError(
-            f"Most rows of {path} label another report than the one that they are matched to. "
-            "Check that the two label files are not swapped, and keep the reports' order."
-        )

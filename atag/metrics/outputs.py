@@ -22,7 +22,7 @@ class Classification:
     """One per label, chosen on validation."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class RunOutputs:
     """A run's answers on its test split. Lists and matrix rows follow `ids`."""
 

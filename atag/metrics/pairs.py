@@ -1,6 +1,6 @@
 """What is scored: references, and the reports that were generated for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from atag.metrics.measure import Flags, Indices
 from atag.metrics.outputs import RunOutputs
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Pairs:
     """A run's pairs come with the rest of its outputs."""
 
@@ -27,15 +27,20 @@ class Pairs:
                 "reports. Give one generated report, even an empty one, for each reference."
             )
 
+    def __repr__(self) -> str:
+        return f"<Pairs of {len(self.ids):,} references and generated reports>"
+
     @classmethod
     def of(
-        cls, references: Sequence[str], generated: Sequence[str], ids: Sequence[str] = ()
+        cls, references: Iterable[object], generated: Iterable[object], ids: Iterable[object] = ()
     ) -> "Pairs":
-        """Without `ids`, the pairs are numbered from 1."""
-        if isinstance(references, str) or isinstance(generated, str):
-            raise AtagError("Give lists of reports, even for a single pair.")
-        numbers = map(str, range(1, len(references) + 1))
-        return cls(list(ids or numbers), Reports.of(references), Reports.of(generated))
+        """From lists or Series of reports, or two single reports. Ids are by default 1, 2, 3…
+
+        >>> Pairs.of(["No effusion.", "Cardiomegaly."], ["Clear lungs.", None]).generated.texts
+        ['Clear lungs.', '']
+        """
+        theirs, ours = (Reports.of(as_texts(side)) for side in (references, generated))
+        return cls([*map(str, ids)] or [*map(str, range(1, len(theirs) + 1))], theirs, ours)
 
     @classmethod
     def of_run(cls, outputs: RunOutputs) -> "Pairs":
@@ -46,6 +51,24 @@ class Pairs:
     def take(self, rows: Indices) -> "Pairs":
         ids = [self.ids[row] for row in rows]
         return Pairs(ids, self.references.take(rows), self.generated.take(rows), self.outputs)
+
+
+def as_texts(reports: Iterable[object], place: str = "The list") -> list[str]:
+    """A missing value is an empty report, and a list of one report is that report."""
+    texts = []
+    for number, report in enumerate([reports] if isinstance(reports, str) else reports, 1):
+        if isinstance(report, list | tuple) and len(report) == 1:
+            (report,) = report
+        if isinstance(report, str):
+            texts.append(report)
+        elif str(report) in ("None", "nan", "<NA>"):
+            texts.append("")
+        else:
+            raise AtagError(
+                f"{place}: report {number} is of type {type(report).__name__}. Give one string "
+                "for each study: several references for a study are not supported."
+            )
+    return texts
 
 
 def match_ids(

@@ -1,146 +1,62 @@
-"""The result of scoring: each system's scores, intervals and differences from the first."""
+"""What scoring returns: the results, and every way to print, tabulate and save them."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from atag.io.atomic import atomic_path
-from atag.metrics.bootstrap import Difference, Estimate, difference
-from atag.metrics.clinical.labeler import Reader, Reports
-from atag.metrics.measure import Measure, Scores
+from atag.metrics.report import formats
+from atag.metrics.results import Results
 
-FORMAT = 1
-
-
-@dataclass(frozen=True)
-class System:
-    """A model or a control. Keys are dotted paths, such as `ce.13.micro.f1`."""
-
-    name: str
-    reports: Reports
-    measures: Sequence[Measure]
-    estimates: Mapping[str, Estimate]
-
-    @cached_property
-    def values(self) -> dict[str, Any]:
-        """The scores, and the counts, tables and curves that have no interval."""
-        values: dict[str, Any] = {key: each.value for key, each in self.estimates.items()}
-        return values | {key: value for m in self.measures for key, value in m.details.items()}
-
-    @property
-    def per_report(self) -> Scores:
-        return {key: values for each in self.measures for key, values in each.per_report.items()}
+if TYPE_CHECKING:
+    import polars as pl
 
 
-@dataclass(frozen=True)
-class Scorecard:
-    ids: Sequence[str]
-    references: Reports
-    systems: Sequence[System]
-    """The model and then its controls, or if `compared`, the baseline and then its rivals."""
-    compared: bool
-    signature: str
-    reader: Reader
-    texts: bool = True
-    """Whether reports were scored, and not only classifiers."""
+class Scorecard(Results):
+    """Scores with their intervals, controls and signature. It never displays report text.
 
-    def __getitem__(self, key: str) -> Any:
-        """A value of the first system, such as `card["bleu_4"]`. NaN means undefined."""
-        return self.systems[0].values[key]
+    >>> from atag.evaluation import score
+    >>> card = score(references=["Small left effusion."], generated=["Left effusion."])
+    >>> card["ce.13.micro.f1"]
+    1.0
+    """
 
-    @cached_property
-    def differences(self) -> dict[str, dict[str, Difference]]:
-        """For each later system and key, its score minus the first system's."""
-        first = self.systems[0].estimates
-        return {
-            system.name: {
-                key: difference(first[key], other)
-                for key, other in system.estimates.items()
-                if key in first
-            }
-            for system in self.systems[1:]
-        }
+    def __repr__(self) -> str:
+        return self.render()
 
-    @property
-    def notes(self) -> list[str]:
-        """What a reader should know before quoting these scores."""
-        if not self.texts:
-            return ["A run writes no reports, so only classification is scored."]
-        notes = []
-        if empty := self.references.texts.count(""):
-            notes.append(f"Empty references: {empty}. They are scored as such.")
-        for system in self.systems if self.compared else self.systems[:1]:
-            if empty := system.reports.texts.count(""):
-                notes.append(f"Empty reports in {system.name}: {empty}. They are scored as such.")
-        if len(self.references) == 1 and "cider" in self.systems[0].values:
-            notes.append("CIDEr is undefined for a single pair: it weighs words by the corpus.")
-        return notes
-
-    def as_dict(self) -> dict[str, Any]:
-        """What `--json` prints. It holds no report text, and None means undefined."""
-        entries = {system.name: self._entry(system) for system in self.systems}
-        first = self.systems[0].name
-        if self.compared:
-            scores = {"baseline": first, "systems": entries}
-        else:
-            scores = entries.pop(first) | {"controls": entries}
-        about = {"reports": len(self.references), "notes": self.notes, "signature": self.signature}
-        return {"format": FORMAT, **defined(scores), **about}
+    def _repr_html_(self) -> str:
+        return formats.html_tables(self)
 
     def render(self, form: str = "table") -> str:
-        """As `table` (for a terminal), `json`, `markdown` or `latex`."""
-        from atag.metrics.report.formats import render
+        """The scores as `table` (for a terminal), `json`, `markdown` or `latex`."""
+        return formats.render(self, form)
 
-        return render(self, form)
+    def to_frame(self, *, per_report: bool = False) -> "pl.DataFrame":
+        """A Polars frame with a row for each system and score, or for each system and report.
+
+        `difference` and `p` are against the first system. Null means undefined.
+        """
+        import polars as pl
+
+        header, rows = formats.report_rows(self) if per_report else formats.score_rows(self)
+        texts = ("id", "system", "score")
+        schema = {name: pl.String if name in texts else pl.Float64 for name in header}
+        return pl.DataFrame(list(rows), schema, orient="row")
 
     def save(
-        self, *, html: Path | None = None, per_report: Path | None = None, pairs: Path | None = None
+        self,
+        *,
+        html: Path | str | None = None,
+        per_report: Path | str | None = None,
+        pairs: Path | str | None = None,
     ) -> None:
         """Write new files, which only their owner can read. The page and the pairs hold text."""
-        from atag.metrics.report.formats import write_page, write_pairs, write_per_report
-
         for path, write in (
-            (html, write_page),
-            (per_report, write_per_report),
-            (pairs, write_pairs),
+            (html, formats.write_page),
+            (per_report, formats.write_per_report),
+            (pairs, formats.write_pairs),
         ):
             if path:
                 with atomic_path(Path(path)) as draft:
                     draft.touch(0o600)
                     with draft.open("w", encoding="utf-8", newline="") as stream:
                         write(self, stream)
-
-    def _entry(self, system: System) -> dict[str, Any]:
-        entry = _nested(system.values)
-        entry["intervals"] = _nested({key: e.interval for key, e in system.estimates.items()})
-        if system.name in self.differences:
-            entry["differences"] = _nested(
-                {
-                    key: {"difference": each.value, "interval": each.interval, "p": each.p}
-                    for key, each in self.differences[system.name].items()
-                }
-            )
-        return entry
-
-
-def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
-    for key, value in values.items():
-        *path, leaf = key.split(".")
-        branch = tree
-        for name in path:
-            branch = branch.setdefault(name, {})
-        branch[leaf] = value
-    return tree
-
-
-def defined(value: Any) -> Any:
-    """With None for NaN, which JSON lacks."""
-    if isinstance(value, dict):
-        return {key: defined(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [defined(item) for item in value]
-    return None if isinstance(value, float) and math.isnan(value) else value

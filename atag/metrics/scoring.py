@@ -1,4 +1,4 @@
-"""Score or compare reports and runs that are already in memory."""
+"""Which systems, controls and measures go on a scorecard, for reports and runs in memory."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -11,8 +11,8 @@ from atag.metrics.controls import shuffled
 from atag.metrics.measure import Measure
 from atag.metrics.outputs import Classification, RunOutputs
 from atag.metrics.pairs import Pairs, match_ids, written
+from atag.metrics.references import Corpus, ReferenceSet
 from atag.metrics.scorecard import Scorecard
-from atag.metrics.scorer import Corpus, Scorer
 from atag.metrics.settings import Settings
 from atag.metrics.stages import classifier_measures, stage_measures
 
@@ -25,20 +25,20 @@ def score(
 ) -> Scorecard:
     """Score one model beside its controls. A run brings its own `corpus`."""
     settings, outputs = settings or Settings(), pairs.outputs
-    scorer = Scorer(pairs.ids, pairs.references, settings, corpus or _corpus_of(pairs))
+    references = ReferenceSet(pairs.ids, pairs.references, settings, corpus or _corpus_of(pairs))
     systems = {MODEL: pairs.generated}
     if outputs and not outputs.writes:
         if settings.controls:
             systems["shuffled"] = pairs.generated
         extra = _classifiers(outputs, systems)
-        return scorer.scorecard(systems, texts=False, extra=extra, origin=outputs.settings)
+        return references.scorecard(systems, texts=False, extra=extra, origin=outputs.settings)
 
     if settings.controls:
-        systems |= scorer.constants()
+        systems |= references.constants()
     if outputs is None:
         if settings.controls and len(pairs.ids) > 1:
             systems["shuffled"] = shuffled(pairs.generated, settings.seed)
-        return scorer.scorecard(systems)
+        return references.scorecard(systems)
 
     studies = written(outputs)
     if settings.controls:
@@ -47,7 +47,7 @@ def score(
     extra = stage_measures(outputs, studies, systems, settings.uncertain)
     for name, measures in _classifiers(outputs, systems).items():
         extra[name] += measures
-    return scorer.scorecard(systems, extra=extra, origin=outputs.settings)
+    return references.scorecard(systems, extra=extra, origin=outputs.settings)
 
 
 def compare(
@@ -75,7 +75,7 @@ def compare(
         for number, pairs in enumerate(systems.values(), 1)
         for key, value in (pairs.outputs.settings if pairs.outputs else {}).items()
     }
-    scorer = Scorer(
+    references = ReferenceSet(
         first.ids, first.references, settings or Settings(), corpus or _corpus_of(first)
     )
     extra = _shared_classifiers(runs) if len(runs) == len(systems) else None
@@ -85,7 +85,7 @@ def compare(
             "A run that writes no reports can be compared only with other runs, on labels that "
             "they share. Score it alone with `atag evaluate`."
         )
-    return scorer.scorecard(reports, compared=True, texts=texts, extra=extra, origin=origin)
+    return references.scorecard(reports, compared=True, texts=texts, extra=extra, origin=origin)
 
 
 def _corpus_of(pairs: Pairs) -> Corpus:
@@ -98,8 +98,8 @@ def _classifiers(run: RunOutputs, systems: Collection[str]) -> dict[str, list[Me
     measures: dict[str, list[Measure]] = {name: [] for name in systems}
     for kind in _KINDS:
         seeing: Classification = getattr(run, kind)
-        blind = replace(seeing, probabilities=seeing.shuffled)
-        for name, classifier in {MODEL: seeing, "shuffled": blind}.items():
+        swapped = replace(seeing, probabilities=seeing.shuffled)
+        for name, classifier in {MODEL: seeing, "shuffled": swapped}.items():
             if name in systems:
                 measures[name] += classifier_measures(kind, classifier, run.labelled)
     return measures

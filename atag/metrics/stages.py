@@ -1,4 +1,4 @@
-"""Whether seeing or writing failed: the three stages of section 3.5 of Singh's paper.
+"""Whether the classifier or the decoder erred: the three stages of section 3.5 of Singh's paper.
 
 The first stage sets the classifier against the truth. The second is the text against its reference,
 as for any reports. The third sets the text's findings against the truth and against the classifier.
@@ -12,8 +12,14 @@ import numpy as np
 from atag.kg.graph import Graph
 from atag.kg.membership import nearest_nodes
 from atag.metrics.classification import calibration, ranking
-from atag.metrics.clinical.iu_groups import GROUPS, group_measures, groups_asserted, groups_present
-from atag.metrics.clinical.labeler import Reader, Reports, presence
+from atag.metrics.clinical.iu_groups import (
+    GROUPS,
+    group_measures,
+    groups_asserted,
+    groups_present,
+    is_iu,
+)
+from atag.metrics.clinical.labeler import Labeler, Reports, presence
 from atag.metrics.confusion import Confusion
 from atag.metrics.measure import Flags, Indices, Measure, pooled, ratio
 from atag.metrics.outputs import Classification, RunOutputs
@@ -40,34 +46,35 @@ def stage_measures(
 
     Systems have a report for each study of `written`. Those that are also labelled are scored.
     """
-    reader = Reader(lambda: outputs.lexicon, uncertain)
+    labeler = Labeler(lambda: outputs.lexicon, uncertain)
     measures: dict[str, list[Measure]] = {name: [] for name in systems}
-    if (studies := written & outputs.labelled).any():
-        rows = np.flatnonzero(outputs.labelled[written])
-        texts = [reports.take(rows) for reports in systems.values()]
-        for level in (_by_node, _by_group):
-            found = level(outputs, np.flatnonzero(studies), texts, reader)
+    labelled = written & outputs.labelled
+    from_iu = np.array(list(map(is_iu, outputs.ids)))
+    for level, studies in ((_by_node, labelled), (_by_group, labelled & from_iu)):
+        if studies.any():
+            texts = [each.take(np.flatnonzero(studies[written])) for each in systems.values()]
+            found = level(outputs, np.flatnonzero(studies), texts, labeler)
             for system, more in zip(measures.values(), found, strict=True):
                 system += more
     if outputs.planned is not None:
-        said = _nodes_asserted(reader, Reports.of(outputs.generated), outputs.graph)
+        said = _nodes_asserted(labeler, Reports.of(outputs.generated), outputs.graph)
         measures[next(iter(systems))].append(_agreement(outputs.planned, said))
     return measures
 
 
 def _by_node(
-    outputs: RunOutputs, studies: Indices, texts: list[Reports], reader: Reader
+    outputs: RunOutputs, studies: Indices, texts: list[Reports], labeler: Labeler
 ) -> list[list[Measure]]:
     classifier = outputs.abnormalities
     names, truth = classifier.names, classifier.truth[studies]
     if not names:
         return [[] for _ in texts]
     seen = classifier.probabilities[studies] >= classifier.thresholds
-    said = [_nodes_asserted(reader, reports, outputs.graph) for reports in texts]
+    said = [_nodes_asserted(labeler, reports, outputs.graph) for reports in texts]
     measures = [[Confusion(names, truth, each).measure("stages.text_vs_truth")] for each in said]
 
     text = said[0]
-    ceiling = _nodes_asserted(reader, Reports.of(outputs.references).take(studies), outputs.graph)
+    ceiling = _nodes_asserted(labeler, Reports.of(outputs.references).take(studies), outputs.graph)
     errors = {
         "missed_unseen": truth & ~text & ~seen,
         "missed_seen": truth & ~text & seen,
@@ -86,14 +93,14 @@ def _by_node(
 
 
 def _by_group(
-    outputs: RunOutputs, studies: Indices, texts: list[Reports], reader: Reader
+    outputs: RunOutputs, studies: Indices, texts: list[Reports], labeler: Labeler
 ) -> list[list[Measure]]:
     classifier = outputs.abnormalities
     present = outputs.present or [list(compress(classifier.names, row)) for row in classifier.truth]
-    truth = groups_present(reader, present)[studies]
-    said = [groups_asserted(reader, reports) for reports in texts]
+    truth = groups_present(labeler, present)[studies]
+    said = [groups_asserted(labeler, reports) for reports in texts]
     measures = [[Confusion(GROUPS, truth, each).measure("groups")] for each in said]
-    references = groups_asserted(reader, Reports.of(outputs.references).take(studies))
+    references = groups_asserted(labeler, Reports.of(outputs.references).take(studies))
     measures[0] += group_measures(truth, said[0], references)
     return measures
 
@@ -113,7 +120,7 @@ def _agreement(planned: Flags, said: Flags) -> Measure:
     )
 
 
-def _nodes_asserted(reader: Reader, reports: Reports, graph: Graph) -> Flags:
-    node_of = nearest_nodes(graph, reader.lexicon())
-    nodes = [[node_of[c] for c in found if c in node_of] for found in reader.asserted(reports)]
+def _nodes_asserted(labeler: Labeler, reports: Reports, graph: Graph) -> Flags:
+    node_of = nearest_nodes(graph, labeler.lexicon())
+    nodes = [[node_of[c] for c in found if c in node_of] for found in labeler.asserted(reports)]
     return presence(nodes, graph.names)

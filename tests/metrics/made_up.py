@@ -35,7 +35,7 @@ def run_outputs(size=60):
     lexicon = Lexicon.builtin()
     concepts = lexicon.ids_by_name()
     return RunOutputs(
-        ids=[f"s{number}" for number in range(size)],
+        ids=[f"CXR{number}" for number in range(size)],
         references=references,
         generated=generated,
         shuffled=[generated[-1], *generated[:-1]],

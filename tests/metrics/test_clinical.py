@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from atag.extract.chexpert import LABELS
+from atag.extract.comparison import compares
 from atag.metrics.clinical.chexpert import LABEL_SETS
 from atag.metrics.clinical.labeler import Reports
-from atag.metrics.clinical.repetition import compares
 from atag.metrics.pairs import Pairs
 from atag.metrics.scoring import score
 from atag.metrics.settings import Settings

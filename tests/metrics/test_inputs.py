@@ -1,10 +1,15 @@
 import json
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from atag import evaluation
 from atag.errors import AtagError
 from atag.extract.chexpert import LABELS
+from atag.metrics.pairs import Pairs
+from atag.metrics.scoring import score
 from atag.metrics.settings import Settings
 
 REFERENCES = ["Small effusion, left.", "No pneumothorax.", "Cardiomegaly."]
@@ -16,6 +21,7 @@ PAIRS = """id,reference,generated
 """
 GTS = '"Small effusion, left."\nNo pneumothorax.\nCardiomegaly.\n'
 RES = '"Small effusion, right."\n""\nNo pneumothorax.\n'
+SIDES = {"references": "reference", "generated": "generated"}
 QUICK = Settings(metrics=["bleu", "ce"], resamples=0)
 
 
@@ -66,7 +72,7 @@ def test_every_form_of_input_gives_the_same_pairs(file, name, generated, referen
         (RES, GTS + "Extra.\n", "has 4 rows and .* has 3"),
         ("id,text\n1,A.\n2,B.\n", PAIRS, "lacks 1 of the ids .* '3'"),
         (PAIRS + "4,A.,B.\n", PAIRS, "references.csv lacks 1 of the ids .* '4'"),
-        (PAIRS + "3,A.,B.\n", None, "id '3' in rows 4 and 5"),
+        (PAIRS + "3,A.,B.\n", None, "id '3' in .*row 4 and .*row 5"),
         (PAIRS + ",A.,B.\n", None, "row 5 has no id"),
         (RES, PAIRS, "generated.csv has no id column"),
         ("a,One.\nb,\nc,Three.\n", GTS, "several columns, and none is named id"),
@@ -139,3 +145,54 @@ def test_a_corpus_as_a_table_or_as_r2gens_annotation(file):
     assert card.systems[2].reports.texts == ["Cardiomegaly."] * 3
     again = evaluation.score(pairs, references=annotation, corpus=annotation)
     assert again.as_dict() == card.as_dict()
+
+
+def texts_of(card):
+    return card.references.texts, card.systems[0].reports.texts
+
+
+@pytest.mark.parametrize("kind", [list, tuple, iter, pl.Series, pd.Series, np.array])
+def test_reports_in_memory(kind):
+    card = evaluation.score(references=kind(REFERENCES), generated=kind(GENERATED), metrics="bleu")
+    assert texts_of(card) == (REFERENCES, GENERATED)
+    assert "cider" not in card.as_dict()
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
+def test_frames_and_parquet_with_a_missing_report(frame, tmp_path):
+    columns = {
+        "id": [7, 8, 9],
+        "reference": REFERENCES,
+        "generated": [t or None for t in GENERATED],
+    }
+    pl.DataFrame(columns).write_parquet(tmp_path / "pairs.parquet")
+    pairs = frame(columns)
+    for card in (
+        evaluation.score(pairs, QUICK),
+        evaluation.score(str(tmp_path / "pairs.parquet"), QUICK),
+        evaluation.score(settings=QUICK, references=pairs, generated=pairs[::-1]),
+        score(Pairs.of(pairs["reference"], pairs["generated"], pairs["id"]), QUICK),
+    ):
+        assert (card.ids, *texts_of(card)) == (["7", "8", "9"], REFERENCES, GENERATED)
+    alone = {side: pairs[[name]] for side, name in SIDES.items()}
+    assert texts_of(evaluation.score(**alone, settings=QUICK)) == (REFERENCES, GENERATED)
+
+
+def test_a_string_is_one_report_unless_it_names_a_file():
+    card = evaluation.score(references="Effusion and/or scar.", generated="Normal", resamples=0)
+    assert texts_of(card) == (["Effusion and/or scar."], ["Normal"])
+    for missing in ("gts.csv", "results/gts"):
+        with pytest.raises((AtagError, OSError), match=missing):
+            evaluation.score(references=missing, generated="Normal.")
+
+
+def test_no_display_of_a_scorecard_holds_report_text():
+    card = evaluation.score(references=REFERENCES, generated=GENERATED, resamples=100)
+    shown = [card, card.systems, card.references, Pairs.of(REFERENCES, GENERATED)]
+    for text in (*map(repr, shown), card._repr_html_()):
+        assert "Small effusion" not in text
+        assert len(text) < 20_000
+    assert "BLEU-4" in card._repr_html_()
+    row = card.to_frame().filter(system="model", score="rouge_l").row(0, named=True)
+    assert row["low"] <= row["value"] == card["rouge_l"] <= row["high"]
+    assert card.to_frame(per_report=True)["rouge_l"].mean() == pytest.approx(card["rouge_l"])

@@ -57,7 +57,7 @@ def test_the_model_beats_itself_on_shuffled_images(card):
     assert answer["signature"].endswith("|seed:0|weights:abc123")
 
 
-def test_habits(card):
+def test_repetition(card):
     outputs = run_outputs()
     assert card["distinct"] == len(set(outputs.generated))
     assert card["copied"] == np.isin(outputs.generated, outputs.training_references).mean()
@@ -172,7 +172,12 @@ def test_the_groups_count_labels_that_are_no_nodes_of_the_graph():
     assert card["groups.blind.ratio"] == pytest.approx((4 / 7) / (8 / 12))
 
 
-def test_no_constant_report_beats_the_best_blind_answer(card):
+def test_ius_groups_are_not_applied_to_other_datasets():
+    outputs = replace(run_outputs(), ids=[f"s{number}" for number in range(60)])
+    assert "groups" not in score(Pairs.of_run(outputs), Settings(resamples=0)).as_dict()
+
+
+def test_no_constant_report_beats_the_image_free_baseline(card):
     assert card["groups.micro.f1"] == card["stages.text_vs_truth.micro.f1"]
     assert card.differences["shuffled"]["groups.micro.f1"].p < 0.01
     settings = Settings(metrics=["bleu"], controls=False, resamples=0)

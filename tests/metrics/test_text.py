@@ -15,7 +15,7 @@ from atag.metrics.nlg.ngrams import NGrams
 from atag.metrics.nlg.overlap import Overlap, constant_bleu
 from atag.metrics.nlg.tokenizers import tokenizers, words
 from atag.metrics.pairs import Pairs
-from atag.metrics.scorer import Corpus
+from atag.metrics.references import Corpus
 from atag.metrics.scoring import score
 from atag.metrics.settings import Settings
 

@@ -1,14 +1,15 @@
-"""The text against the study's labels, over 13 groups of findings.
+"""IU's 13-group F1: the text against the study's MeSH codes. It fits no other dataset.
 
 The groups are the CheXpert labels without No Finding, drawn as IU's MeSH headings draw them.
 """
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from atag.metrics.clinical.chexpert import LABEL_SETS
-from atag.metrics.clinical.labeler import Reader, Reports, presence
+from atag.metrics.clinical.labeler import Labeler, Reports, presence
 from atag.metrics.confusion import Confusion
 from atag.metrics.measure import Flags, Floats, Measure, Scores, pooled, ratio
 
@@ -27,25 +28,30 @@ _LEFT_OUT = (
 )
 
 
-def groups_present(reader: Reader, abnormalities: Sequence[Collection[str]]) -> Flags:
+def is_iu(study: str) -> bool:
+    """Whether an id, with or without its dataset in front, is one of Open-i's."""
+    return re.fullmatch(r"(.*/)?CXR\d+", study) is not None
+
+
+def groups_present(labeler: Labeler, abnormalities: Sequence[Collection[str]]) -> Flags:
     """Studies by `GROUPS`, from the names of each study's abnormalities."""
-    group_of = {name: label for name, label in reader.label_of.items() if name not in _LEFT_OUT}
+    group_of = {name: label for name, label in labeler.label_of.items() if name not in _LEFT_OUT}
     group_of |= _ADDED
     found = [[group_of[name] for name in names if name in group_of] for names in abnormalities]
     return presence(found, GROUPS)
 
 
-def groups_asserted(reader: Reader, reports: Reports) -> Flags:
-    concepts = reader.lexicon().concepts
-    names = [[concepts[concept].name for concept in found] for found in reader.asserted(reports)]
-    return groups_present(reader, names)
+def groups_asserted(labeler: Labeler, reports: Reports) -> Flags:
+    concepts = labeler.lexicon().concepts
+    names = [[concepts[concept].name for concept in found] for found in labeler.asserted(reports)]
+    return groups_present(labeler, names)
 
 
 def group_measures(truth: Flags, said: Flags, references: Flags) -> Iterator[Measure]:
-    """What a model has beyond its controls: the ceiling, each group's errors, the blind answer."""
+    """What a model has beyond its controls: the ceiling, the errors, the image-free baseline."""
     yield Confusion(GROUPS, truth, references).measure("groups.reference")
 
-    answer = _best_blind_answer(truth)
+    answer = _best_constant_answer(truth)
     parts = (truth, truth & said, said, truth & answer, np.broadcast_to(answer, truth.shape))
 
     def finish(totals: Floats) -> Scores:
@@ -63,7 +69,7 @@ def group_measures(truth: Flags, said: Flags, references: Flags) -> Iterator[Mea
     yield pooled(counts, finish, details=details)
 
 
-def _best_blind_answer(truth: Flags) -> Flags:
+def _best_constant_answer(truth: Flags) -> Flags:
     """The groups with the best micro F1 as the answer for every study: always the commonest few.
 
     It is chosen on the studies being scored, so no constant answer can do better.

@@ -19,7 +19,7 @@ from atag.metrics.measure import Flags, Indices
 MAX_CHARACTERS = 100_000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Reports:
     texts: list[str]
     labels: NDArray[np.int8] | None = None
@@ -65,7 +65,7 @@ class LabelledText:
         return attributes | {finding.abnormality for finding in self.findings}
 
 
-class Reader:
+class Labeler:
     """Reads each distinct text once. The lexicon is loaded only if something is read."""
 
     def __init__(self, lexicon: Callable[[], Lexicon], uncertain: str) -> None:

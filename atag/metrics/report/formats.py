@@ -1,14 +1,13 @@
 """A scorecard for a terminal, as JSON, Markdown or LaTeX, and report by report as CSV."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Sequence
 from typing import IO
 
 from atag.io.tables import write_rows
 from atag.metrics.report.tables import Table, footnotes, label_tables, score_tables
-from atag.metrics.scorecard import Scorecard
+from atag.metrics.results import Results, defined
 from atag.metrics.settings import FORMATS, check_choice
 
 _LATEX = {
@@ -25,7 +24,7 @@ _LATEX = {
 }
 
 
-def render(card: Scorecard, form: str) -> str:
+def render(card: Results, form: str) -> str:
     check_choice("format", form, FORMATS)
     if form == "json":
         return json.dumps(card.as_dict(), indent=2)
@@ -41,27 +40,49 @@ def draw(tables: Sequence[Table], notes: Sequence[str], form: str) -> str:
     return "\n\n".join(blocks(tables, notes))
 
 
-def write_page(card: Scorecard, stream: IO[str]) -> None:
+def html_tables(card: Results) -> str:
+    """For a notebook. It holds no report text."""
+    from atag.metrics.report.html import fragment  # Jinja is slow to import
+
+    return fragment(card)
+
+
+def write_page(card: Results, stream: IO[str]) -> None:
     from atag.metrics.report.html import page
 
     stream.write(page(card))
 
 
-def write_per_report(card: Scorecard, stream: IO[str]) -> None:
-    """A row for each report of the model, or of each compared system. It holds no report text."""
-    systems = card.systems if card.compared else card.systems[:1]
-    keys = list(systems[0].per_report)
-    rows = (
-        [study, system.name, *(None if math.isnan(value) else value for value in values)]
-        for system in systems
+def score_rows(card: Results) -> tuple[list[str], list[list[object]]]:
+    """A header, and a row for each system and score."""
+    rows = []
+    for system in card.systems:
+        for key, estimate in system.estimates.items():
+            gap = card.differences.get(system.name, {}).get(key)
+            tested = (gap.value, gap.p) if gap else (None, None)
+            ends = estimate.interval or (None, None)
+            rows.append([system.name, key, estimate.value, *ends, *tested])
+    return ["system", "score", "value", "low", "high", "difference", "p"], defined(rows)
+
+
+def report_rows(card: Results) -> tuple[list[str], list[list[object]]]:
+    """A header, and a row for each report of the model or of each compared system."""
+    keys = list(card.systems[0].per_report)
+    rows = [
+        [study, system.name, *values]
+        for system in card.models
         for study, *values in zip(
             card.ids, *(system.per_report[key].tolist() for key in keys), strict=True
         )
-    )
-    write_rows(stream, ["id", "system", *keys], rows)
+    ]
+    return ["id", "system", *keys], defined(rows)
 
 
-def write_pairs(card: Scorecard, stream: IO[str]) -> None:
+def write_per_report(card: Results, stream: IO[str]) -> None:
+    write_rows(stream, *report_rows(card))
+
+
+def write_pairs(card: Results, stream: IO[str]) -> None:
     """The table that `atag score` reads. It holds report text."""
     rows = zip(card.ids, card.references.texts, card.systems[0].reports.texts, strict=True)
     write_rows(stream, ["id", "reference", "generated"], rows)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from atag.io.html import render_page
 from atag.metrics.clinical.labeler import LabelledText
 from atag.metrics.report.tables import TITLES, footnotes, label_tables, score_tables
-from atag.metrics.scorecard import Scorecard
+from atag.metrics.results import Results
 
 _FINDINGS = "radrqi.abnormalities"
 _LABEL_TABLES = {
     "ce.labels": "CheXpert labels",
-    "groups.labels": "Text against labels",
+    "groups.labels": "IU MeSH groups",
     "classification.abnormalities.labels": "Classifier: abnormalities",
     "classification.attributes.labels": "Classifier: attributes",
 }
@@ -41,10 +41,16 @@ class Piece(NamedTuple):
     abnormality: str = ""
 
 
-def page(card: Scorecard) -> str:
-    shown = card.systems if card.compared else card.systems[:1]
-    references = card.reader.read(card.references)
-    readings = [card.reader.read(system.reports) for system in shown]
+def fragment(card: Results) -> str:
+    return render_page(
+        __package__, "tables.html", tables=list(score_tables(card)), notes=footnotes(card)
+    )
+
+
+def page(card: Results) -> str:
+    shown = card.models
+    references = card.labeler.read(card.references)
+    readings = [card.labeler.read(system.reports) for system in shown]
     studies = []
     for row, (study, reference) in enumerate(zip(card.ids, references, strict=True)):
         answers = [system[row] for system in readings]
@@ -72,7 +78,7 @@ def page(card: Scorecard) -> str:
     )
 
 
-def _charts(card: Scorecard) -> Iterator[Chart]:
+def _charts(card: Results) -> Iterator[Chart]:
     def lines(key: str) -> dict[int, list[list[float]]]:
         return {at: s.values[key] for at, s in enumerate(card.systems) if s.values.get(key)}
 

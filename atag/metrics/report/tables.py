@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from atag.metrics.bootstrap import CONFIDENCE, Interval
-from atag.metrics.scorecard import Scorecard, System
+from atag.metrics.results import Results, System
 
 SIGNIFICANCE = 0.05
 BLANK = "-"
@@ -51,12 +51,6 @@ def _classifier_lines(kind: str) -> list[Line]:
 
 
 SECTIONS = {
-    "Text": [
-        *(Line(f"BLEU-{order}", f"bleu_{order}") for order in "1234"),
-        Line("METEOR", "meteor"),
-        Line("ROUGE-L", "rouge_l"),
-        Line("CIDEr-D", "cider", most=10),
-    ],
     "Clinical efficacy": [
         *(
             Line(f"CE-{labels} F1 {average.replace('_', ' ')}", f"ce.{labels}.{average}.f1")
@@ -67,13 +61,19 @@ SECTIONS = {
         Line("CE-13 recall micro", "ce.13.micro.recall"),
         Line("CE-14 Hits", "ce.14.hits", most=14),
     ],
-    "Text against labels": [
-        Line("13-group F1", "groups.micro.f1"),
-        Line("13-group precision", "groups.micro.precision"),
-        Line("13-group recall", "groups.micro.recall"),
-        Line("Best blind answer's F1", "groups.blind.f1", 0),
-        Line("F1 over that answer's", "groups.blind.ratio", most=math.inf),
-        Line("References' own F1", "groups.reference.micro.f1", 0),
+    "Text overlap": [
+        *(Line(f"BLEU-{order}", f"bleu_{order}") for order in "1234"),
+        Line("METEOR", "meteor"),
+        Line("ROUGE-L", "rouge_l"),
+        Line("CIDEr-D", "cider", most=10),
+    ],
+    "IU MeSH groups": [
+        Line("IU 13-group F1", "groups.micro.f1"),
+        Line("IU 13-group precision", "groups.micro.precision"),
+        Line("IU 13-group recall", "groups.micro.recall"),
+        Line("Image-free baseline F1", "groups.blind.f1", 0),
+        Line("Ratio to that baseline", "groups.blind.ratio", most=math.inf),
+        Line("References' F1 (ceiling)", "groups.reference.micro.f1", 0),
     ],
     "Findings and attributes": [
         Line("RadRQI-5 F1", "radrqi.5.f1"),
@@ -85,15 +85,15 @@ SECTIONS = {
         Line("Side accuracy", "sides.accuracy"),
         Line("Side stated", "sides.stated"),
     ],
-    "Habits": [
+    "Repetition": [
         Line("Distinct reports", "distinct", 0, math.inf),
         Line("Copied from training", "copied", 0),
-        Line("Claim a comparison", "comparisons", 0),
-        Line("Agree with the plan", "plan.agreement"),
+        Line("Mention a prior study", "comparisons", 0),
+        Line("Agreement with the plan", "plan.agreement"),
     ],
     "Classifier: abnormalities": _classifier_lines("abnormalities"),
     "Classifier: attributes": _classifier_lines("attributes"),
-    "Stages (F1 micro)": [
+    "Error stages (F1 micro)": [
         Line("Classifier against truth", "stages.classifier_vs_truth.micro.f1"),
         Line("Text against classifier", "stages.text_vs_classifier.micro.f1"),
         Line("Text against truth", "stages.text_vs_truth.micro.f1"),
@@ -104,7 +104,7 @@ SECTIONS = {
 LINES = {line.key: line for lines in SECTIONS.values() for line in lines}
 
 
-def score_tables(card: Scorecard) -> Iterator[Table]:
+def score_tables(card: Results) -> Iterator[Table]:
     interval = f"{CONFIDENCE:.0%} interval"
     first, *others = card.systems
     header = [first.name, interval]
@@ -125,7 +125,7 @@ def score_tables(card: Scorecard) -> Iterator[Table]:
                 "False in the text": ("false_seen", "false_unseen"),
             }.items()
         ]
-        yield Table("Findings in error", ["in seeing", "in writing"], rows)
+        yield Table("Findings in error", ["classifier errors", "decoder errors"], rows)
 
 
 def label_tables(system: System, titles: Mapping[str, str]) -> Iterator[Table]:
@@ -136,7 +136,7 @@ def label_tables(system: System, titles: Mapping[str, str]) -> Iterator[Table]:
             yield Table(title, ["support", "missed", "false", "precision", "recall", "F1"], rows)
 
 
-def footnotes(card: Scorecard) -> list[str]:
+def footnotes(card: Results) -> list[str]:
     notes = card.notes
     if card.compared:
         baseline = card.systems[0].name
@@ -154,7 +154,7 @@ def number(value: Any, sign: str = "", decimals: int = 3) -> str:
     return format(value, f"{sign}d" if isinstance(value, int) else f"{sign}.{decimals}f")
 
 
-def _row(card: Scorecard, line: Line) -> list[str]:
+def _row(card: Results, line: Line) -> list[str]:
     first, *others = card.systems
     key = line.key
     show = partial(number, decimals=0 if key.endswith("hits") else 3)
@@ -175,7 +175,7 @@ def _row(card: Scorecard, line: Line) -> list[str]:
     return cells
 
 
-def _unbeaten(card: Scorecard, control: System, line: Line) -> bool:
+def _unbeaten(card: Results, control: System, line: Line) -> bool:
     gap = card.differences[control.name].get(line.key)
     if not line.better or gap is None or gap.p is None:
         return False

@@ -1,4 +1,4 @@
-"""Sets any number of systems against one list of references."""
+"""One list of references, against which any number of systems are measured."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,20 +13,21 @@ from atag.metrics import controls
 from atag.metrics.bootstrap import estimate
 from atag.metrics.clinical.chexpert import efficacy
 from atag.metrics.clinical.keywords import keyword_accuracy, side_accuracy
-from atag.metrics.clinical.labeler import Reader, Reports
+from atag.metrics.clinical.labeler import Labeler, Reports
 from atag.metrics.clinical.mirqi import mirqi
 from atag.metrics.clinical.radrqi import radrqi
-from atag.metrics.clinical.repetition import habits, wording
+from atag.metrics.clinical.repetition import repetition, wording
 from atag.metrics.measure import Measure
 from atag.metrics.nlg.measures import text_measures
 from atag.metrics.nlg.tokenizers import R2GEN, Tokenize, tokenizers
-from atag.metrics.scorecard import Scorecard, System
+from atag.metrics.results import System
+from atag.metrics.scorecard import Scorecard
 from atag.metrics.settings import CLINICAL_METRICS, Settings
 
 Systems = Mapping[str, Reports]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Corpus:
     """The reports that a model learnt from, and those that it was tuned on."""
 
@@ -34,8 +35,8 @@ class Corpus:
     validation: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Scorer:
+@dataclass(frozen=True, repr=False)
+class ReferenceSet:
     ids: Sequence[str]
     references: Reports
     settings: Settings
@@ -55,7 +56,7 @@ class Scorer:
         merits = {"constant_bleu": controls.bleu_merit(*self._tokenizers)}
         if "ce" in self.settings.metrics:
             for labels in ("13", "14"):  # a normal report wins over 14, and scores 0 over 13
-                merits[f"constant_ce_{labels}"] = controls.efficacy_merit(self._reader, labels)
+                merits[f"constant_ce_{labels}"] = controls.efficacy_merit(self._labeler, labels)
         size, seed = len(self.references), self.settings.seed
         if self._has_validation:
             splits = Reports.of(self.corpus.training), Reports.of(self.corpus.validation)
@@ -91,16 +92,16 @@ class Scorer:
         fields = {**self._signature(systems), **(origin or {})}
         signature = "|".join(f"{name}:{value}" for name, value in fields.items())
         return Scorecard(
-            self.ids, self.references, results, compared, signature, self._reader, texts
+            self.ids, self.references, results, compared, signature, self._labeler, texts
         )
 
     @cached_property
-    def _reader(self) -> Reader:
+    def _labeler(self) -> Labeler:
         def lexicon() -> Lexicon:
             builtin, added = Lexicon.builtin(), self.settings.lexicon
             return builtin.with_file(added) if added else builtin
 
-        return Reader(lexicon, self.settings.uncertain)
+        return Labeler(lexicon, self.settings.uncertain)
 
     @cached_property
     def _tokenizers(self) -> tuple[Tokenize, Tokenize]:
@@ -128,22 +129,22 @@ class Scorer:
         return measures
 
     def _content_measures(self, reports: Reports) -> Iterator[Measure]:
-        reader, wanted = self._reader, self.settings.metrics
+        labeler, wanted = self._labeler, self.settings.metrics
         # One labeler's labels are never set against another's.
         if "ce" in wanted and (reports.labels is None) == (self.references.labels is None):
-            yield from efficacy(reader.positives(self.references), reader.positives(reports))
+            yield from efficacy(labeler.positives(self.references), labeler.positives(reports))
         if {"radrqi", "mirqi", "keywords", "sides"} & set(wanted):
-            readings = reader.read(self.references), reader.read(reports)
+            readings = labeler.read(self.references), labeler.read(reports)
         if "radrqi" in wanted:
-            yield radrqi(*readings, self.settings.top_k, reader.label_of)
+            yield radrqi(*readings, self.settings.top_k, labeler.label_of)
         if "mirqi" in wanted:
-            yield mirqi(*readings, reader.label_of)
+            yield mirqi(*readings, labeler.label_of)
         if "keywords" in wanted:
             yield keyword_accuracy(*readings)
         if "sides" in wanted:
             yield side_accuracy(*readings)
-        if "habits" in wanted:
-            yield habits(reports.texts, self._training_wordings)
+        if "repetition" in wanted:
+            yield repetition(reports.texts, self._training_wordings)
 
     def _signature(self, systems: Systems) -> dict[str, object]:
         settings, labels = self.settings, self.references.labels
@@ -157,7 +158,7 @@ class Scorer:
             texts = chain(self.corpus.training, self.corpus.validation)
             fields["corpus"] = _digest(" ".join(text.split()).encode() for text in texts)
         if set(CLINICAL_METRICS) & set(settings.metrics):
-            fields["lexicon"] = _digest([self._reader.lexicon().to_json()])
+            fields["lexicon"] = _digest([self._labeler.lexicon().to_json()])
             fields["labeler"] = (
                 "atag" if labels is None else f"{settings.labeler}-{_digest([labels.tobytes()])}"
             )
