@@ -3,12 +3,12 @@ import re
 import pytest
 import torch
 
+from atag.extract.comparison import compares
 from atag.extract.extractor import Extractor
 from atag.kg.building.facts import Facts
 from atag.kg.building.zhang import zhang_graph
 from atag.kg.graph import Abnormality, Attribute, Graph
 from atag.kg.ontology.lexicon import Lexicon
-from atag.metrics.clinical.repetition import compares
 from atag.model.config import DecoderConfig, SearchConfig
 from atag.model.decoders.base import DecoderSpec
 from atag.model.decoders.tokenizer import Tokenizer

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from atag.metrics.clinical.repetition import COMPARISON
+from atag.extract.comparison import COMPARISON
 from atag.types import SECTIONS, Section
 
 MARKS = ("<pad>", "<start>", "<end>", "<unknown>", "<impression>", ".")
