@@ -6,6 +6,7 @@ It is all that training sees. It holds report text, so it is patient data.
 import hashlib
 import shutil
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +22,13 @@ from atag.kg.graph import Graph, Node
 from atag.kg.ontology.lexicon import Lexicon
 
 FORMAT = 1
-_FILES = ("graph.json", "labels.safetensors", "lexicon.json", "studies.parquet")
+_MANIFEST = "snapshot.json"
+_GRAPH, _LABELS, _LEXICON, _STUDIES = _FILES = (
+    "graph.json",
+    "labels.safetensors",
+    "lexicon.json",
+    "studies.parquet",
+)
 
 STUDY_COLUMNS = pl.Schema(
     {
@@ -49,8 +56,15 @@ class Manifest(msgspec.Struct, frozen=True):
     """Where each dataset's images lay. Not hashed, since images may move."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Snapshot:
+    """A graph with labelled studies.
+
+    Example:
+        snapshot = Snapshot.load("snapshot")
+        snapshot.abnormalities  # a Boolean array: studies by snapshot.graph.names
+    """
+
     graph: Graph
     lexicon: Lexicon
     studies: pl.DataFrame
@@ -59,6 +73,9 @@ class Snapshot:
     attributes: NDArray[np.bool_]
     """Studies by `graph.pairs`."""
     image_roots: dict[str, str]
+
+    def __repr__(self) -> str:
+        return f"<Snapshot of {len(self.studies):,} studies, labelled by {self.graph.name}>"
 
     @cached_property
     def content_hash(self) -> str:
@@ -80,18 +97,18 @@ class Snapshot:
         nodes = (*map(Node, self.graph.names), *(Node(*pair) for pair in self.graph.pairs))
         return dict(zip(nodes, (*self.abnormalities.T, *self.attributes.T), strict=True))
 
-    def save(self, folder: Path) -> None:
-        with atomic_path(folder) as draft:
+    def save(self, folder: Path | str) -> None:
+        with atomic_path(Path(folder)) as draft:
             draft.mkdir(mode=0o700)
-            (draft / "graph.json").write_bytes(msgspec.json.encode(self.graph))
-            (draft / "lexicon.json").write_bytes(self.lexicon.to_json())
-            self.studies.write_parquet(draft / "studies.parquet")
+            (draft / _GRAPH).write_bytes(msgspec.json.encode(self.graph))
+            (draft / _LEXICON).write_bytes(self.lexicon.to_json())
+            self.studies.write_parquet(draft / _STUDIES)
             labels = {"abnormalities": self.abnormalities, "attributes": self.attributes}
             packed = {name: np.packbits(matrix, axis=1) for name, matrix in labels.items()}
-            save_file(packed, draft / "labels.safetensors")
+            save_file(packed, draft / _LABELS)
             files = {name: sha256(draft / name) for name in _FILES}
             manifest = Manifest(FORMAT, self.content_hash, files, self.image_roots)
-            (draft / "snapshot.json").write_bytes(msgspec.json.encode(manifest))
+            (draft / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
 
     def save_or_reuse(self, folder: Path) -> None:
         """For a folder named by the content hash: keep a sound copy, and replace a damaged one."""
@@ -105,34 +122,58 @@ class Snapshot:
             return
         if manifest.image_roots != self.image_roots:
             moved = msgspec.structs.replace(manifest, image_roots=self.image_roots)
-            with atomic_path(folder / "snapshot.json", overwrite=True) as draft:
+            with atomic_path(folder / _MANIFEST, overwrite=True) as draft:
                 draft.write_bytes(msgspec.json.encode(moved))
 
     @classmethod
-    def load(cls, folder: Path) -> "Snapshot":
+    def load(cls, folder: Path | str) -> "Snapshot":
+        """Read a snapshot's folder, having checked each file against its hash."""
+        folder = Path(folder).expanduser()
         manifest = verified_manifest(folder)
         graph = read_graph(folder)
-        packed = load_file(folder / "labels.safetensors")
+        packed = load_file(folder / _LABELS)
 
         def labels(name: str, columns: int) -> NDArray[np.bool_]:
             return np.unpackbits(packed[name], axis=1, count=columns).view(np.bool_)
 
         return cls(
             graph=graph,
-            lexicon=Lexicon.from_json((folder / "lexicon.json").read_bytes()),
-            studies=pl.read_parquet(folder / "studies.parquet", glob=False),
+            lexicon=Lexicon.from_json((folder / _LEXICON).read_bytes()),
+            studies=read_studies(folder),
             abnormalities=labels("abnormalities", len(graph.names)),
             attributes=labels("attributes", len(graph.pairs)),
             image_roots=manifest.image_roots,
         )
 
 
+def is_snapshot(folder: Path) -> bool:
+    return (folder / _MANIFEST).is_file()
+
+
+def has_graph(folder: Path) -> bool:
+    """True of a snapshot and of a run."""
+    return (folder / _GRAPH).is_file()
+
+
+def has_studies(folder: Path) -> bool:
+    """Also true of a snapshot that has lost its other files."""
+    return (folder / _STUDIES).is_file()
+
+
+def written_at(folder: Path) -> datetime:
+    return datetime.fromtimestamp((folder / _MANIFEST).stat().st_mtime, UTC)
+
+
+def read_studies(folder: Path, columns: list[str] | None = None) -> pl.DataFrame:
+    return pl.read_parquet(folder / _STUDIES, columns=columns, glob=False)
+
+
 def read_manifest(folder: Path) -> Manifest:
-    return read_versioned(folder / "snapshot.json", Manifest, kind="snapshot", newest=FORMAT)
+    return read_versioned(folder / _MANIFEST, Manifest, kind="snapshot", newest=FORMAT)
 
 
 def read_graph(folder: Path) -> Graph:
-    path = folder / "graph.json"
+    path = folder / _GRAPH
     try:
         return msgspec.json.decode(path.read_bytes(), type=Graph)
     except UNDECODABLE as error:

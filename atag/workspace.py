@@ -1,26 +1,39 @@
 """The folder that holds the catalogue, the embedded graph, snapshots and caches."""
 
 import os
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 
-def _default_home() -> Path:
-    return Path(os.environ.get("ATAG_HOME") or "atag-workspace")
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, init=False)
 class Workspace:
-    """`Workspace()` is the folder named by `ATAG_HOME`, by default `./atag-workspace`."""
+    """A workspace folder: by default `ATAG_HOME`, or else `./atag-workspace`.
 
-    home: Path = field(default_factory=_default_home)
+    >>> Workspace("hospital").home.name
+    'hospital'
+    """
+
+    home: Path
+
+    def __init__(self, home: Path | str | None = None) -> None:
+        folder = Path(home or os.environ.get("ATAG_HOME") or "atag-workspace")
+        object.__setattr__(self, "home", folder.expanduser())
+
+    @property
+    def read_only(self) -> bool:
+        """Whether it exists and this user cannot change it."""
+        return self.home.exists() and not os.access(self.home, os.W_OK)
 
     def folder(self, name: str = "") -> Path:
         """A folder of the workspace, made on first use. Only its owner can enter a new one."""
-        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path = self.home.absolute() / name
-        path.mkdir(parents=True, exist_ok=True)
-        return path
+        path = self.home.absolute()
+        if not self.read_only:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for part in Path(name).parts:
+                with suppress(FileExistsError):
+                    (path := path / part).mkdir(mode=0o700)
+        return self.home.absolute() / name
 
     def find(self, pattern: str) -> list[Path]:
         """The files and folders that match a glob pattern. Looking makes nothing."""

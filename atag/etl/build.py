@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 import sqlalchemy as sa
@@ -13,6 +12,7 @@ from atag.errors import AtagError
 from atag.etl.catalogue.database import LOCK_FILE, SQLITE_FILE, open_catalogue, writer_lock
 from atag.etl.catalogue.datasets import (
     Dataset,
+    Origin,
     list_datasets,
     ontology_hash,
     write_dataset,
@@ -26,6 +26,7 @@ from atag.etl.ingest.options import Options, check_name, with_defaults
 from atag.etl.ingest.split import assign_splits
 from atag.etl.ingest.studies import take_in
 from atag.etl.ingest.summary import BuildSummary, Contents, left_out_file, write_left_out
+from atag.etl.readers.source import Layout
 from atag.io.atomic import sha256
 from atag.io.downloads import Consent, fetched_radlex
 from atag.kg.ontology.radlex import read_radlex
@@ -38,18 +39,52 @@ def build(
     radlex: Path | str | None = None,
     min_count: int | None = None,
     *,
+    add: bool = False,
+    amend: bool = False,
+    origin: Origin | None = None,
+    all_splits: bool | None = None,
+    split: Path | str | None = None,
+    seed: int | None = None,
+    fold: int | None = None,
+    lexicon: Path | str | None = None,
+    radgraph: Path | str | None = None,
+    layout: Layout | None = None,
+    images: Path | str | None = None,
+    id_column: str | None = None,
+    text_column: str | None = None,
+    patient_column: str | None = None,
+    join_rows: bool | None = None,
     download: Consent = False,
     workspace: Workspace | None = None,
-    **options: Any,
 ) -> BuildSummary:
     """Read a dataset's reports, extract their findings and load the graphs.
 
-    `options` are those of the command. They are remembered, and each step is
-    skipped unless its inputs have changed. `radlex` is an OWL file or `"official"`. The catalogue
-    changes in one transaction.
+    The keywords are the options of `atag-kg build`, with `origin` for `--from`. None means as in
+    the dataset's last build, or else the default. The catalogue changes in one transaction.
+
+    Example:
+        print(build("ours", "reports.csv", min_count=5, patient_column="MRN"))
     """
     workspace = workspace or Workspace()
-    asked = Options(source=source, min_count=min_count, **options)
+    asked = Options(
+        source=source,
+        min_count=min_count,
+        add=add,
+        amend=amend,
+        origin=origin,
+        all_splits=all_splits,
+        split=split,
+        seed=seed,
+        fold=fold,
+        lexicon=lexicon,
+        radgraph=radgraph,
+        layout=layout,
+        images=images,
+        id_column=id_column,
+        text_column=text_column,
+        patient_column=patient_column,
+        join_rows=join_rows,
+    )
     with building_lock(workspace):
         with open_catalogue(workspace, write=True) as catalogue:
             built = {each.name: each for each in list_datasets(catalogue)}

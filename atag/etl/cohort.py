@@ -21,7 +21,7 @@ from atag.workspace import Workspace
 Doubt = Literal["neither", "present", "absent"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Cohort:
     studies: pl.DataFrame
     """By id: `id`, `patient`, `split`, the `findings` that matched and any `sentences`."""
@@ -29,6 +29,9 @@ class Cohort:
     origin: Origin
     having: list[Criterion]
     lacking: list[Criterion]
+
+    def __repr__(self) -> str:
+        return f"<Cohort of {len(self.studies):,} studies, which are in `.studies`>"
 
     def summary(self) -> str:
         return "\n".join(

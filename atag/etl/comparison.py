@@ -12,7 +12,7 @@ from atag.etl.graph_sources import find_graph, graph_path
 from atag.etl.graphs import current_catalogue
 from atag.kg.diff import Change, changes
 from atag.kg.stats import GraphStats
-from atag.snapshot import Snapshot
+from atag.snapshot import Snapshot, is_snapshot
 from atag.workspace import Workspace
 
 
@@ -66,7 +66,7 @@ def diff_graphs(before: str, after: str, workspace: Workspace | None = None) -> 
         derivation = Derivation(catalogue)
         found = list(changes(find_graph(before, derivation), find_graph(after, derivation)))
         paths = [graph_path(name, derivation) for name in (before, after)]
-    folders = [path for path in paths if path and (path / "snapshot.json").is_file()]
+    folders = [path for path in paths if path and is_snapshot(path)]
     return Difference(found, _study_changes(*folders) if len(folders) == 2 else None)
 
 

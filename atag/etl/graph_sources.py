@@ -9,7 +9,7 @@ from atag.io.encoding import read_text
 from atag.kg.export.dgl_file import is_dgl, read_dgl
 from atag.kg.export.json_file import from_document, not_a_graph, parse_document
 from atag.kg.graph import SHARED, ZHANG, Graph
-from atag.snapshot import read_graph, verified_manifest
+from atag.snapshot import has_graph, is_snapshot, read_graph, verified_manifest
 
 _LONGEST_FILE = 50_000_000  # characters
 
@@ -19,7 +19,7 @@ def graph_path(name: str, derivation: Derivation) -> Path | None:
     if name in (*derivation.datasets, SHARED, ZHANG):
         return None
     path = Path(name)
-    if path.is_file() or (path / "graph.json").is_file():
+    if path.is_file() or has_graph(path):
         return path
     if path.suffix or path.name != name:
         raise AtagError(f"{name} is not a graph file, a snapshot or a run. Check the path.")
@@ -30,7 +30,7 @@ def read_graph_path(path: Path, min_count: int | None = None) -> Graph:
     if min_count is not None:
         raise AtagError(f"The nodes of {path} are fixed. Leave out --min-count, or name a dataset.")
     if path.is_dir():
-        if (path / "snapshot.json").exists():
+        if is_snapshot(path):
             verified_manifest(path)
         return read_graph(path)
     if is_dgl(path):

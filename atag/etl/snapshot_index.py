@@ -2,16 +2,22 @@
 
 import hashlib
 import os
-from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
-import polars as pl
 
 from atag.errors import AtagError
 from atag.io.atomic import atomic_path, discard_drafts
 from atag.run_notes import read_run_notes
-from atag.snapshot import read_graph, read_manifest, verified_manifest
+from atag.snapshot import (
+    has_studies,
+    is_snapshot,
+    read_graph,
+    read_manifest,
+    read_studies,
+    verified_manifest,
+    written_at,
+)
 from atag.workspace import Workspace
 
 
@@ -47,8 +53,7 @@ def _places(workspace: Workspace) -> set[Path]:
 
 def snapshot_folders(workspace: Workspace) -> list[Path]:
     """Those that are still where they were written, oldest first."""
-    folders = (place for place in _places(workspace) if (place / "snapshot.json").is_file())
-    return sorted(folders, key=_written_at)
+    return sorted(filter(is_snapshot, _places(workspace)), key=written_at)
 
 
 def snapshots_holding(dataset: str, patient: str, workspace: Workspace) -> dict[Path, list[str]]:
@@ -60,14 +65,13 @@ def snapshots_holding(dataset: str, patient: str, workspace: Workspace) -> dict[
     for folder in {place.parent for place in places}:
         discard_drafts(folder)
     holding: dict[Path, list[str]] = {}
-    for folder in sorted(place for place in places if (place / "studies.parquet").is_file()):
+    for folder in sorted(filter(has_studies, places)):
         try:
             verified_manifest(folder)
         except AtagError:
             holding[folder] = []
             continue
-        columns = ["dataset", "patient", "images"]
-        studies = pl.read_parquet(folder / "studies.parquet", columns=columns, glob=False)
+        studies = read_studies(folder, ["dataset", "patient", "images"])
         if theirs := studies.filter(dataset=dataset, patient=patient)["images"].to_list():
             holding[folder] = [image["path"] for images in theirs for image in images]
     return holding
@@ -86,12 +90,8 @@ def list_snapshots(workspace: Workspace | None = None) -> list[SnapshotEntry]:
     for folder in snapshot_folders(workspace):
         content_hash = read_manifest(folder).content_hash
         used_by = sorted(entry.run for entry in runs if entry.snapshot == content_hash)
-        written_at = _written_at(folder).isoformat(timespec="seconds")
+        written = written_at(folder).isoformat(timespec="seconds")
         entries.append(
-            SnapshotEntry(str(folder), content_hash, read_graph(folder).name, written_at, used_by)
+            SnapshotEntry(str(folder), content_hash, read_graph(folder).name, written, used_by)
         )
     return entries
-
-
-def _written_at(folder: Path) -> datetime:
-    return datetime.fromtimestamp((folder / "snapshot.json").stat().st_mtime, UTC)

@@ -1,10 +1,7 @@
 """Writes the snapshot that training reads."""
 
-import filecmp
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import combinations
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -21,6 +18,7 @@ from atag.etl.graph_sources import graph_path, read_graph_path
 from atag.etl.graphs import current_catalogue
 from atag.etl.snapshot_index import remember_snapshot
 from atag.io.atomic import refuse_existing
+from atag.io.identity import sharing_a_file
 from atag.kg.building.facts import NORMAL, Facts
 from atag.kg.graph import Graph, Node
 from atag.kg.ontology.lexicon import Lexicon
@@ -84,10 +82,9 @@ def make_snapshot(
             "Build it with a lower --min-count, or from more studies."
         )
 
-    parts = {dataset.name: _read_studies(derivation.catalogue, dataset) for dataset in datasets}
+    table = pl.concat(_read_studies(derivation.catalogue, dataset) for dataset in datasets)
     if len(datasets) > 1:
-        refuse_twins({d.name: _image_files(d, parts[d.name]) for d in datasets})
-    table = pl.concat(parts.values())
+        _refuse_shared_images(datasets, table)
     facts = Facts.pooled([derivation.facts(dataset, all_splits=True) for dataset in datasets])
     found = facts.rows.filter("present").group_by(key="study")
     names = found.agg(present=pl.col("abnormality").unique().sort())
@@ -148,7 +145,10 @@ def _read_studies(catalogue: sa.Connection, dataset: Dataset) -> pl.DataFrame:
     table = read_frame(catalogue, sa.select(*studies.c[tuple(schema)]).where(own), schema)
     files = read_frame(
         catalogue,
-        sa.select(*images.c["study", "path", "view"]).join(studies).where(own),
+        sa.select(studies.c.key, *images.c["path", "view"])
+        .select_from(images)
+        .join(studies)
+        .where(own),
         pl.Schema({"key": pl.Int64, "path": pl.String, "view": pl.String}),
     )
     lists = files.group_by("key").agg(images=pl.struct("path", "view").sort_by("path"))
@@ -156,37 +156,15 @@ def _read_studies(catalogue: sa.Connection, dataset: Dataset) -> pl.DataFrame:
     return table.with_columns(pl.col("images").fill_null([])).sort("id")
 
 
-def _image_files(dataset: Dataset, table: pl.DataFrame) -> list[Path]:
-    paths = table["images"].explode().struct.field("path").drop_nulls()
-    return [Path(dataset.image_root, path) for path in paths]
-
-
-_SAMPLE = 200  # images; this looks for a copied dataset, and training for single images
-
-
-def refuse_twins(images: Mapping[str, Sequence[Path]]) -> None:
-    """Each dataset is split on its own, so one's test images would be the other's training."""
-    for one, another in combinations(images, 2):
-        if _overlap(*sorted((images[one], images[another]), key=len)):
-            raise AtagError(
-                f"The datasets {one} and {another} hold the same images, so training on both "
-                f"would train on test images. Choose one of them, as with --dataset {one}."
-            )
-
-
-def _overlap(fewer: Sequence[Path], more: Sequence[Path]) -> bool:
-    sample = defaultdict(list)
-    for size, path in _sized(fewer[:: len(fewer) // _SAMPLE + 1]):
-        sample[size].append(path)
-    return bool(sample) and any(
-        filecmp.cmp(path, other, shallow=False)
-        for size, path in _sized(more)
-        for other in sample.get(size, ())
-    )
-
-
-def _sized(paths: Iterable[Path]) -> Iterator[tuple[int, Path]]:
-    for path in paths:
-        with suppress(OSError):  # training names the images that are missing
-            if size := path.stat().st_size:
-                yield size, path
+def _refuse_shared_images(datasets: Sequence[Dataset], table: pl.DataFrame) -> None:
+    """Each dataset is split on its own, so one's test images could be another's training."""
+    roots = {dataset.name: dataset.image_root for dataset in datasets}
+    owners = defaultdict(set)
+    for name, files in table.select("dataset", "images").iter_rows():
+        for file in files:
+            owners[Path(roots[name], file["path"])].add(name)
+    for one, another, *_ in map(sorted, sharing_a_file(owners)):
+        raise AtagError(
+            f"The datasets {one} and {another} hold the same images, so training on both "
+            f"would train on test images. Choose one of them, as with --dataset {one}."
+        )

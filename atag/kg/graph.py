@@ -3,13 +3,19 @@
 Edges are undirected and listed once. Each graph's global node and the self-loops are implied.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
 from atag.kg.ontology.concept import AttributeType
 
+if TYPE_CHECKING:
+    import networkx as nx
+    import numpy as np
+    from numpy.typing import NDArray
+
 SHARED = "shared"
+UNION = "union"
 ZHANG = "zhang"
 
 
@@ -80,11 +86,24 @@ class Abnormality(Struct, frozen=True):
 
 
 class Graph(Struct, frozen=True):
+    """Abnormalities, the attributes of each, and the edges among both.
+
+    >>> nodes = Abnormality("nodule", "RID3875", 20), Abnormality("mass", "RID3874", 10)
+    >>> Graph("example", nodes, (Edge("mass", "nodule"),)).edge_index.tolist()
+    [[0, 1], [1, 0]]
+    """
+
     name: str
     abnormalities: tuple[Abnormality, ...]
     edges: tuple[Edge, ...] = ()
     all_splits: bool = False
     """Whether validation and test studies shaped it, which makes it unfit for training."""
+
+    def __repr__(self) -> str:
+        return (
+            f"<Graph {self.name}: {len(self.abnormalities)} abnormalities, "
+            f"{len(self.pairs)} attribute nodes, {len(self.links)} edges>"
+        )
 
     @property
     def names(self) -> list[str]:
@@ -118,3 +137,40 @@ class Graph(Struct, frozen=True):
     def includes(self) -> dict[Node, set[str]]:
         """The other names that count as each node."""
         return {node: set(record.includes) for node, record in self.nodes.items()}
+
+    @property
+    def edge_index(self) -> "NDArray[np.int64]":
+        """[2, edges]: the edges among `names`, both ways round, as PyTorch Geometric takes them."""
+        import numpy as np
+
+        position = {name: number for number, name in enumerate(self.names)}
+        pairs = [(position[edge.source], position[edge.target]) for edge in self.edges]
+        both_ways = sorted({*pairs, *(pair[::-1] for pair in pairs)})
+        return np.array(both_ways, dtype=np.int64).reshape(-1, 2).T.copy()
+
+    def to_networkx(self) -> "nx.Graph[str]":
+        """Every node, named as in "nodule" or "nodule/left", and every edge.
+
+        Nodes have `label`, `kind`, `concept` and `count`, and where they apply `type` and
+        `includes`. Edges have `relation`, `count` and, between siblings, `reasons`.
+        """
+        import networkx as nx
+
+        network: nx.Graph[str] = nx.Graph(name=self.name, all_splits=self.all_splits)
+        for node, record in self.nodes.items():
+            kind = "attribute" if node.attribute else "abnormality"
+            values = {"label": record.name, "kind": kind, "concept": record.concept}
+            if record.includes:
+                values["includes"] = "; ".join(record.includes)
+            network.add_node(str(node), **values, count=record.count)
+            if isinstance(record, Attribute):
+                network.nodes[str(node)]["type"] = record.type
+                network.add_edge(
+                    node.abnormality, str(node), relation="has attribute", count=record.count
+                )
+        for (source, target), edge in self.links.items():
+            reasons = "; ".join(edge.reasons)
+            network.add_edge(
+                str(source), str(target), relation="linked to", reasons=reasons, count=edge.count
+            )
+        return network

@@ -15,13 +15,12 @@ _BATCH = 10_000
 _FIELD, _RECORD = "\x1f", "\x1e"  # ASCII's separators, which no concept's name has
 
 
-def read_frame(catalogue: sa.Connection, query: sa.Executable, schema: pl.Schema) -> pl.DataFrame:
-    """With no more than a batch of rows as Python objects at a time."""
-    batches = (
-        pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")
-        for rows in catalogue.execute(query).partitions(_BATCH)
+def read_frame(catalogue: sa.Connection, query: sa.Selectable, schema: pl.Schema) -> pl.DataFrame:
+    """The query's columns have the schema's names."""
+    parts = pl.read_database(
+        query, catalogue, iter_batches=True, batch_size=_BATCH, schema_overrides=schema
     )
-    return pl.concat([schema.to_frame(), *batches])
+    return pl.concat([schema.to_frame(), *parts])
 
 
 def read_packed(
@@ -29,8 +28,8 @@ def read_packed(
 ) -> pl.DataFrame:
     """For many rows of integers and concepts' names, in any order. A null string reads as "".
 
-    The database joins them into one string for Polars to parse, which takes a fraction of the time
-    that a Python object for each cell would.
+    The database joins them into one string for Polars to parse, which takes a quarter of the time
+    of `pl.read_database`.
     """
     cells: list[sa.ColumnElement[str]] = [
         sa.func.coalesce(sa.cast(column, sa.Text), "") for column in query.selected_columns
@@ -117,7 +116,7 @@ def read_mentions(
 def read_identities(catalogue: sa.Connection, keys: Iterable[int]) -> pl.DataFrame:
     """The key, id, patient and split of some studies."""
     schema = pl.Schema({"study": pl.Int64, **dict.fromkeys(("id", "patient", "split"), pl.String)})
-    query = sa.select(*studies.c["key", "id", "patient", "split"])
+    query = sa.select(studies.c.key.label("study"), *studies.c["id", "patient", "split"])
     parts = (query.where(studies.c.key.in_(batch)) for batch in batches(keys))
     return pl.concat([schema.to_frame(), *(read_frame(catalogue, part, schema) for part in parts)])
 

@@ -16,7 +16,7 @@ from atag.extract.language import is_foreign
 from atag.extract.sections import findings_and_impression, has_usable_text, has_words
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class Intake:
     """What reading a source did."""
 

@@ -2,8 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -12,7 +11,7 @@ from atag.errors import AtagError, redact_id
 from atag.etl.catalogue.bulk import batches
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.schema import images, studies
-from atag.io.atomic import sha256
+from atag.io.identity import sharing_a_file
 from atag.types import Split
 
 _TENTHS: tuple[Split, ...] = ("train",) * 7 + ("validation",) + ("test",) * 2
@@ -71,30 +70,10 @@ def assign_splits(catalogue: sa.Connection, dataset: Dataset) -> bool:
     return bool(moved)
 
 
-def _sharing_an_image(catalogue: sa.Connection, dataset: Dataset) -> list[set[str]]:
+def _sharing_an_image(catalogue: sa.Connection, dataset: Dataset) -> Iterator[set[str]]:
     """Sets of patients whose image files have the same bytes."""
     owners = defaultdict(set)
     query = sa.select(images.c.path, studies.c.patient).join_from(images, studies)
     for path, patient in catalogue.execute(query.where(studies.c.dataset == dataset.name)):
-        owners[path].add(patient)
-
-    def patients(paths: Iterable[str]) -> set[str]:
-        return set().union(*(owners[path] for path in paths))
-
-    # Cheap tests first, so that few files are read whole.
-    tests: list[Callable[[Path], Hashable]] = [lambda path: path.stat().st_size, _middle, sha256]
-    suspects = [list(owners)]
-    for test in tests:
-        alike = defaultdict(list)
-        for number, paths in enumerate(suspects):
-            for path in paths:
-                with suppress(OSError):  # images may have moved since they were read
-                    alike[number, test(Path(dataset.image_root, path))].append(path)
-        suspects = [paths for paths in alike.values() if len(patients(paths)) > 1]
-    return [patients(paths) for paths in suspects]
-
-
-def _middle(path: Path) -> int:
-    with path.open("rb") as stream:
-        stream.seek(path.stat().st_size // 2)
-        return hash(stream.read(4096))
+        owners[Path(dataset.image_root, path)].add(patient)
+    return sharing_a_file(owners)

@@ -50,7 +50,7 @@ class Contents:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class BuildSummary:
     """`str()` gives the account that the command prints."""
 
@@ -66,6 +66,10 @@ class BuildSummary:
     @property
     def failures(self) -> list[Omission]:
         return [each for each in self.intake.omissions if each.failed] if self.intake else []
+
+    def __repr__(self) -> str:
+        sizes = f"{self.contents.studies:,} studies, {self.abnormalities:,} abnormalities"
+        return f"<BuildSummary of {self.dataset.name}: {sizes}. Print it for more.>"
 
     def __str__(self) -> str:
         contents, dataset = self.contents, self.dataset
