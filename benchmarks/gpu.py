@@ -21,9 +21,9 @@ from PIL import Image
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
 from atag.model.data.dataset import CachedStudies
-from atag.model.device import accelerator
 from atag.model.presets import SIZES, configure
-from atag.model.training.train import build_model
+from atag.model.processes import accelerator
+from atag.model.training.build import build_model
 from atag.snapshot import STUDY_COLUMNS, Snapshot
 from atag.types import SPLITS
 
@@ -95,7 +95,7 @@ def run(config, studies, backbone, literal, steps):
     rows = encoding.training_rows[: config.decoder_schedule.batch_size]
     results = [measure(training_step(p, rows), len(rows), steps) for p in (encoding, decoding)]
     features = studies.features(rows)
-    return [*results, measure(lambda: model.eval().read(features), len(rows), 1)]
+    return [*results, measure(lambda: model.eval().predict(features), len(rows), 1)]
 
 
 def main():

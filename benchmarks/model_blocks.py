@@ -10,6 +10,7 @@ import torch
 from model_forms import PAPER_GRAPHS, LiteralEncoder, paper_graph
 from torch import nn
 
+from atag.model import cpu
 from atag.model.blocks import decoder_kind
 from atag.model.decoders.base import DecoderSpec
 from atag.model.decoders.tokenizer import MARKS, START, STOP
@@ -54,8 +55,14 @@ def time_encoders():
     for name in PAPER_GRAPHS:
         layout = GraphIndex(paper_graph(name))
         tuned = GraphEncoder(layout, positions, config.encoder)
+        cpu.fit_to_cache(tuned)
+
+        def ours(visual, tuned=tuned):
+            with cpu.fast_operations(visual.device):
+                return tuned(visual)
+
         forms = {
-            "ours": tuned,
+            "ours": ours,
             "DGL, batched": LiteralEncoder(tuned, DglAttention, batched=True),
             "DGL, loop": LiteralEncoder(tuned, DglAttention),
         }

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from atag.kg.graph import Abnormality, Attribute, Edge, Graph
 from atag.model.decoders.attention import Attention
-from atag.model.encoders.graph import PLACE_GAIN, Embedding
+from atag.model.encoders.graph import POSITION_GAIN, Embedding
 
 # Table 1: abnormalities, distinct attributes, and the most, fewest and mean for one abnormality.
 PAPER_GRAPHS = {"IU": (41, 106, 47, 1, 11.5), "MIMIC": (47, 209, 178, 17, 69.1)}
@@ -60,7 +60,7 @@ class LiteralEncoder(nn.Module):
 
     def __init__(self, tuned, attention=DenseAttention, batched=False):
         super().__init__()
-        self.tuned, self.batched, layout = tuned, batched, tuned.layout
+        self.tuned, self.batched, layout = tuned, batched, tuned.index
         self.top = attention(tuned.abnormality_nodes.graph_attention, layout.abnormality_graph)
         masks = [torch.block_diag(*layout.attribute_graphs)] if batched else layout.attribute_graphs
         below = tuned.attribute_nodes.graph_attention
@@ -68,8 +68,8 @@ class LiteralEncoder(nn.Module):
         self.spans = [slice(*ends) for ends in pairwise(accumulate(map(len, masks), initial=0))]
 
     def forward(self, visual):
-        tuned, owner = self.tuned, self.tuned.layout.owner
-        placed = visual + PLACE_GAIN * tuned.place
+        tuned, owner = self.tuned, self.tuned.index.owner
+        placed = visual + POSITION_GAIN * tuned.position_embedding
         alphas = tuned.abnormality_attention(placed).transpose(1, 2)
         seen = (alphas @ placed).transpose(1, 2).flatten(2)
         seen = torch.cat([seen.mean(1, True), seen], 1)
@@ -80,7 +80,7 @@ class LiteralEncoder(nn.Module):
                 scores = focus.index_select(2, owner) * (convolution.filters @ placed.mT)
             else:
                 scores = convolution.filters[own] @ (focus[:, :, number, :, None] * placed).mT
-            weights = (scores + PLACE_GAIN * convolution.habit[:, own]).softmax(-1)
+            weights = (scores + POSITION_GAIN * convolution.position_bias[:, own]).softmax(-1)
             seen = (weights @ placed).transpose(1, 2).flatten(2)
             parts.append(_encode(tuned.attribute_nodes, attention, seen, own))
         attributes, evidence = (torch.cat(level, 1) for level in zip(*parts, strict=True))

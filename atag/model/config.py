@@ -30,6 +30,8 @@ class BackboneConfig(_Settings, frozen=True):
     normalize: tuple[float, float] | None = None
     """The mean and deviation of pixels, from 0 to 1, if not the published ones."""
     image_size: Count = 224
+    repair: bool = True
+    """Whether plain borders are cropped, negatives inverted, and images turned upright."""
     grid: Count = 8
     """Features are pooled to this many positions a side."""
     stages: tuple[int, ...] | Literal["best", "best two"] = "best two"
@@ -52,7 +54,7 @@ class EncoderConfig(_Settings, frozen=True):
     balance: Share = 0.35
     """The power to which equation 5's weights are raised. At 1, rare labels drown the rest."""
     caution: Amount = 0.25
-    """An abnormality's own weights learn at its share of the commonest's count, to this power."""
+    """Slows rare abnormalities: the learning rate is scaled by (count / top count) ** caution."""
     conditional: bool = True
     """Whether an attribute is learned only from the studies that have its abnormality."""
     text_share: Share = 0.5
@@ -63,9 +65,13 @@ class EncoderConfig(_Settings, frozen=True):
     """Of the visual features' directions."""
     readout: Amount = 3.0
     """The gain of the ridge regression whose scores are added to the logits."""
+    folds: Annotated[int, Meta(ge=0)] = 3
+    """Cross-validation folds of the training studies, which add to a small validation split."""
 
     def __post_init__(self) -> None:
         _check_heads(self.width, self.heads)
+        if self.folds == 1:
+            raise ValueError("encoder.folds must be 0, or else 2 or more")
 
 
 class DecoderConfig(_Settings, frozen=True):

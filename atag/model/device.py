@@ -1,56 +1,34 @@
-"""Where, in what precision, and in how many processes models run."""
+"""Where, and in what precision, a model runs."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from datetime import timedelta
-from typing import TypeVar
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
-from accelerate.utils import broadcast_object_list
 
-from atag.console import logger, track
+from atag.errors import AtagError
 
-Item = TypeVar("Item")
+Device = torch.device | str
 
 
-def accelerator() -> Accelerator:
-    """A GPU with mixed precision if there is one, else the CPU in float32.
-
-    Accelerate's own `ACCELERATE_MIXED_PRECISION` overrides the precision.
-    """
-    precision = None
-    if torch.cuda.is_available() and "ACCELERATE_MIXED_PRECISION" not in os.environ:
-        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return Accelerator(
-        mixed_precision=precision,
-        cpu="WORLD_SIZE" in os.environ and not torch.cuda.is_available(),
-        kwargs_handlers=[
-            DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False),
-            InitProcessGroupKwargs(timeout=timedelta(hours=6)),  # others may be reading images
-        ],
-    )
+def choose_device(device: Device | None = None) -> torch.device:
+    """By default a CUDA GPU if there is one, and else the CPU. Apple's MPS must be asked for."""
+    if device is None:
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise AtagError(f"The device {device!r} cannot be used ({reason}). Try 'cpu'.") from error
 
 
-def done_once(work: Callable[[], Item]) -> Item:
-    """The main process does it, and all get the result."""
-    results = [work() if accelerator().is_main_process else None]
-    result: Item = broadcast_object_list(results)[0]
-    return result
+def mixed_precision(device: torch.device) -> str:
+    """`bf16`, `fp16` or `no`. The variable `ACCELERATE_MIXED_PRECISION` overrides the choice."""
+    if chosen := os.environ.get("ACCELERATE_MIXED_PRECISION"):
+        return chosen.lower()
+    if device.type != "cuda":
+        return "no"
+    return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
 
 
-def log_rank0(message: str) -> None:
-    """Say it in one process only."""
-    if accelerator().is_main_process:
-        logger.info(message)
-
-
-def track_once(items: Sequence[Item], description: str) -> Iterable[Item]:
-    return track(items, description) if accelerator().is_main_process else items
-
-
-def format_duration(seconds: float) -> str:
-    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"about {seconds / length:.0f} {unit}"
-    return f"about {max(seconds, 2):.0f} seconds"
+def autocast(device: torch.device) -> torch.autocast:
+    dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(mixed_precision(device))
+    return torch.autocast(device.type, dtype, enabled=dtype is not None)

@@ -101,12 +101,12 @@ class _Timm(_Pretrained):
 
 
 def _local_weights(config: BackboneConfig) -> dict[str, Tensor]:
-    """The file's weights without any classifier. timm alone would pass over missing ones."""
+    """The file's weights without any classifier. timm alone would skip missing ones."""
     import timm
 
     path = Path(config.weights).expanduser()
     if not path.is_file() or path.suffix != ".safetensors":
-        raise AtagError(f"{path} is no .safetensors file. docs/training.md shows how to make one.")
+        raise AtagError(f"{path} is not a .safetensors file. ATAG never loads a pickle.")
     weights = load_file(path)
     with torch.device("meta"):
         wanted = timm.create_model(config.name, num_classes=0).state_dict()

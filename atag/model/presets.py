@@ -1,7 +1,7 @@
 """From a preset, a file and options to a model's settings."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,72 +12,86 @@ from atag.errors import AtagError
 from atag.model.config import Config
 
 SIZES = ("small", "paper")
-DEFAULT_PRESET = "planned"
-_TABLES = tomllib.loads((files("atag.model") / "presets.toml").read_text(encoding="utf-8"))
-PRESETS = tuple(name for name in _TABLES if not name.startswith("_"))
+DEFAULT_PRESET, DEFAULT_SIZE = "planned", "small"
+_PRESETS = tomllib.loads((files("atag.model") / "presets.toml").read_text(encoding="utf-8"))
+_FAMILIES = _PRESETS.pop("families")
+PRESETS = tuple(_PRESETS)
+
+Setting = str | Mapping[str, Any]
+"""Text such as `encoder.width=256`, or a mapping from such keys to values."""
 
 
 def configure(
     preset: str = DEFAULT_PRESET,
     file: Path | str | None = None,
-    settings: Sequence[str] = (),
+    settings: Setting | Sequence[Setting] = (),
     size: str | None = None,
 ) -> Config:
-    """A preset, changed by a TOML file and then by settings such as `encoder.width=256`.
+    """A preset at a size (`small` by default), changed by a TOML file and then by `settings`.
 
-    `size` is by default `paper` on a GPU, and else `small`.
+    Example:
+        configure("trans-atag", settings={"encoder.width": 256, "seed": 1})
     """
     if preset not in PRESETS:
         raise AtagError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
-    if (size := size or default_size()) not in SIZES:
+    if (size := size or DEFAULT_SIZE) not in SIZES:
         raise AtagError(f"There is no size {size!r}. Choose from: {', '.join(SIZES)}.")
-    values = msgspec.to_builtins(Config())
-    _apply(values, preset, size)
+    own = _PRESETS[preset]
+    changes = []
+    for table in (*(_FAMILIES[family] for family in own.get("families", ())), own):
+        changes.append({k: part for k, part in table.items() if k not in ("families", *SIZES)})
+        changes.append(table.get(size, {}))
     try:
         if file:
-            _merge(values, tomllib.loads(Path(file).read_text(encoding="utf-8-sig")))
+            changes.append(tomllib.loads(Path(file).expanduser().read_text(encoding="utf-8-sig")))
     except ValueError as error:
         raise AtagError(f"{file} is not TOML in UTF-8: {error}.") from error
-    for setting in settings:
-        _merge(values, _parse_setting(setting))
+    return changed(Config(), [*changes, *listed(settings)])
+
+
+def changed(config: Config, settings: Setting | Sequence[Setting]) -> Config:
+    """A copy with other settings. Later ones win."""
+    values = msgspec.to_builtins(config)
+    for setting in listed(settings):
+        _merge(values, _parse(setting) if isinstance(setting, str) else setting)
     try:
         return msgspec.convert(values, Config)
     except msgspec.ValidationError as error:
-        raise AtagError(f"A setting is wrong: {error}. docs/training.md lists them.") from error
+        raise AtagError(f"A setting is wrong: {error}.{_choices(str(error))}") from error
+
+
+def listed(settings: Setting | Sequence[Setting]) -> list[Setting]:
+    return [settings] if isinstance(settings, str | Mapping) else list(settings)
 
 
 def default_size() -> str:
-    import torch
-
-    return "paper" if torch.cuda.is_available() else "small"
+    return DEFAULT_SIZE
 
 
-def _apply(values: dict[str, Any], preset: str, size: str) -> None:
-    table = _TABLES[preset]
-    for other in table.get("like", ()):
-        _apply(values, other, size)
-    _merge(values, {key: part for key, part in table.items() if key not in ("like", *SIZES)})
-    _merge(values, table.get(size, {}))
+def _choices(message: str) -> str:
+    """The keys that may stand where an unknown one does."""
+    known = msgspec.to_builtins(Config())
+    section = next((name for name in known if message.endswith(f"`$.{name}`")), None)
+    if "unknown field" not in message:
+        return ""
+    return f" Choose from: {', '.join(known[section] if section else known)}."
 
 
-def _parse_setting(setting: str) -> dict[str, Any]:
+def _parse(setting: str) -> dict[str, Any]:
     key, equals, text = setting.partition("=")
     if not equals:
         raise AtagError(f"Write the setting {setting!r} as KEY=VALUE, like encoder.width=256.")
     try:
-        value = tomllib.loads(f"value = {text}")["value"]
+        return {key.strip(): tomllib.loads(f"value = {text}")["value"]}
     except tomllib.TOMLDecodeError:
-        value = text.strip()  # a name needs no quotes on the command line
-    *sections, name = key.strip().split(".")
-    change = {name: value}
-    for section in reversed(sections):
-        change = {section: change}
-    return change
+        return {key.strip(): text.strip()}  # a name needs no quotes on the command line
 
 
-def _merge(values: dict[str, Any], changes: dict[str, Any]) -> None:
-    for key, change in changes.items():
-        if isinstance(change, dict) and isinstance(values.get(key), dict):
+def _merge(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for dotted, change in changes.items():
+        key, _, rest = dotted.partition(".")
+        change = {rest: change} if rest else change
+        if isinstance(change, Mapping) and isinstance(values.get(key), dict):
             _merge(values[key], change)
         else:
-            values[key] = change
+            values[key] = str(change) if isinstance(change, Path) else change

@@ -2,28 +2,22 @@
 
 import torch
 from msgspec import Struct
-from torch import Tensor, nn
+from torch import Tensor
 
 from atag.certainty import Wording
 from atag.errors import AtagError
 from atag.kg.graph import Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
-from atag.model.blocks import decoder_kind, encoder_kind
+from atag.model.blocks import decoder_kind
+from atag.model.classifier import Classifier
 from atag.model.config import Config
 from atag.model.decoders.base import DecoderSpec
 from atag.model.decoders.outputs import Predictions
 from atag.model.decoders.tokenizer import MARKS, Tokenizer
 from atag.model.decoders.writer import FreeWriter, Writer
-from atag.model.device import accelerator
-from atag.model.encoders.graph import Embedding
-from atag.model.encoders.graph_index import GraphIndex
-from atag.model.encoders.heads import Calibration, RidgeHead
-from atag.model.encoders.ood import OODDetector
-from atag.model.encoders.projection import VisualFeatures
 from atag.model.planned.style import Style
 from atag.model.planned.writer import PlannedWriter
-from atag.types import VIEWS
 
 
 class TextStatistics(Struct, frozen=True):
@@ -33,7 +27,7 @@ class TextStatistics(Struct, frozen=True):
     style: Style = Style()
 
 
-class Reporter(nn.Module):
+class Reporter(Classifier):
     def __init__(
         self,
         config: Config,
@@ -42,42 +36,14 @@ class Reporter(nn.Module):
         language: TextStatistics,
         backbone: Backbone,
     ) -> None:
-        super().__init__()
-        self.config, self.graph, self.lexicon, self.language = config, graph, lexicon, language
-        self.backbone = backbone
-        self.familiarity = OODDetector(backbone.shape[1])
-        self.layout = GraphIndex(graph)
-        self.visual = VisualFeatures(*backbone.shape, config.encoder)
-        self.encoder = encoder_kind(config.encoder)(self.layout, backbone.shape[0], config.encoder)
-        features = len(VIEWS) * backbone.shape[0] * config.encoder.width
-        self.readout = RidgeHead(features, len(graph.names)) if config.encoder.readout else None
-        self.abnormality_calibration = Calibration(len(graph.names))
-        self.attribute_calibration = Calibration(len(graph.pairs))
-        self.writer = self._make_writer()
-        self.device = accelerator().device
-        self.to(self.device).eval()
+        super().__init__(config, graph, backbone)
+        self.lexicon, self.language = lexicon, language
+        self.writer = self._make_writer().to(self.device).eval()
 
     @property
     def plans(self) -> bool:
         """Whether the text follows the probabilities, so that sensitivity can change it."""
         return isinstance(self.writer, PlannedWriter)
-
-    def encode(self, features: Tensor) -> Embedding:
-        embedding: Embedding = self.encoder(self.visual(features.to(self.device)))
-        return embedding
-
-    def label_logits(self, embedding: Embedding) -> tuple[Tensor, Tensor]:
-        """Those of `graph.names`, and by how much those of `graph.pairs` exceed their owners'."""
-        abnormalities = embedding.abnormality_logits[:, 1:].float()
-        pairs = embedding.attribute_logits[:, self.layout.pair_nodes].float()
-        evidence = pairs - abnormalities[:, self.layout.pair_owner]
-        return abnormalities + (self.readout(embedding.visual) if self.readout else 0), evidence
-
-    def probabilities(self, logits: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
-        """From `label_logits`. An attribute is calibrated given its abnormality."""
-        abnormalities = self.abnormality_calibration(logits)
-        given = self.attribute_calibration(evidence)
-        return abnormalities, given * abnormalities[:, self.layout.pair_owner]
 
     @torch.inference_mode()
     def predict(
@@ -86,18 +52,19 @@ class Reporter(nn.Module):
         """`sensitivity` divides the odds at which an abnormality is planned."""
         if sensitivity != 1 and not self.plans:
             raise AtagError("Only a run of the preset `planned` has a sensitivity to change.")
-        with accelerator().autocast():
-            embedding = self.encode(features)
-        abnormalities, attributes = self.probabilities(*self.label_logits(embedding))
-        embedding = Embedding(*(part.float() for part in embedding))
-        sentences, planned = self.writer.write(embedding, abnormalities, attributes, sensitivity)
+        seen = self.classify(features)
+        abnormalities, attributes = seen.abnormalities, seen.attributes
+        sentences, planned = self.writer.write(
+            seen.embedding, abnormalities, attributes, sensitivity
+        )
         return Predictions(
             sentences,
             abnormalities.cpu().numpy(),
             attributes.cpu().numpy(),
-            embedding.attention.cpu().numpy(),
+            seen.attention.cpu().numpy(),
             wording,
             [self.writer.certainties(report) for report in sentences],
+            peaks=seen.peaks.cpu().numpy(),
             planned=None if planned is None else planned.cpu().numpy(),
         )
 
@@ -107,7 +74,7 @@ class Reporter(nn.Module):
             return Writer(*about)
         vocabulary, positions = Tokenizer(self.language.words), self.backbone.shape[0]
         setup = DecoderSpec(
-            config.decoder, self.layout, positions, config.encoder.width, len(vocabulary)
+            config.decoder, self.index, positions, config.encoder.width, len(vocabulary)
         )
         if config.decoder.kind == "planned":
             return PlannedWriter(*about, setup, vocabulary, self.language.style, config.search)

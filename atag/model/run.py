@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
@@ -12,13 +13,14 @@ from atag.io.atomic import atomic_path, disk_full_errors, read_versioned, sha256
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
 from atag.model.config import Config
+from atag.model.device import Device, choose_device
+from atag.model.history import Epoch, draw_curves
 from atag.model.networks import Architecture
 from atag.model.reporter import Reporter, TextStatistics
-from atag.model.training.checkpoint import Epoch
-from atag.model.training.curves import draw_curves
+from atag.model.run_formats import upgraded_config, upgraded_weights
 from atag.snapshot import read_graph
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
 _FILES = ("graph.json", "lexicon.json", "model.json", "weights.safetensors")
 
@@ -56,7 +58,7 @@ class _Design(msgspec.Struct, frozen=True):
     language: TextStatistics
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Run:
     manifest: RunManifest
     model: Reporter
@@ -80,24 +82,30 @@ class Run:
         msgspec.structs.replace(self.manifest, files=files).write(folder)
 
     @classmethod
-    def load(cls, folder: Path) -> "Run":
+    def load(cls, folder: Path | str, device: Device | None = None) -> "Run":
+        """Onto `device`: by default a CUDA GPU if there is one, and else the CPU."""
+        folder, device = Path(folder).expanduser(), choose_device(device)
         manifest = RunManifest.read(folder)
         if not manifest.files:
-            raise AtagError(f"{folder} is unfinished. Repeat its `atag train` command to go on.")
+            raise AtagError(f"{folder} is unfinished. Repeat its `atag train` command to resume.")
         hashes = {name: manifest.files.get(name) for name in _FILES}
         verify_hashes(folder, hashes, remedy="Copy the run again.")
         try:
             design = msgspec.json.decode((folder / "model.json").read_bytes(), type=_Design)
             if design.config != manifest.config:
                 raise AtagError(f"The settings in {folder / MANIFEST} have changed. Copy it again.")
+            config = upgraded_config(design.config, manifest.format)
             model = Reporter(
-                design.config,
+                config,
                 read_graph(folder),
                 Lexicon.from_json((folder / "lexicon.json").read_bytes()),
                 design.language,
-                Backbone(design.config.backbone, design.backbone),
+                Backbone(config.backbone, design.backbone).to(device),
             )
-            model.load_state_dict(load_file(folder / "weights.safetensors"))
+            weights = load_file(folder / "weights.safetensors")
+            model.load_state_dict(upgraded_weights(weights, model, manifest.format))
+        except torch.OutOfMemoryError:
+            raise  # the files may well be sound
         except (msgspec.DecodeError, SafetensorError, RuntimeError) as error:
             raise AtagError(
                 f"The files of {folder} do not fit each other ({type(error).__name__}). "

@@ -61,11 +61,12 @@ def test_a_kill(train, finish, disk, checkpoint):
 
 def test_a_kill_while_features_are_cached(train, finish, disk, workspace, checkpoint):
     restore = checkpoint()
-    killer = Killer(workspace.home / "features", *train)
+    killer, killed = Killer(workspace.home / "features", *train), 0
     for seed in seeds(1):
         restore()
-        killer.kill(seed)
+        killed += killer.kill(seed).status == -signal.SIGKILL
         finish(seed)
+    assert killed
 
 
 def test_a_full_disk(own_mounts, train, finish, disk, checkpoint):

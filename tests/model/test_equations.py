@@ -5,8 +5,9 @@ import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
+from atag.model import cpu
 from atag.model.config import DecoderConfig, EncoderConfig
-from atag.model.data.label_sets import NodeTargets
+from atag.model.data.labels import NodeTargets
 from atag.model.decoders.base import DecoderSpec
 from atag.model.decoders.gate import GraphGate
 from atag.model.decoders.gated_transformer import TokenGatedTransformer
@@ -14,7 +15,7 @@ from atag.model.decoders.hierarchical_attention import HierarchicalAttention
 from atag.model.decoders.sentence_lstm import GatedSentenceLSTM
 from atag.model.decoders.tokenizer import START, STOP
 from atag.model.encoders.gat import GraphAttention, Group
-from atag.model.encoders.graph import PLACE_GAIN, GraphEncoder
+from atag.model.encoders.graph import POSITION_GAIN, GraphEncoder
 from atag.model.training.loss import ClassificationLoss
 
 
@@ -52,10 +53,10 @@ def test_spatial_attention_follows_equations_1_and_3(encoder, layout, features):
         level.register_forward_pre_hook(lambda _, inputs: given.append(inputs[0][0]))
     encoder(features)
 
-    views = features[0] + PLACE_GAIN * encoder.place
+    views = features[0] + POSITION_GAIN * encoder.position_embedding
 
     def convolve(conv, node, maps):
-        biases = PLACE_GAIN * conv.habit[:, node]
+        biases = POSITION_GAIN * conv.position_bias[:, node]
         return [(f @ conv.filters[node] + b).softmax(0) for f, b in zip(maps, biases, strict=True)]
 
     def attended(alphas):
@@ -75,21 +76,22 @@ def test_spatial_attention_follows_equations_1_and_3(encoder, layout, features):
 
 
 def test_groups_of_graphs_give_what_one_does(encoder, layout, features, monkeypatch):
-    monkeypatch.setattr("atag.model.encoders.gat.GROUP_NODES", 4)
+    monkeypatch.setattr(cpu, "GROUP_NODES", 4)
     apart = GraphEncoder(layout, 9, EncoderConfig(width=8, heads=2, caution=0))
     apart.load_state_dict(encoder.state_dict())
-    assert len(apart.attribute_nodes.groups) == 3
+    cpu.fit_to_cache(apart)
+    assert (len(encoder.attribute_nodes.groups), len(apart.attribute_nodes.groups)) == (1, 3)
     assert_close(apart(features), encoder(features))
 
 
-def test_onednn_gives_the_same_outputs_and_gradients(encoder, features, monkeypatch):
+def test_onednn_gives_the_same_outputs_and_gradients(encoder, features):
     def outputs_and_gradients():
         outputs = encoder(features)[1:5]
         loss = sum(part.square().mean() for part in outputs)
         return *outputs, *torch.autograd.grad(loss, list(encoder.parameters()))
 
-    expected = outputs_and_gradients()
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    with cpu.fast_operations(torch.device("cpu")):
+        expected = outputs_and_gradients()
     assert_close(outputs_and_gradients(), expected, atol=1e-4, rtol=1e-4)
 
 

@@ -10,12 +10,12 @@ import pytest
 import timm
 import torch
 from safetensors.torch import load_file, save_file
-from tensorboardX.proto.event_pb2 import Event
 
 from atag.errors import AtagError
-from atag.model import onednn
+from atag.model import cpu
 from atag.model.backbone import Backbone
 from atag.model.config import BackboneConfig
+from atag.model.history import best_epoch
 from atag.model.predict import run_outputs
 from atag.model.presets import configure
 from atag.model.run import Run, RunManifest
@@ -69,10 +69,12 @@ def test_max_steps_ends_each_phase_and_the_curves_are_kept(trained):
     history = RunManifest.read(run).history
     assert [len(epochs) for epochs in history.values()] == [2, 1]
     assert len(ElementTree.parse(run / "curves.svg").findall(".//{*}polyline")) == 4
-    records = max((run / "tensorboard" / "encoder").iterdir()).read_bytes()
-    event = Event.FromString(records[12:][: struct.unpack_from("Q", records)[0]])
-    assert (event.step, event.summary.value[0].tag) == (2, "training_loss")
-    assert event.summary.value[0].simple_value == pytest.approx(history["encoder"][1].loss)
+    picture = (run / "curves.svg").read_text()
+    assert "validation macro ROC-AUC" in picture and "validation log-likelihood" in picture
+    assert f"kept: epoch {best_epoch(history['encoder']) + 1}" in picture
+    events = max((run / "tensorboard" / "encoder").iterdir())
+    assert events.name == "events.out.tfevents.00002"
+    assert struct.pack("<f", history["encoder"][1].loss) in events.read_bytes()
 
 
 def test_the_papers_cohort_has_both_views(trained, snapshot):
@@ -126,7 +128,7 @@ def test_onednn_changes_a_transformers_features_only_by_rounding():
     model, images = timm.create_model("test_vit").eval(), torch.rand(2, 3, 160, 160)
     with torch.inference_mode():
         expected = model.forward_features(images)
-        with onednn.Linears():
+        with cpu.fast_operations(images.device):
             found = model.forward_features(images)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 

@@ -1,87 +1,80 @@
 """A snapshot's studies, joined to their cached features."""
 
-from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
+from torch.utils.data import Dataset
 
 from atag.errors import AtagError
 from atag.images.views import STATED_SCORES, choose_views
-from atag.io.atomic import sha256
 from atag.model.backbone import Backbone, Pixels
-from atag.model.data.feature_cache import FeatureCache
-from atag.model.device import log_rank0
+from atag.model.data.feature_cache import FeatureCache, ImageNote
+from atag.model.data.images import ImageRoots, StudyImage, find_images, tolerate
+from atag.model.processes import done_once
 from atag.snapshot import Snapshot
-from atag.types import SPLITS
+from atag.types import SPLITS, VIEWS
 
-MAX_UNREADABLE_SHARE = 0.02
-
-
-@dataclass(frozen=True, slots=True)
-class _ImageFile:
-    row: int
-    split: str
-    path: Path
-    view: str | None
+TUNED_IMAGES_AT_ONCE = 32
 
 
-class CachedStudies:
-    """The studies that have a readable image. They are addressed by their row in the snapshot."""
+class CachedStudies(Dataset[Tensor]):
+    """The studies that have a readable image, addressed by their row in the snapshot.
+
+    Making it computes the features that `splits` lack. With `Pixels` in place of a backbone, it
+    holds resized images.
+
+    Args:
+        cohort: `paper` keeps the labelled studies with both views and both sections.
+        image_root: Where the images lie now.
+        limit: At most this many evenly spaced studies are taken from each split.
+        tuning: Cache pixels and run the backbone on every batch, until `freeze` is called.
+        training: Look for leaks among all splits, and share the work among torchrun's processes.
+    """
 
     def __init__(
         self,
         snapshot: Snapshot,
-        backbone: Backbone,
+        backbone: Backbone | Pixels,
         cache_root: Path,
         splits: Collection[str],
         *,
         cohort: str = "all",
-        image_root: Path | None = None,
+        image_root: ImageRoots = None,
+        limit: int | None = None,
         tuning: bool = False,
+        training: bool = False,
     ) -> None:
-        """Computes the features that `splits` lack. `image_root` is where the images lie now.
+        self.snapshot, self.backbone, self._cache_root = snapshot, backbone, cache_root
+        self._training = training
 
-        While `tuning`, the backbone runs on every batch, until `freeze` is called.
-        """
-        self.snapshot, self._backbone, self._cache_root = snapshot, backbone, cache_root
-        cache = FeatureCache(cache_root, Pixels(backbone.image_size) if tuning else backbone)
-        self._cache = cache
-        files = list(_image_files(snapshot, image_root))
-        with ThreadPoolExecutor() as readers:
-            digests = list(readers.map(_digest, (file.path for file in files)))
-        found = [(file, digest) for file, digest in zip(files, digests, strict=True) if digest]
-        missing = [
-            f"{file.path} does not exist."
-            for file, digest in zip(files, digests, strict=True)
-            if not digest
-        ]
-        _tolerate(missing, len(files))
-        _refuse_leaks(found)
-        wanted = [(file, digest) for file, digest in found if file.split in splits]
-        self._paths = {digest: file.path for file, digest in wanted}
-        faults = cache.fill(self._paths)
-        _tolerate([str(fault) for fault in faults], len(files))
+        def find() -> list[StudyImage]:
+            rows = _rows_of(snapshot, SPLITS if training else splits, limit)
+            return find_images(snapshot, rows, image_root, cache_root)
 
-        scored: dict[int, list[tuple[float, str]]] = {}
-        for file, digest in wanted:
-            if (score := cache.frontal_scores.get(digest)) is not None:
-                stated = STATED_SCORES.get(file.view, score)
-                scored.setdefault(file.row, []).append((stated, digest))
-        self._views = {row: choose_views(images) for row, images in scored.items()}
+        images = [i for i in (done_once(find) if training else find()) if i.split in splits]
+        self.cache = FeatureCache(cache_root, backbone.pixels() if tuning else backbone)
+        paths = {image.digest: image.path for image in images}
+        tolerate(self.cache.fill(paths, shared=training), len(images))
+        self._views = _choose_views(images, self.cache.notes)
         if cohort == "paper":
             sections = pl.all_horizontal(pl.col("findings", "impression") != "")
             whole = snapshot.studies.select(sections & pl.col("labelled")).to_series().to_list()
             self._views = {r: views for r, views in self._views.items() if whole[r] and all(views)}
 
-    def freeze(self) -> None:
-        """Cache the features of the backbone as it is now."""
-        self._cache = FeatureCache(self._cache_root, self._backbone)
-        self._cache.fill({d: self._paths[d] for views in self._views.values() for d in views if d})
+    def __getitem__(self, rows: Tensor | int) -> Tensor:
+        """What is cached for a row, [views, ...], or for several. A missing view is zero."""
+        rows = torch.as_tensor(rows)
+        images = [image for row in rows.flatten().tolist() for image in self._views[row]]
+        stored = np.stack([self.cache[image.digest if image else None] for image in images])
+        return torch.from_numpy(stored).view(*rows.shape, len(VIEWS), *self.cache.shape)
+
+    def views(self, row: int) -> tuple[StudyImage | None, ...]:
+        """The image that is read for each of `VIEWS`."""
+        return self._views[row]
 
     def rows(self, split: str, having: Tensor | None = None) -> Tensor:
         """The rows of a split, of which there must be some; `having` masks the snapshot's."""
@@ -95,47 +88,40 @@ class CachedStudies:
             )
         return rows
 
-    def features(self, rows: Tensor) -> Tensor:
-        """[studies, views, positions, channels], which are zero for a view that is missing."""
-        digests = [digest for row in rows.tolist() for digest in self._views[row]]
-        stored = torch.from_numpy(np.stack([self._cache[digest] for digest in digests]))
-        if isinstance(self._cache.backbone, Pixels):
-            present = torch.tensor([digest is not None for digest in digests])
-            seen = torch.cat([self._backbone(part) for part in stored[present].split(32)])
-            stored = seen.new_zeros(len(digests), *seen.shape[1:])
-            stored[present] = seen
-        return stored.view(len(rows), -1, *self._backbone.shape)
+    def features(self, rows: Tensor, stored: Tensor | None = None) -> Tensor:
+        """[studies, views, positions, channels]. `stored` is `self[rows]`, if that is at hand."""
+        stored = self[rows] if stored is None else stored
+        if self.cache.source is self.backbone or isinstance(self.backbone, Pixels):
+            return stored
+        present = stored.flatten(2).any(-1)
+        parts = stored[present].split(TUNED_IMAGES_AT_ONCE)
+        seen = torch.cat([self.backbone(part) for part in parts])
+        features = seen.new_zeros(*present.shape, *seen.shape[1:])
+        features[present] = seen
+        return features
+
+    def freeze(self) -> None:
+        """Cache the features of the backbone as it is now."""
+        self.cache = FeatureCache(self._cache_root, self.backbone)
+        paths = {i.digest: i.path for views in self._views.values() for i in views if i}
+        self.cache.fill(paths, shared=self._training)
 
 
-def _image_files(snapshot: Snapshot, root: Path | None) -> Iterator[_ImageFile]:
-    studies = snapshot.studies.select("dataset", "split", "images")
-    for row, (dataset, split, images) in enumerate(studies.iter_rows()):
-        for image in images:
-            folder = root or Path(snapshot.image_roots[dataset])
-            yield _ImageFile(row, split, folder / image["path"], image["view"])
+def _rows_of(snapshot: Snapshot, splits: Collection[str], limit: int | None) -> list[int]:
+    with_images = snapshot.studies["images"].list.len() > 0
+    rows = []
+    for split in splits:
+        own = ((snapshot.studies["split"] == split) & with_images).arg_true().to_list()
+        rows += own[:: -(-len(own) // limit) if limit and own else 1]
+    return sorted(rows)
 
 
-def _digest(path: Path) -> str | None:
-    return sha256(path) if path.is_file() else None
-
-
-def _tolerate(faults: list[str], images: int) -> None:
-    """Leave out a few bad images by name, but stop at many."""
-    if len(faults) > MAX_UNREADABLE_SHARE * images:
-        raise AtagError(
-            f"{len(faults):,} of {images:,} images cannot be read. The first: {faults[0]} "
-            "If the images have moved, name their folder with --images."
-        )
-    for fault in faults:
-        log_rank0(f"Left out: {fault}")
-
-
-def _refuse_leaks(images: list[tuple[_ImageFile, str]]) -> None:
-    first: dict[str, _ImageFile] = {}
-    for file, digest in images:
-        if (twin := first.setdefault(digest, file)).split != file.split:
-            raise AtagError(
-                f"{twin.path} ({twin.split}) and {file.path} ({file.split}) are the same image, "
-                "so scores would be inflated. Put their studies in one split, or train on one "
-                "dataset with --dataset."
-            )
+def _choose_views(
+    images: list[StudyImage], notes: dict[str, ImageNote]
+) -> dict[int, tuple[StudyImage | None, ...]]:
+    scored: dict[int, list[tuple[float, StudyImage]]] = {}
+    for image in images:
+        if note := notes.get(image.digest):
+            score = STATED_SCORES.get(image.view, note.frontal_score)
+            scored.setdefault(image.row, []).append((score, image))
+    return {row: tuple(choose_views(candidates)) for row, candidates in scored.items()}

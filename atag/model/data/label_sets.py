@@ -4,7 +4,6 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,29 +15,11 @@ from atag.extract.chexpert import LABELS, chexpert_labels
 from atag.extract.parallel import extract_many
 from atag.kg.building.facts import Facts
 from atag.kg.building.zhang import zhang_graph
-from atag.kg.graph import ZHANG, Abnormality, Edge, Node
+from atag.kg.graph import ZHANG, Abnormality, Edge, Graph, Node
 from atag.kg.membership import node_columns
 from atag.kg.ontology.vocabulary import local_id
 from atag.model.config import Config
-from atag.model.encoders.graph_index import GraphIndex
 from atag.snapshot import Snapshot
-
-
-class NodeTargets(NamedTuple):
-    """A flag for each node, in the order of the encoder's logits."""
-
-    abnormalities: Tensor  # [studies, 1 + abnormalities]; the global node's is "normal"
-    attributes: Tensor  # [studies, attribute nodes]; a global node's is "has some attribute"
-
-    @classmethod
-    def of(
-        cls, layout: GraphIndex, normal: Tensor, abnormalities: Tensor, pairs: Tensor
-    ) -> "NodeTargets":
-        """From flags for `graph.names` and `graph.pairs`."""
-        nodes = pairs.new_zeros(len(pairs), len(layout.owner))
-        nodes[:, layout.pair_nodes] = pairs
-        nodes[:, layout.global_nodes] = layout.sum_by_graph(nodes.float()).bool()
-        return cls(torch.cat([normal[:, None], abnormalities], dim=1), nodes)
 
 
 def asserted_in_text(snapshot: Snapshot, rows: Tensor) -> Tensor:
@@ -58,7 +39,8 @@ def relabelled(snapshot: Snapshot, config: Config) -> Snapshot:
     """The same studies, with the graph and the labels that `config` asks for."""
     kind = config.encoder.labels
     if kind != "attributes":
-        snapshot = _without_attributes(snapshot)
+        graph = without_attributes(snapshot.graph)
+        snapshot = replace(snapshot, graph=graph, attributes=snapshot.attributes[:, :0])
     if kind == "zhang" and snapshot.graph.name != ZHANG:
         snapshot = _by_zhang(snapshot)
     if kind == "observations":
@@ -66,10 +48,9 @@ def relabelled(snapshot: Snapshot, config: Config) -> Snapshot:
     return snapshot if config.encoder.edges == "graph" else _rewired(snapshot, config)
 
 
-def _without_attributes(snapshot: Snapshot) -> Snapshot:
-    nodes = tuple(structs.replace(a, attributes=(), edges=()) for a in snapshot.graph.abnormalities)
-    graph = structs.replace(snapshot.graph, abnormalities=nodes)
-    return replace(snapshot, graph=graph, attributes=snapshot.attributes[:, :0])
+def without_attributes(graph: Graph) -> Graph:
+    nodes = tuple(structs.replace(a, attributes=(), edges=()) for a in graph.abnormalities)
+    return structs.replace(graph, abnormalities=nodes)
 
 
 def _by_zhang(snapshot: Snapshot) -> Snapshot:

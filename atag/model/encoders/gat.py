@@ -7,11 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from atag.model import onednn
-
-GROUP_NODES = 200
-"""Graphs are worked on in groups of about this many nodes, which stay in a CPU's cache."""
-
 
 class Group(nn.Module):
     """Some graphs whose nodes lie end to end, packed into rows as wide as the largest of them.
@@ -32,15 +27,23 @@ class Group(nn.Module):
         )
 
 
-def grouped(graphs: Sequence[Tensor]) -> list[Group]:
-    """Neighbours go together. A graph lists its commonest first, so they are alike in size."""
-    runs: list[list[Tensor]] = []
-    for graph in graphs:
-        if not runs or sum(map(len, runs[-1])) + len(graph) > GROUP_NODES:
-            runs.append([])
-        runs[-1].append(graph)
-    starts = accumulate((sum(map(len, run)) for run in runs), initial=0)
-    return [Group(run, start) for run, start in zip(runs, starts, strict=False)]
+class GraphGroups(nn.ModuleList):
+    """Graphs in groups that are worked on one after another. At first, all are in one."""
+
+    def __init__(self, graphs: Sequence[Tensor]) -> None:
+        super().__init__([Group(graphs)])
+        self.graphs = graphs
+
+    def regroup(self, max_nodes: int) -> None:
+        """Neighbours go together. The commonest come first, so they are alike in size."""
+        runs: list[list[Tensor]] = []
+        for graph in self.graphs:
+            if not runs or sum(map(len, runs[-1])) + len(graph) > max_nodes:
+                runs.append([])
+            runs[-1].append(graph)
+        starts = accumulate((sum(map(len, run)) for run in runs), initial=0)
+        del self[:]
+        self.extend(Group(run, start) for run, start in zip(runs, starts, strict=False))
 
 
 class GraphAttention(nn.Module):
@@ -56,7 +59,7 @@ class GraphAttention(nn.Module):
 
     def forward(self, nodes: Tensor, group: Group) -> Tensor:
         """[batch, the group's nodes, width] to the same."""
-        packed = onednn.linear(nodes, self.project.weight).index_select(1, group.node_in_slot)
+        packed = self.project(nodes).index_select(1, group.node_in_slot)
         # [batch, rows, heads, slots, head width]
         values = packed.unflatten(1, (len(group.attention_mask), -1)).unflatten(
             -1, (self.heads, -1)

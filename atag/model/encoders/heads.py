@@ -1,8 +1,34 @@
 """What follows the encoder: a ridge head, and calibration from logits to probabilities."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+class HeldOut(NamedTuple):
+    """Answers for N studies that the answering model did not learn from, to set thresholds by.
+
+    They are validation's, and those of cross-validation on the training studies.
+    """
+
+    rows: Tensor
+    """[N]: each study's row in the snapshot."""
+    abnormalities: Tensor
+    """[N, abnormalities]: calibrated probabilities."""
+    frontal_only: Tensor
+    """The same with the lateral view hidden. NaN for a study without a frontal view."""
+    summary: Tensor
+    """[N, width]: the frontal view's mean visual features, or zero."""
+    truth: Tensor
+    in_text: Tensor
+    """What the report asserts or suspects."""
+    known: Tensor
+    """Where it is false, `truth` means nothing."""
+    in_validation: Tensor
+    has_report: Tensor
+    datasets: list[str]
 
 
 class Calibration(nn.Module):

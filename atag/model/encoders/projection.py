@@ -8,7 +8,7 @@ from atag.types import VIEWS
 
 
 class VisualFeatures(nn.Module):
-    """How each place differs from that place in the average study, along the main directions.
+    """Each position's difference from the average study, along the principal components.
 
     The projection is fixed, since a learned one overfits a few thousand studies.
     """
@@ -31,7 +31,7 @@ class VisualFeatures(nn.Module):
         cells = cells / deviation
         variances, directions = torch.linalg.eigh(cells.T @ cells / len(cells))
         kept = variances.argsort(descending=True)[: self.directions.shape[1]]
-        # Halfway to white: faint directions gain a voice without their noise taking over.
+        # Partial whitening: divide by the root of each deviation, so as not to amplify noise.
         spreads = variances[kept].clamp(min=1e-2).sqrt()
         scaled = directions[:, kept] / (spreads * spreads.mean()).sqrt()
         self.known_views.copy_(present.any(0))

@@ -4,26 +4,21 @@ from collections import defaultdict
 from pathlib import Path
 
 import msgspec
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim import Optimizer
 
 from atag.errors import AtagError
 from atag.io.atomic import UNDECODABLE, atomic_path
-
-
-class Epoch(msgspec.Struct, frozen=True):
-    loss: float
-    score: float | None
-    """On validation; higher is better."""
-    seconds: float
+from atag.model.history import Epoch, best_epoch
+from atag.model.training.phase import Phase
 
 
 class Progress(msgspec.Struct):
     step: int = 0
     epochs: list[Epoch] = []
-    best_epoch: int = 0
     loss: float = 0.0
     seconds: float = 0.0
     """These two are sums over the epoch under way."""
@@ -32,23 +27,24 @@ class Progress(msgspec.Struct):
 class Checkpoint:
     """Making one restores the module and the optimizer, if its file exists."""
 
-    def __init__(self, path: Path, module: nn.Module, optimizer: Optimizer) -> None:
+    def __init__(self, path: Path, module: Phase, optimizer: Optimizer) -> None:
         self._path, self._module, self._optimizer = path, module, optimizer
         self.progress = Progress()
         self.best: dict[str, Tensor] = {}
         try:
             if path.exists():
                 self._restore()
+        except torch.OutOfMemoryError:
+            raise  # the file may well be sound
         except (SafetensorError, RuntimeError, KeyError, TypeError, *UNDECODABLE) as error:
             raise AtagError(f"{path} is damaged. Delete it to train its phase again.") from error
 
     def end_epoch(self, steps: int, score: float | None) -> Epoch:
         progress = self.progress
-        best = progress.epochs[progress.best_epoch].score if progress.epochs else None
-        if score is None or best is None or score > best:
-            progress.best_epoch = len(progress.epochs)
+        measure = self._module.score_name
+        progress.epochs.append(Epoch(progress.loss / steps, score, progress.seconds, measure))
+        if best_epoch(progress.epochs) == len(progress.epochs) - 1:
             self.best = {name: w.cpu().clone() for name, w in self._module.state_dict().items()}
-        progress.epochs.append(Epoch(progress.loss / steps, score, progress.seconds))
         progress.loss = progress.seconds = 0.0
         return progress.epochs[-1]
 

@@ -2,36 +2,38 @@
 
 import math
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from atag.errors import AtagError
-from atag.model.device import accelerator, log_rank0, track_once
-from atag.model.training.checkpoint import Checkpoint, Epoch
-from atag.model.training.curves import log_epoch
+from atag.model.data.loading import data_loader
+from atag.model.history import Epoch, best_epoch, log_to_tensorboard
+from atag.model.processes import accelerator, log_rank0, track_rank0
+from atag.model.training.checkpoint import Checkpoint
 from atag.model.training.phase import Phase
 
 WARM_UP_SHARE = 0.05
 SECONDS_BETWEEN_CHECKPOINTS = 300
+MAX_OVERFLOWS = 20
+"""Of float16, in a row."""
 
 
 def fit(phase: Phase, seed: int, max_steps: int | None, run: Path) -> list[Epoch]:
     """Leave the phase with the weights of its best epoch on validation.
 
-    An interrupted call goes on from its last checkpoint, and ends with the same weights.
+    An interrupted call resumes from its last checkpoint, and ends with the same weights.
     """
     phase.unfreeze(True)
     loop = _Loop(phase, seed, phase.steps(max_steps), run)
     progress = loop.checkpoint.progress
     if 0 < progress.step < loop.steps:
-        log_rank0(f"The {phase.name} goes on from step {progress.step:,} of {loop.steps:,}.")
+        log_rank0(f"The {phase.name} resumes from step {progress.step:,} of {loop.steps:,}.")
     while loop.epochs > (done := len(progress.epochs)):
-        if done - 1 - progress.best_epoch >= phase.schedule.patience:
-            log_rank0(
-                f"The {phase.name} stops early: epoch {progress.best_epoch + 1} was its best."
-            )
+        if done - 1 - (best := best_epoch(progress.epochs)) >= phase.schedule.patience:
+            log_rank0(f"The {phase.name} stops early: epoch {best + 1} was its best.")
             break
         loop.run_epoch(done)
     phase.load_state_dict(loop.checkpoint.best)
@@ -52,6 +54,7 @@ class _Loop:
         self.checkpoint = Checkpoint(path, phase, self.optimizer)
         self.shared = self.device.prepare(phase) if self.device.num_processes > 1 else phase
         self.saved = self.counted = time.monotonic()
+        self.overflows = 0
 
     def run_epoch(self, epoch: int) -> None:
         phase, progress = self.phase, self.checkpoint.progress
@@ -60,8 +63,9 @@ class _Loop:
         self._seed(epoch)
         batches = phase.batches()[: self.steps - first]
         phase.train()
-        for rows in track_once(batches[progress.step - first :], title):
-            progress.loss += self._step(rows)
+        left = batches[progress.step - first :]
+        for rows, stored in track_rank0(zip(left, self._read(left), strict=True), title, len(left)):
+            progress.loss += self._step(rows, stored)
             progress.step += 1
             if time.monotonic() - self.saved > SECONDS_BETWEEN_CHECKPOINTS:
                 self._save()
@@ -70,32 +74,51 @@ class _Loop:
             score = self._averaged(torch.tensor(phase.validate(), dtype=torch.float64))
         self._count_time()
         result = self.checkpoint.end_epoch(len(batches), None if math.isnan(score) else score)
-        if self.device.is_main_process:
-            log_epoch(self.run, phase.name, epoch + 1, result)
         self._save()
+        if self.device.is_main_process:
+            log_to_tensorboard(self.run / "tensorboard" / phase.name, epoch + 1, result)
         log_rank0(
             f"{title}: loss {result.loss:.3f}, validation {phase.score_name} {score:.3f}, "
             f"{result.seconds:.0f} s"
         )
 
-    def _step(self, rows: Tensor) -> float:
+    def _own(self, rows: Tensor) -> Tensor:
+        """This process's part of a batch. With none, it must still join in exchanging gradients."""
+        own = rows[self.device.process_index :: self.device.num_processes]
+        return own if len(own) else rows[:1]
+
+    def _read(self, batches: list[Tensor]) -> Iterable[Tensor | None]:
+        if self.phase.studies is None:
+            return [None] * len(batches)
+        on_gpu = self.device.device.type == "cuda"  # a CPU's cores are better spent on the model
+        return data_loader(
+            self.phase.studies,
+            read_ahead=on_gpu,
+            pin_memory=on_gpu,
+            sampler=[self._own(rows) for rows in batches],
+            batch_size=None,
+        )
+
+    def _step(self, rows: Tensor, stored: Tensor | None) -> float:
         device, schedule, step = self.device, self.phase.schedule, self.checkpoint.progress.step
         self._seed(step, device.process_index)
         rate = _cosine((step + 0.5) / self.steps) if schedule.cosine else 1.0
         for group in self.optimizer.param_groups:
             group["lr"] = schedule.learning_rate * group["share"] * rate
-        # A process with no rows of its own must still join in the exchange of gradients.
-        own = rows[device.process_index :: device.num_processes]
-        weight = device.num_processes if len(own) else 0
+        weight = device.num_processes if device.process_index < len(rows) else 0
         with device.autocast():
-            loss = weight * self.shared(own if len(own) else rows[:1])
+            loss = weight * self.shared(self._own(rows), stored)
         device.backward(loss)
         device.clip_grad_norm_(self.phase.parameters(), 1.0)
         self.optimizer.step()
         self.optimizer.zero_grad()
-        if not math.isfinite(value := self._averaged(loss.detach())):
+        if math.isfinite(value := self._averaged(loss.detach())):
+            self.overflows = 0
+            return value
+        self.overflows += 1
+        if device.scaler is None or self.overflows > MAX_OVERFLOWS:
             raise AtagError(f"The {self.phase.name}'s loss is not finite. Lower its learning rate.")
-        return value
+        return 0.0  # the loss scaler has skipped this step
 
     def _seed(self, *place: int) -> None:
         """Randomness follows from where training is, so no generator's state needs saving."""

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from atag.model.classifier import Classifier
 from atag.model.config import Schedule
-from atag.model.device import accelerator
-from atag.model.reporter import Reporter
+from atag.model.data.dataset import CachedStudies
+from atag.model.processes import accelerator
 
 BATCHES_SORTED_TOGETHER = 16
 
@@ -20,14 +21,16 @@ class Phase(nn.Module):
     score_name: str
     training_rows: Tensor
     inputs: Callable[[Tensor], Tensor]
+    studies: CachedStudies | None = None
+    """Set if `inputs` are these studies' features, so that a DataLoader can read them ahead."""
 
-    def __init__(self, model: Reporter, schedule: Schedule) -> None:
+    def __init__(self, model: Classifier, schedule: Schedule) -> None:
         super().__init__()
         self.schedule, self._model = schedule, (model,)  # in a tuple, its weights are not ours
         self.backbone = model.backbone if model.config.tuning_phase == self.name else None
 
     @property
-    def model(self) -> Reporter:
+    def model(self) -> Classifier:
         return self._model[0]
 
     def batches(self) -> list[Tensor]:
@@ -45,9 +48,11 @@ class Phase(nn.Module):
     def finish(self) -> None:
         """Called once the best epoch's weights are back in place."""
 
-    def forward(self, rows: Tensor) -> Tensor:
+    def forward(self, rows: Tensor, stored: Tensor | None = None) -> Tensor:
+        """`stored` is `studies[rows]`, if that has been read."""
         rows = rows.cpu()  # among several GPUs, a module's arguments are moved to its own
-        return self.loss(rows, self.inputs(rows)) / self.schedule.batch_size
+        inputs = self.studies.features(rows, stored) if self.studies else self.inputs(rows)
+        return self.loss(rows, inputs) / self.schedule.batch_size
 
     @property
     def steps_per_epoch(self) -> int:

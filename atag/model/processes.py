@@ -1,0 +1,66 @@
+"""Training in several processes, as torchrun starts them. Inference uses no Accelerator."""
+
+import os
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import TYPE_CHECKING, TypeVar
+
+from torch import distributed
+
+from atag.console import logger, track
+from atag.model.device import choose_device, mixed_precision
+
+if TYPE_CHECKING:
+    from accelerate import Accelerator
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def accelerator() -> "Accelerator":
+    """The first call joins the other processes, if there are any."""
+    from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+
+    device = choose_device()
+    return Accelerator(
+        mixed_precision=mixed_precision(device),
+        cpu=device.type == "cpu",  # else Accelerate takes Apple's MPS
+        kwargs_handlers=[
+            DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False),
+            InitProcessGroupKwargs(timeout=timedelta(hours=6)),  # others may be reading images
+        ],
+    )
+
+
+def done_once(work: Callable[[], Item]) -> Item:
+    """The main process does the work, and every process gets the result."""
+    if accelerator().num_processes == 1:
+        return work()
+    results = [work()] if is_main_process() else [None]
+    distributed.broadcast_object_list(results)
+    return results[0]  # type: ignore[return-value]
+
+
+def shared_out(work: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    """Each process works on some of the items, and gets the results of all, in order."""
+    processes = accelerator()
+    count, own = processes.num_processes, processes.process_index
+    shares = [[work(item) for item in items[own::count]]] * count
+    if count > 1:
+        distributed.all_gather_object(shares, shares[own])
+    return [shares[position % count][position // count] for position in range(len(items))]
+
+
+def is_main_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def log_rank0(message: str) -> None:
+    if is_main_process():
+        logger.info(message)
+
+
+def track_rank0(
+    items: Iterable[Item], description: str, total: int | None = None
+) -> Iterable[Item]:
+    return track(items, description, total) if is_main_process() else items
