@@ -19,8 +19,8 @@ class HeldOut(NamedTuple):
     """[N, abnormalities]: calibrated probabilities."""
     frontal_only: Tensor
     """The same with the lateral view hidden. NaN for a study without a frontal view."""
-    summary: Tensor
-    """[N, width]: the frontal view's mean visual features, or zero."""
+    views: Tensor
+    """[N, views]: which were read."""
     truth: Tensor
     in_text: Tensor
     """What the report asserts or suspects."""

@@ -48,7 +48,7 @@ def held_out(
         for model, rows in answering
         for batch in rows.split(model.config.search.batch_size)
     ]
-    abnormalities, frontal_only, summary = (torch.cat(p).cpu() for p in zip(*parts, strict=True))
+    abnormalities, frontal_only, views = (torch.cat(p).cpu() for p in zip(*parts, strict=True))
     rows, snapshot = torch.cat([rows for _, rows in answering]), studies.snapshot
     table = snapshot.studies[rows.numpy()]
     truth = torch.from_numpy(snapshot.abnormalities)[rows]
@@ -56,7 +56,7 @@ def held_out(
         rows,
         abnormalities,
         frontal_only,
-        summary,
+        views,
         truth,
         in_text[rows],
         known=torch.ones_like(truth),
@@ -73,4 +73,4 @@ def _answers(model: Classifier, features: Tensor) -> tuple[Tensor, Tensor, Tenso
         hidden = torch.stack([features[:, 0], torch.zeros_like(features[:, 1])], 1)
         frontal_only = model.classify(hidden).abnormalities
     frontal_only = frontal_only.where(both.views[:, :1], math.nan)
-    return both.abnormalities, frontal_only, both.embedding.visual[:, 0].mean(1)
+    return both.abnormalities, frontal_only, both.views
