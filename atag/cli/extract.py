@@ -14,31 +14,42 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_NAMED = 10  # ids in a message
-
 File = Annotated[
-    Path, typer.Argument(help="CSV, TSV, XLSX, JSON Lines, a text file, or a folder or archive.")
+    Path,
+    typer.Argument(
+        help="The reports: CSV, TSV, XLSX, JSON Lines, Parquet, HL7, HTML, RTF or plain text, or a "
+        "folder or archive of such files."
+    ),
 ]
-LexiconFile = Annotated[Path | None, typer.Option(help="Your own terms: term,concept,kind.")]
-RadLex = Annotated[Path | None, typer.Option(help="RadLex's OWL file, to widen the vocabulary.")]
-RadGraph = Annotated[Path | None, typer.Option(help="RadGraph JSON, for status and links.")]
-IdColumn = Annotated[str | None, typer.Option(help="A table's column of ids, if not `id`.")]
-TextColumn = Annotated[str | None, typer.Option(help="A table's column of text, if not `text`.")]
+LexiconFile = Annotated[
+    Path | None, typer.Option(help="Add your own terms, from a table of term,concept,kind.")
+]
+RadLex = Annotated[Path | None, typer.Option(help="Widen the vocabulary with RadLex's OWL file.")]
+RadGraph = Annotated[
+    Path | None, typer.Option(help="Take status and attributes from this RadGraph JSON file.")
+]
+IdColumn = Annotated[str | None, typer.Option(help="Take ids from this column, and not from `id`.")]
+TextColumn = Annotated[str | None, typer.Option(help="Take the reports from this column alone.")]
 Header = Annotated[
-    bool, typer.Option(help="Without one, a row is a report, or an id and a report.")
+    bool,
+    typer.Option(
+        help="With --no-header, each row of the table is a report, or an id and a report."
+    ),
 ]
 JoinRows = Annotated[
-    bool, typer.Option("--join-rows", help="Read rows that share an id as addenda.")
+    bool,
+    typer.Option(
+        "--join-rows", help="Join rows that share an id: a report's lines, or its addenda."
+    ),
 ]
-Workers = Annotated[int | None, typer.Option(min=1, help="Processes; by default one per core.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Use this many processes. The default is one per core.")
+]
 
 
 def _finish(reports: "ReportFile") -> None:
-    if ids := reports.unusable:
-        named = ", ".join(map(redact_id, ids[:_NAMED])) + ", ..." * (len(ids) > _NAMED)
-        logger.warning(
-            f"Reports with no usable text in English, and so no labels: {len(ids):,} ({named})."
-        )
+    for line in reports.warnings():
+        logger.warning(line)
     for omission in reports.omitted:
         logger.warning(f"Left out report {redact_id(omission.id)!r}: {omission.reason}.")
     if reports.omitted:
@@ -57,20 +68,26 @@ def extract(
     join_rows: JoinRows = False,
     workers: Workers = None,
     html: Annotated[
-        Path | None, typer.Option(help="Write instead a page with the findings highlighted.")
+        Path | None, typer.Option(help="Write a page with the findings highlighted, and no JSON.")
     ] = None,
+    with_text: Annotated[
+        bool, typer.Option("--with-text", help="Add each report's text, which the spans index.")
+    ] = False,
 ) -> None:
-    """Print each report's findings and CheXpert labels as JSON Lines."""
+    """Print each report's findings as JSON Lines.
+
+    A line also has the 14 CheXpert labels, any recommendations, and the text that was not read.
+    """
     from atag.etl.labelling import ReportFile, write_findings
 
     reports = ReportFile(file, lexicon, radlex, id_column, text_column, header, join_rows)
-    labelled = reports.labelled(radgraph, workers)
+    labelled = reports.labelled(radgraph, workers, plain=bool(html))
     if html:
         from atag.etl.highlights import write_highlights
 
-        logger.info(f"{html} shows the first {write_highlights(html, labelled):,} reports.")
+        logger.info(f"Wrote {html}, with {write_highlights(html, labelled):,} reports.")
     else:
-        write_findings(sys.stdout.buffer, labelled)
+        write_findings(sys.stdout.buffer, labelled, text=with_text)
     _finish(reports)
 
 
@@ -89,11 +106,16 @@ def label(
         bool, typer.Option("--with-text", help="Put the report under Reports, in place of its id.")
     ] = False,
 ) -> None:
-    """Print the 14 CheXpert labels as CSV, in the labeler's columns and encoding."""
+    """Print the 14 CheXpert labels as CSV.
+
+    The columns and their encoding are those of the CheXpert labeler.
+    """
     from atag.etl.labelling import ReportFile, write_labels
 
     reports = ReportFile(file, lexicon, radlex, id_column, text_column, header, join_rows)
-    write_labels(sys.stdout, reports.labelled(radgraph, workers), text=with_text)
+    write_labels(
+        sys.stdout, reports.labelled(radgraph, workers, plain=not with_text), text=with_text
+    )
     _finish(reports)
 
 
@@ -106,10 +128,15 @@ def unmatched(
     text_column: TextColumn = None,
     header: Header = True,
     join_rows: JoinRows = False,
-    top: Annotated[int, typer.Option(min=1, help="How many phrases to list.")] = 50,
-    min_reports: Annotated[int, typer.Option(min=1, help="Reports that a phrase must be in.")] = 2,
+    top: Annotated[int, typer.Option(min=1, help="List this many phrases.")] = 50,
+    min_reports: Annotated[
+        int, typer.Option(min=1, help="List only phrases that this many reports have.")
+    ] = 2,
 ) -> None:
-    """List the frequent phrases that nothing matched, as candidates for --lexicon."""
+    """List frequent phrases that nothing matched.
+
+    They are candidates for a --lexicon file.
+    """
     from atag.etl.labelling import ReportFile
     from atag.io.tables import write_rows
 

@@ -1,5 +1,6 @@
 """Findings from annotations: IU's MeSH codes (section 4.1 of the paper), or labels and boxes."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
@@ -47,6 +48,15 @@ def annotated_findings(codes: Sequence[str], lexicon: Lexicon) -> list[Finding]:
             findings.append(replace(finding, start=start, end=start + len(code)))
         start += len(code) + 1
     return findings
+
+
+def label_name(label: str, lexicon: Lexicon) -> str | None:
+    """The abnormality that a dataset's label names, as `Pleural_Thickening` or `has_edema` does."""
+    phrase = re.sub(r"[\s_.-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip().lower()
+    phrase = re.sub(r"^(?:has|is|label|chexpert) | (?:label|present)$", "", phrase)
+    concepts = _concepts([rules("mesh")["labels"].get(phrase, phrase)], lexicon)
+    named = len(concepts) == 1 and concepts[0] in lexicon.abnormalities
+    return lexicon.concepts[concepts[0]].name if named else None
 
 
 class Located(Protocol):

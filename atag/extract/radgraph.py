@@ -2,19 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 import msgspec
 from rapidfuzz.distance import Indel
 
-from atag.errors import AtagError, redact_id
+from atag.errors import AtagError
 from atag.extract.extractor import Extractor
-from atag.extract.finding import Finding, Status
-from atag.extract.sections import findings_and_impression
+from atag.extract.finding import Extraction, Finding, Status
+from atag.extract.sections import findings_and_impression, has_words, sections
 from atag.io.archives import File
 from atag.io.encoding import open_text
+from atag.io.ids import name_ids
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import WORD, normal_form
+
+_Spans = list[tuple[int, int] | None]
 
 _LEAST_SHARED = 0.8  # of an entry's words, for it to be about a report
 _STATUSES: dict[str, Status] = {
@@ -77,16 +81,23 @@ def _observations(entities: dict[str, _Entity]) -> Iterator[tuple[Status, list[_
         yield entity.status, [entities[member] for member in group]
 
 
-def _token_spans(entry: _Entry, text: str) -> list[tuple[int, int] | None] | None:
+def _parts(text: str) -> list[tuple[int, int]]:
+    """Where a report's findings, impression and addenda lie. Files may have an entry for each."""
+    runs = (list(run) for _, run in groupby(sections(text), key=lambda section: section.kind))
+    parts = ((run[0].start, run[-1].end) for run in runs)
+    return [(start, end) for start, end in parts if has_words(text[start:end])]
+
+
+def _token_spans(entry: _Entry, text: str, start: int, end: int) -> _Spans | None:
     """Where each of an entry's tokens lies in a report, unless it is about another report."""
     tokens = entry.text.split()
     theirs = [(index, word) for index, token in enumerate(tokens) for word in _words(token)]
-    ours = [match for match in WORD.finditer(text) if match[0].isalnum()]
+    ours = [match for match in WORD.finditer(text, start, end) if match[0].isalnum()]
     # Backwards, so that a finding is not matched to its mention in the indication.
     alignment = Indel.opcodes(
         [word for _, word in reversed(theirs)], [normal_form(match[0]) for match in reversed(ours)]
     )
-    spans: list[tuple[int, int] | None] = [None] * len(tokens)
+    spans: _Spans = [None] * len(tokens)
     shared = 0
     for source, target, size in alignment.as_matching_blocks():
         shared += size
@@ -99,8 +110,9 @@ def _token_spans(entry: _Entry, text: str) -> list[tuple[int, int] | None] | Non
 class RadGraph:
     """A file of RadGraph annotations. The lexicon still says which concepts their words name."""
 
-    def __init__(self, path: Path, lexicon: Lexicon | None = None) -> None:
+    def __init__(self, path: Path | str, lexicon: Lexicon | None = None) -> None:
         self._path = path
+        self._gaps: dict[str, list[str]] = defaultdict(list)
         self._extractor = Extractor(lexicon)
         try:
             with open_text(File.at(path)) as stream:
@@ -117,23 +129,56 @@ class RadGraph:
         self._by_text = {hash(_words(entry.text)): entry for _, entry in entries}
         self._by_id = {_bare_id(key): entry for key, entry in entries} | dict(entries)
 
-    def findings(self, report_id: str, text: str) -> list[Finding]:
-        """A report's findings. Its entry is the one with its words, or else with its id."""
-        parts = findings_and_impression(text)
-        wordings = [_words(part) for part in (text, " ".join(parts), *parts)]
-        if not wordings[1]:
-            return []
-        candidates = [self._by_text.get(hash(words)) for words in wordings if words]
-        candidates.insert(1, self._by_id.get(report_id) or self._by_id.get(_bare_id(report_id)))
-        for entry in filter(None, candidates):
-            if spans := _token_spans(entry, text):
-                return sorted(self._read(entry, spans), key=lambda finding: finding.start)
-        raise AtagError(
-            f"{self._path} has no entry with the text of report {redact_id(report_id)!r}. "
-            "Annotate that report too, or leave it out."
-        )
+    def read(self, report_id: str, text: str, exam: str = "") -> Extraction:
+        """As `Extractor.read`, with the findings that RadGraph has."""
+        return self._extractor.read(text, exam, self.findings(report_id, text))
 
-    def _read(self, entry: _Entry, spans: list[tuple[int, int] | None]) -> Iterator[Finding]:
+    def findings(self, report_id: str, text: str) -> list[Finding]:
+        """A report's findings. The rules read each of its sections that has no entry."""
+        parts = _parts(text)
+        entries = [
+            (entry, spans)
+            for start, end in parts
+            if (entry := self._with_words(text[start:end]))
+            and (spans := _token_spans(entry, text, start, end))
+        ]
+        if len(entries) < len(parts):
+            whole = self._whole_entry(report_id, text)
+            if whole and not any(whole[0] is entry for entry, _ in entries):
+                entries = [whole]
+        found = [finding for entry in entries for finding in self._read(*entry)]
+        covered = [span[0] for _, spans in entries for span in spans if span]
+        if lacking := [
+            (start, end)
+            for start, end in parts
+            if 2 * sum(start <= at < end for at in covered) < len(_words(text[start:end]))
+        ]:
+            self._gaps["in part" if entries else "wholly"].append(report_id)
+            by_rules = self._extractor.findings(text)
+            found += (f for f in by_rules if any(start <= f.start < end for start, end in lacking))
+        return sorted(dict.fromkeys(found), key=lambda finding: finding.start)
+
+    def warning(self) -> str:
+        """How many reports so far the file lacked, or "" if none."""
+        counts = [f"{len(ids):,} {how} ({name_ids(ids)})" for how, ids in self._gaps.items()]
+        listed = " and ".join(counts)
+        return listed and f"Reports that {self._path} lacks, and that the rules read: {listed}."
+
+    def _with_words(self, text: str) -> _Entry | None:
+        return self._by_text.get(hash(words)) if (words := _words(text)) else None
+
+    def _whole_entry(self, report_id: str, text: str) -> tuple[_Entry, _Spans] | None:
+        """The entry with a report's words, or else with its id."""
+        for entry in (
+            self._with_words(text),
+            self._by_id.get(report_id) or self._by_id.get(_bare_id(report_id)),
+            self._with_words(" ".join(findings_and_impression(text))),
+        ):
+            if entry and (spans := _token_spans(entry, text, 0, len(text))):
+                return entry, spans
+        return None
+
+    def _read(self, entry: _Entry, spans: _Spans) -> Iterator[Finding]:
         tokens = entry.text.split()
         entities = entry.labeler_1.entities if entry.labeler_1 else entry.entities
         scanner, parser = self._extractor.scanner, self._extractor.parser

@@ -51,6 +51,12 @@ def _split_suffix(name: str) -> tuple[str, str]:
     return (stem, f".{suffix.lower()}") if stem and "/" not in suffix else (name, "")
 
 
+def split_name(name: str) -> tuple[str, str]:
+    """`a/b.CSV.gz` has the stem `a/b` and the suffix `.csv`."""
+    stem, suffix = _split_suffix(name)
+    return _split_suffix(stem) if suffix in _COMPRESSED else (stem, suffix.replace(".tgz", ".tar"))
+
+
 @dataclass(slots=True)
 class File:
     """A file to read. One from an archive can be opened only while the archive is walked."""
@@ -62,15 +68,10 @@ class File:
     size: int
     open_raw: Callable[[], IO[bytes]]
     stem: str = field(init=False)
-    """`a/b.CSV.gz` has the stem `a/b` and the suffix `.csv`."""
     suffix: str = field(init=False)
 
     def __post_init__(self) -> None:
-        self.stem, self.suffix = _split_suffix(self.name)
-        if self.suffix == ".tgz":
-            self.suffix = ".tar"
-        elif self.suffix in _COMPRESSED:
-            self.stem, self.suffix = _split_suffix(self.stem)
+        self.stem, self.suffix = split_name(self.name)
 
     @classmethod
     def at(cls, path: Path | str, name: str = "") -> "File":

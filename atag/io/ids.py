@@ -1,4 +1,6 @@
-"""The check that each row or file has an id of its own."""
+"""Ids and rows in messages, and the check that each has an id of its own."""
+
+from collections.abc import Sequence
 
 from atag.errors import AtagError, redact_id
 
@@ -6,6 +8,11 @@ from atag.errors import AtagError, redact_id
 def place(location: object, row: int = 0) -> str:
     """How a message names a table's row, or with row 0 a whole file."""
     return f"{location}, row {row}" if row else str(location)
+
+
+def name_ids(ids: Sequence[str], most: int = 10) -> str:
+    """The first few ids, for a message."""
+    return ", ".join(map(redact_id, ids[:most])) + ", ..." * (len(ids) > most)
 
 
 class UniqueIds:

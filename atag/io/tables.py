@@ -149,7 +149,7 @@ def find_sheets(table: Table, required: Sequence[str], any_of: Sequence[str]) ->
 
 
 def records(
-    sheet: Sheet, names: Sequence[str], verbatim: Container[str] = ()
+    sheet: Sheet, names: Sequence[str], verbatim: Container[str] = (), *, keep_empty: bool = False
 ) -> Iterator[tuple[int, Record]]:
     """The rows of a sheet that are not empty, with their numbers."""
     keys = [*map(column_key, sheet.header)]
@@ -158,7 +158,7 @@ def records(
         raise AtagError(f"{sheet.location} has two columns named {twice[0]!r}. Rename one.")
     blank, width = dict.fromkeys(names, ""), len(keys)
     for number, cells in sheet.rows:
-        if not any(map(str.strip, cells)):
+        if not keep_empty and not any(map(str.strip, cells)):
             continue
         if sheet.separator and (len(cells) == 1 < width or any(map(str.strip, cells[width:]))):
             raise AtagError(
@@ -216,7 +216,7 @@ class _HeaderSearch:
         shape = r"[\w ()/#-]{1,40}" if likeness else r"[\w-]{1,40}"
         named = len(header) > 1 and all(re.fullmatch(shape, cell) for cell in header)
         has = f" Its columns are {', '.join(header[:30])}." if named else ""
-        lacking = (" or ".join(map(repr, group[:4])) for group in self._lacking(header))
+        lacking = (" or ".join(map(repr, group[:3])) for group in self._lacking(header))
         return MissingColumnError(
             f"{where} has no column {' and no column '.join(lacking)}.{has} "
             "Add or rename a column in its header."

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from atag.errors import AtagError
 from atag.etl.readers.layouts import read_source
@@ -189,5 +190,7 @@ def test_the_real_iu_sample_reads_the_same_in_each_layout(real_data):
     assert len(open_i) == 3595
     assert sum(len(study.images) for study in open_i.values()) == 6689
     assert len(kaggle) == 3491
-    assert kaggle.items() <= open_i.items()
+    lost = [study.id for study in kaggle.values() if study != open_i[study.id]]
+    assert len(lost) == 3  # whose indication Excel took for a formula
+    assert all(kaggle[each] == replace(open_i[each], indication="") for each in lost)
     assert all(study.sections[0] == open_i[study.id].sections[0] for study in r2gen.values())

@@ -9,12 +9,21 @@ import pytest
 from atag.errors import AtagError
 from atag.etl.build import build
 from atag.etl.cohort import find_cohort
-from atag.etl.readers.reports import read_reports
+from atag.etl.labelling import ReportFile
 from atag.etl.readers.study import REPORT_LIMIT
 from atag.io import archives
 from tests.etl.corpora import write_csv
 
 REPORTS = [("001", " FINDINGS:\r\n Café."), ("002", ""), ("3", "Nodule.")]
+
+
+def read_reports(path, id_column=None, text_column=None, omitted=None, **options):
+    reports = ReportFile(path, id_column=id_column, text_column=text_column, **options)
+    found = [(report.id, report.text) for report in reports.labelled(plain=True)]
+    assert omitted or not reports.omitted
+    for omission in reports.omitted:
+        omitted(omission)
+    return found
 
 
 @pytest.fixture
@@ -102,8 +111,6 @@ def test_a_build_joins_addenda_but_never_two_patients(tmp_path):
 
 def test_a_report_over_the_limit_is_named_and_the_rest_go_on(tmp_path):
     (table := tmp_path / "t.csv").write_text(f"id,text\nbig,{'a' * (REPORT_LIMIT + 1)}\n2,b\n")
-    with pytest.raises(AtagError, match="'big' is over the limit of 1,000,000"):
-        list(read_reports(table))
     omitted = []
     assert list(read_reports(table, omitted=omitted.append)) == [("2", "b")]
     assert [each.id for each in omitted] == ["big"]

@@ -28,6 +28,9 @@ def test_extract(run_command, reports, tmp_path):
         "attribute_types": ["size", "side"],
         "start": 11,
         "end": 19,
+        "size_mm": None,
+        "tip": None,
+        "malpositioned": None,
     }
     assert second["labels"] == dict.fromkeys(LABELS) | {"Pneumothorax": 0, "Lung Lesion": 1}
     assert blank["labels"] == dict.fromkeys(LABELS)

@@ -64,11 +64,32 @@ def test_status_and_links_are_radgraphs(content, tmp_path):
     ]
 
 
-def test_an_entry_about_another_report_is_refused(tmp_path):
-    path = tmp_path / "radgraph.json"
-    path.write_text(json.dumps({"1": entry()}))
-    with pytest.raises(AtagError, match="no entry with the text of report '1'"):
-        RadGraph(path).findings("1", "The lungs are clear.")
+def test_the_rules_read_a_report_that_the_file_lacks(tmp_path):
+    (path := tmp_path / "radgraph.json").write_text(json.dumps({"1": entry()}))
+    radgraph = RadGraph(path)
+    assert radgraph.read("2", REPORT).labels["Pleural Effusion"] == -1
+    assert radgraph.warning() == ""
+    assert radgraph.read("1", "Large pneumothorax.").labels["Pneumothorax"] == 1
+    assert radgraph.warning().endswith("the rules read: 1 wholly (1).")
+
+
+@pytest.mark.parametrize(("both", "status"), [(True, "uncertain"), (False, "present")])
+def test_each_section_has_its_own_entry_or_the_rules(tmp_path, both, status):
+    def section(text, index):
+        return {
+            "text": text,
+            "entities": {"1": {"label": "OBS-U", "start_ix": index, "end_ix": index}},
+        }
+
+    entries = [{"0": section("Small left effusion .", 2)}, {"0": section("1 . CARDIOMEGALY .", 2)}]
+    (path := tmp_path / "radgraph.json").write_text(json.dumps(entries[: 1 + both]))
+    radgraph = RadGraph(str(path))
+    found = radgraph.findings("0", "FINDINGS: Small left effusion. IMPRESSION: 1. CARDIOMEGALY.")
+    assert [(f.abnormality, f.status) for f in found] == [
+        ("pleural effusion", "uncertain"),
+        ("cardiomegaly", status),
+    ]
+    assert ("1 in part" in radgraph.warning()) != both
 
 
 def test_other_json_is_refused(tmp_path):

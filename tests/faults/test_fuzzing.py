@@ -73,7 +73,7 @@ TAR = as_tar({f"{'long-' * 30 * int(id)}{id}.txt": text for id, text in ROWS})
 
 
 def reports(path):
-    return list(read_reports(path, omitted=lambda omission: None))
+    return list(read_reports(path, Source(path="", layout="table")))
 
 
 def iu(path):

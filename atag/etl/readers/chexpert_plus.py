@@ -13,12 +13,13 @@ from atag.types import parse_view
 
 _IMAGE = re.compile(r"(?P<study>patient\d+/study\d+)/(?P<image>view\d+_[a-z]+)")
 _SECTIONS = ("section_findings", "section_impression")
+_HISTORY = ("section_clinical_history", "section_history")
 
 
 def read_chexpert_plus(source: Source) -> Iterator[StudyOrOmission]:
     table = Path(source.path)
     if table.is_dir():
-        table = source.find(r"df_chexpert_plus.*\.(csv(\.gz|\.zip)?|xlsx)") or table
+        table = source.find(r"df_chexpert_plus.*\.(csv(\.gz|\.zip)?|xlsx|parquet)") or table
     if table.is_dir():
         raise AtagError(f"{table} has no df_chexpert_plus_240401.csv. Give that file as --source.")
     files = index_images(source, _IMAGE)
@@ -44,11 +45,15 @@ def read_chexpert_plus(source: Source) -> Iterator[StudyOrOmission]:
                     for name, path in files.get(study, {}).items()
                 ),
                 sections=sections if any(sections) else None,
+                indication=" ".join(" ".join(row[name] for name in _HISTORY).split()),
+                patient_column="path_to_image",
             )
 
 
 def _rows(table: Path) -> Iterator[tuple[int, str, Record]]:
-    rows = read_numbered_rows(table, ["path_to_image"], ["split"], any_of=[*_SECTIONS, "report"])
+    rows = read_numbered_rows(
+        table, ["path_to_image"], ["split", *_HISTORY], any_of=[*_SECTIONS, "report"]
+    )
     for number, row in rows:
         match = _IMAGE.search(row["path_to_image"])
         yield number, match["study"] if match else "", row

@@ -1,98 +1,94 @@
-"""A hospital's own table or folder, with optional patients, splits and images."""
+"""A hospital's own table or folder: reports or labels, with any patients, dates and images."""
 
 import os
-import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from atag.console import logger
 from atag.errors import AtagError
-from atag.etl.readers.reports import scan_reports
+from atag.etl.readers.boxes import IMAGE_COLUMNS, Boxes, has_boxes
+from atag.etl.readers.dates import Dates
+from atag.etl.readers.details import find_images, study_of
+from atag.etl.readers.images import (
+    files_at,
+    files_under,
+)
+from atag.etl.readers.labelled_studies import labelled_studies
+from atag.etl.readers.labels import (
+    holds_labels,
+    label_tables,
+    labelled_rows,
+)
+from atag.etl.readers.reports import read_reports
 from atag.etl.readers.source import Source
-from atag.etl.readers.study import Image, Omission, Report, Study, StudyOrOmission, parse_split
-from atag.io.archives import names_under
-from atag.io.tables import Frame, Record
-from atag.types import IMAGE_SUFFIXES, View, parse_view
-
-_PATIENT_COLUMNS = ("patient", "patient_id", "subject_id", "subject", "mrn")
-_IMAGE_COLUMNS: dict[str, View | None] = {
-    "frontal": "frontal",
-    "lateral": "lateral",
-    **dict.fromkeys(["image", "images", "image_path"]),
-}
+from atag.etl.readers.study import Image, Omission, Report, StudyOrOmission
+from atag.io.archives import split_name
+from atag.io.tables import Frame, Table, read_header
+from atag.kg.ontology.lexicon import Lexicon
+from atag.types import IMAGE_SUFFIXES
 
 
-def read_hospital(source: Source, frame: Frame | None = None) -> Iterator[StudyOrOmission]:
-    others = [source.patient_column] if source.patient_column else [*_PATIENT_COLUMNS]
-    others += [*_IMAGE_COLUMNS, "view", "split"]
-    root = source.image_root
+def read_hospital(
+    source: Source, lexicon: Lexicon, frame: Frame | None = None
+) -> Iterator[StudyOrOmission]:
+    found: list[Table] = []
+    if not source.text_column:
+        found += label_tables(source) if frame is None else [frame] * holds_labels(frame)
+    if found:
+        return _own_labelled_studies(found, source, lexicon)
+    if source.boxes:
+        raise AtagError("--boxes goes with a table of images and labels, and not with reports.")
+    return _reported_studies(source.path if frame is None else frame, source)
+
+
+def _reported_studies(table: Table, source: Source) -> Iterator[StudyOrOmission]:
     # Ids must not be row numbers here, since they have to outlast the table.
-    id_column = source.id_column or "id"
-    path, text_column = source.path if frame is None else frame, source.text_column
-    for report in scan_reports(path, id_column, text_column, others, join_rows=source.join_rows):
+    reports = partial(read_reports, table, source)
+    dates = Dates(
+        source.date_order,
+        lambda: (r.details.get("date", "") for r in reports() if isinstance(r, Report)),
+    )
+    root, names = source.image_root, ""
+    for report in reports():
         if isinstance(report, Omission):
             yield report
-        elif report.cells is None:
-            yield Study(report.id, report.text, images=_images_beside(report, root))
+            continue
+        if report.row:
+            # Paths start at the table's own folder, unless the user has named another.
+            folder = root if source.images else root / report.name.rpartition("/")[0]
+            images, missing = find_images(report.id, report.details, partial(files_under, folder))
+            yield from missing
         else:
-            yield from _row(report, report.cells, source, root)
+            images = _images_beside(report, root)
+        names = names or report.details.get("name", "")
+        study = study_of(report.id, report.details, report.place, dates)
+        yield replace(
+            study, text=report.text, sections=report.sections, images=tuple(images.values())
+        )
+    dates.warn()
+    if names:
+        logger.warning(
+            f"Found no column of patient ids, so each report counts as a patient of its own. Names "
+            f"are not taken for ids unless you pass --patient-column {names!r}."
+        )
 
 
-def _row(report: Report, cells: Record, source: Source, root: Path) -> Iterator[StudyOrOmission]:
-    images: dict[str, Image] = {}
-    for name, view in _named_images(cells):
-        # Paths start at the table's own folder, unless the user has named another.
-        folder = root if source.images else root / os.path.dirname(report.name)  # noqa: PTH120
-        paths = _files_at(os.path.normpath(folder / name.replace("\\", "/")))
-        if not paths:
-            yield Omission(report.id, "file not found", name, "image", failed=True)
-        for path in paths:
-            images.setdefault(path, Image(path, view))
-    yield Study(
-        report.id,
-        report.text,
-        patient=_patient(report, cells, source.patient_column),
-        split=parse_split(cells["split"], report.place),
-        images=tuple(images.values()),
-        sections=report.sections,
-    )
+def _own_labelled_studies(
+    found: list[Table], source: Source, lexicon: Lexicon
+) -> Iterator[StudyOrOmission]:
+    drawn = [table for table in found if has_boxes(read_header(table, IMAGE_COLUMNS))]
+    labels = [table for table in found if not any(table is each for each in drawn)] or drawn
+    boxes = Boxes([source.boxes] if source.boxes else drawn, lexicon)
+    return labelled_studies(labelled_rows(labels, source, lexicon), boxes, source)
 
 
-def _patient(report: Report, cells: Record, column: str) -> str:
-    for name in [column] if column else _PATIENT_COLUMNS:
-        if name in cells.columns:
-            return cells[name] or f"unknown:{report.id}"  # the bare id may be another patient's
-    if column:
-        raise AtagError(f"{report.location} has no column {column!r}. Check --patient-column.")
-    return ""
-
-
-def _named_images(cells: Record) -> Iterator[tuple[str, View | None]]:
-    for column, view in _IMAGE_COLUMNS.items():
-        if cells[column]:
-            names = [name.strip() for name in re.split("[;|]", cells[column]) if name.strip()]
-            stated = parse_view(cells["view"]) if len(names) == 1 else None
-            yield from ((name, view or stated) for name in names)
-
-
-def _files_at(location: str) -> list[str]:
-    """The image, or those in the folder. DICOM files often have no suffix, or a UID for a name."""
-    if os.path.isdir(location):  # noqa: PTH112 (Path raises on a name that is too long)
-        return [
-            f"{location}/{name}"
-            for name in names_under(Path(location))
-            if name.lower().endswith(IMAGE_SUFFIXES)
-            or (not Path(name).suffix.lstrip(".0123456789") and Path(name).name != "DICOMDIR")
-        ]
-    return [location] if os.path.isfile(location) else []  # noqa: PTH113
-
-
-def _images_beside(report: Report, root: Path) -> tuple[Image, ...]:
+def _images_beside(report: Report, root: Path) -> dict[str, Image]:
     """A text file's images have its name, or lie in a folder of its name."""
-    stem = f"{root}/{report.name.rpartition('.')[0]}"
-    for location in (
-        f"{stem}/",
-        *(stem + each for each in (*IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES))),
-    ):
-        if paths := _files_at(location):
-            return tuple(Image(os.path.normpath(path)) for path in paths)
-    return ()
+    stem = f"{root}/{split_name(report.name)[0]}"
+    for suffix in ("/", *IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES)):
+        if paths := files_at(stem + suffix):
+            return {path: Image(os.path.normpath(path)) for path in paths}
+    return {}

@@ -31,6 +31,7 @@ class _Entry(NamedTuple):
     images: Sequence[str] = ()
     """Those that it should have."""
     split: Split | None = None
+    indication: str = ""
 
 
 def read_iu(source: Source) -> Iterator[StudyOrOmission]:
@@ -56,6 +57,7 @@ def read_iu(source: Source) -> Iterator[StudyOrOmission]:
             images=tuple(Image(found[name], parse_view(view.get(name, ""))) for name in found),
             codes=tuple(code for code in codes if code and code.lower() != "no indexing"),
             sections=sections,
+            indication=" ".join(entry.indication.split()),
         )
 
 
@@ -83,7 +85,7 @@ def _entries(source: Source) -> Iterator[_Entry | Omission]:
     suffix = "" if path.is_dir() else File.at(path).suffix
     if suffix == ".json":
         return _r2gen_entries(path)
-    if suffix in (".csv", ".tsv", ".xlsx") or ".csv." in path.name.lower():
+    if suffix in (".csv", ".tsv", ".xlsx", ".parquet") or ".csv." in path.name.lower():
         return _kaggle_entries(path)
     return (_open_i_entry(file) for file in walk(path) if file.suffix == ".xml")
 
@@ -122,12 +124,15 @@ def _open_i_entry(file: File) -> _Entry | Omission:
         sections.get("IMPRESSION", ""),
         [code.text or "" for code in root.iterfind("MeSH/major")],
         _image_names([image.get("id", "") for image in root.iter("parentImage")]),
+        indication=sections.get("INDICATION", ""),
     )
 
 
 def _kaggle_entries(path: Path) -> Iterator[_Entry]:
-    for row in read_rows(path, ["uid", "findings", "impression"], ["MeSH"]):
-        yield _Entry(row["uid"], row["findings"], row["impression"], row["MeSH"].split(";"))
+    for row in read_rows(path, ["uid", "findings", "impression"], ["MeSH", "indication"]):
+        sections, codes = (row["findings"], row["impression"]), row["MeSH"].split(";")
+        indication = row["indication"].replace("#NAME?", "")  # Excel took "+PPD" for a formula
+        yield _Entry(row["uid"], *sections, codes, indication=indication)
 
 
 def _r2gen_entries(path: Path) -> Iterator[_Entry]:

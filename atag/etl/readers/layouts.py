@@ -10,38 +10,47 @@ from atag.etl.readers.chexpert_plus import read_chexpert_plus
 from atag.etl.readers.hospital import read_hospital
 from atag.etl.readers.iu import read_iu
 from atag.etl.readers.mimic import read_mimic
+from atag.etl.readers.nih import read_nih
 from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.source import Layout, Source
 from atag.etl.readers.study import REPORT_LIMIT, Omission, StudyOrOmission, parse_split, too_long
+from atag.extract.sections import indication
 from atag.io.archives import File
 from atag.io.tables import Frame, read_numbered_rows
 from atag.kg.ontology.lexicon import Lexicon
 from atag.types import Split
 
-READERS: dict[Layout, Callable[[Source], Iterator[StudyOrOmission]]] = {
+_REPORT_READERS: dict[Layout, Callable[[Source], Iterator[StudyOrOmission]]] = {
     "iu": read_iu,
     "mimic": read_mimic,
     "chexpert-plus": read_chexpert_plus,
-    "table": read_hospital,
 }
 
 
 def read_source(
     source: Source, lexicon: Lexicon | None = None, frame: Frame | None = None
 ) -> Iterator[StudyOrOmission]:
-    """Stream the studies, and what was left out. With a split file, only those that it lists."""
+    """Stream the studies, and what was left out. With a split file, only those that it lists.
+
+    `lexicon` says which abnormalities labels name. `frame` is read in place of the source's path.
+    """
     splits = read_splits(Path(source.split_file)) if source.split_file else None
-    for study in READERS[source.layout](source) if frame is None else read_hospital(source, frame):
+    if frame is not None or source.layout == "table":
+        studies = read_hospital(source, lexicon or Lexicon.builtin(), frame)
+    elif source.layout == "nih":
+        studies = read_nih(source, lexicon or Lexicon.builtin())
+    else:
+        studies = _REPORT_READERS[source.layout](source)
+    for study in studies:
         if isinstance(study, Omission):
             yield study
         elif len(study.text) > REPORT_LIMIT:
             yield too_long(study.id)
-        elif splits is None:
-            yield study
-        elif split := splits.get(study.id):
-            yield replace(study, split=split)
-        else:
+        elif splits is not None and not splits.get(study.id):
             yield Omission(study.id, "not in the split file")
+        else:
+            split = splits[study.id] if splits else study.split
+            yield replace(study, split=split, indication=study.indication or indication(study.text))
 
 
 def read_splits(path: Path) -> dict[str, Split | None]:

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from atag.console import logger
 from atag.errors import AtagError
+from atag.etl.readers.dates import parse_date, with_time
 from atag.etl.readers.images import index_images
 from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.source import Source
@@ -16,7 +19,7 @@ from atag.types import Split, View, parse_view
 
 _REPORT = re.compile(r"(?:^|/)p(?P<patient>\d+)/s(?P<study>\d+)\.txt$")
 _IMAGE = re.compile(r"/p\d+/s(?P<study>\d+)/(?P<image>[^/]+)$")
-_TABLE = r"mimic-cxr-[\d.]+-{}\.(csv(\.gz|\.zip)?|xlsx)"
+_TABLE = r"mimic-cxr-[\d.]+-{}\.(csv(\.gz|\.zip)?|xlsx|parquet)"
 
 
 def read_mimic(source: Source) -> Iterator[StudyOrOmission]:
@@ -26,15 +29,16 @@ def read_mimic(source: Source) -> Iterator[StudyOrOmission]:
         if archive or not any(_REPORT.search(f"{path}/{name}") for name in names_under(path)):
             path = archive or source.find(r"annotation\.json(\.gz)?") or path
     files = index_images(source, _IMAGE)
-    views = _views(source) if files else {}
+    views, dates = _metadata(source)
 
     def images(study: str) -> tuple[Image, ...]:
         return tuple(Image(path, views.get(name)) for name, path in files.get(study, {}).items())
 
     is_r2gen = path.is_file() and File.at(path).suffix == ".json"
     for study in _r2gen_studies(path) if is_r2gen else _official_studies(path, source):
-        if isinstance(study, Study) and files:
-            study = Study(study.id, study.text, study.patient, study.split, images(study.id))
+        if isinstance(study, Study):
+            date = parse_date(dates.get(study.id, ""))
+            study = replace(study, images=images(study.id), date=date, patient_column="subject_id")
         yield study
 
 
@@ -81,8 +85,14 @@ def _official_splits(source: Source) -> dict[str, Split | None]:
     return {row["study_id"]: parse_split(row["split"], str(table)) for row in rows}
 
 
-def _views(source: Source) -> dict[str, View | None]:
+def _metadata(source: Source) -> tuple[dict[str, View | None], dict[str, str]]:
+    """Each image's view, and each study's date: that of its first image."""
     table = source.find(_TABLE.format("metadata"), with_images=True)
     coded = "ViewCodeSequence_CodeMeaning"  # often there when ViewPosition is empty
-    rows = read_rows(table, ["dicom_id", "ViewPosition"], [coded]) if table else ()
-    return {row["dicom_id"]: parse_view(row["ViewPosition"] or row[coded]) for row in rows}
+    optional = [coded, "study_id", "StudyDate", "StudyTime"]
+    views, dates = {}, dict[str, str]()
+    for row in read_rows(table, ["dicom_id", "ViewPosition"], optional) if table else ():
+        views[row["dicom_id"]] = parse_view(row["ViewPosition"] or row[coded])
+        if source.date_column != "none" and (date := with_time(row["StudyDate"], row["StudyTime"])):
+            dates[row["study_id"]] = min(date, dates.get(row["study_id"], date))
+    return views, dates

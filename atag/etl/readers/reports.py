@@ -1,108 +1,101 @@
-"""Anyone's reports: a table, a text file, or a folder or archive of them."""
+"""Anyone's reports: a table or a frame, a file of text, or a folder or archive of them."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from atag.console import logger
-from atag.errors import AtagError, redact_id
-from atag.etl.readers.addenda import joined
+from atag.errors import AtagError
+from atag.etl.readers import columns
+from atag.etl.readers.hl7_messages import hl7_reports, is_hl7
+from atag.etl.readers.joining import joined
+from atag.etl.readers.report_tables import table_reports
+from atag.etl.readers.source import Source
 from atag.etl.readers.study import REPORT_LIMIT, Omission, Report, Study, report_text, too_long
 from atag.io import tables
 from atag.io.archives import File, walk
+from atag.io.encoding import open_text
 from atag.io.ids import UniqueIds
-from atag.io.tables import MissingColumnError, Table
+from atag.io.markup import plain_text
+from atag.io.tables import Table
 
-_TEXT_SUFFIXES = (".txt", ".text")
-_UNREAD_SUFFIXES = (
-    ".doc",
-    ".docx",
-    ".hl7",
-    ".html",
-    ".pdf",
-    ".rtf",
-    ".tar",
-    ".xls",
-    ".xml",
-    ".zip",
-)
-_NOT_REPORTS = ("readme", "license", "licence", "sha256sums")
+_TEXT_SUFFIXES = (".txt", ".text", ".hl7", ".html", ".htm", ".rtf")
+_UNREAD_SUFFIXES = (".doc", ".docx", ".pdf", ".tar", ".xls", ".xml", ".zip")
+_NOT_REPORTS = ("readme", "license", "licence", "sha256sums", "index")
+_HEAD = 4096  # characters from which a text file's kind is told
+_TABBED_ROW = re.compile(r'^"?[\w-]*\d[\w-]*"?\t.*[A-Za-z]', re.MULTILINE)
 
 
 def read_reports(
-    path: Table,
-    id_column: str | None = None,
-    text_column: str | None = None,
-    omitted: Callable[[Omission], None] | None = None,
-    *,
-    join_rows: bool = False,
-) -> Iterator[tuple[str, str]]:
-    """Stream each report's id and text, in order.
+    table: Table, source: Source, *, numbered: bool = False
+) -> Iterator[Report | Omission]:
+    """Stream the reports in order, as plain text, and what was left out.
 
-    A report that cannot be read, such as one over the limit, is passed to `omitted`, or without
-    it is an error. Given `text_column`, a table that has no ids is numbered from 1.
+    `source` says how to read them. A repeated id is an error, unless it joins rows. If `numbered`,
+    a table that has no ids is numbered from 1.
     """
-    for report in scan_reports(path, id_column, text_column, join_rows=join_rows):
+    scan = partial(_scan, table, source, numbered)
+    ids = UniqueIds(
+        "Give each report an id of its own, or pass --join-rows if these are its lines, copies or "
+        "addenda."
+    )
+    for report in joined(scan) if source.join_rows else scan():
         if isinstance(report, Report):
-            yield report.id, report.text
-        elif not report.failed:
-            logger.warning(f"Skipped {report.id}: {report.reason}.")
-        elif omitted:
-            omitted(report)
+            ids.add(report.id, report.location, report.row)
+            yield decoded(report)
         else:
-            raise AtagError(
-                f"Report {redact_id(report.id)!r} is {report.reason}. Fix it or leave it out."
+            yield report
+
+
+def decoded(report: Report) -> Report | Omission:
+    """The report without markup. `original` keeps the text as it was given, if that differs."""
+    original = report.text
+    if len(original) > REPORT_LIMIT:
+        return too_long(report.id)
+    if is_hl7(original):
+        inner, *more = [*hl7_reports(original, report.location)] or [None]
+        if more or not isinstance(inner, Report):
+            return Omission(
+                report.id, "an HL7 message with no text, or with several reports", failed=True
             )
+        report = report._replace(text=inner.text, details={**inner.details, **report.details})
+    if report.sections:
+        findings, impression = map(plain_text, report.sections)
+        rest = original[len(Study.text_of(*report.sections)) :]
+        text = Study.text_of(findings, impression) + "\n\n" * bool(rest) + plain_text(rest[2:])
+        report = report._replace(sections=(findings, impression))
+    else:
+        text = plain_text(report.text)
+    return report if text == original else report._replace(text=text, original=original)
 
 
-def scan_reports(
-    path: Table,
-    id_column: str | None,
-    text_column: str | None,
-    others: Sequence[str] = (),
-    *,
-    join_rows: bool = False,
-) -> Iterator[Report | Omission]:
-    """The reports, each with the cells that it has in the `others` columns.
-
-    A repeated id is an error, or with `join_rows` an addendum.
-    """
-    scan = partial(_scan, path, id_column, text_column, others)
-    return joined(scan, others) if join_rows else _without_repeats(scan())
-
-
-def _scan(
-    source: Table, id_column: str | None, text_column: str | None, others: Sequence[str]
-) -> Iterator[Report | Omission]:
-    if not isinstance(source, str | PathLike):
-        yield from _table_reports(source, id_column, text_column, others)
+def _scan(table: Table, source: Source, numbered: bool) -> Iterator[Report | Omission]:
+    if not isinstance(table, str | PathLike):
+        yield from table_reports(table, source, numbered=numbered)
         return
-    if not (path := Path(source)).exists():
+    if not (path := Path(table)).exists():
         raise AtagError(f"There is no file or folder at {path}. Check the path.")
     names = (file.stem for file in _report_files(path) if file.suffix in _TEXT_SUFFIXES)
     # A text file is known by its name, or where that is not enough, by its path.
     by_path = max(Counter(map(_last_part, names)).values(), default=1) > 1
     for file in _report_files(path):
-        reports: Iterable[Report | Omission]
         if file.suffix in _UNREAD_SUFFIXES:
-            reports = [Omission(file.name, "not in a format that is read")]
-        elif file.suffix in tables.SUFFIXES or (text_column and file.location == str(path)):
-            reports = _table_reports(file, id_column, text_column, others)
+            yield Omission(file.name, "not in a format that is read")
+        elif file.suffix in tables.SUFFIXES or (source.text_column and file.location == str(path)):
+            yield from table_reports(file, source, numbered=numbered)
         else:
-            reports = [_text_report(file, file.stem if by_path else _last_part(file.stem))]
-        try:
-            yield from reports
-        except MissingColumnError as error:
-            raise AtagError(f"{error} Or name yours with --id-column and --text-column.") from None
+            name = file.stem if by_path else _last_part(file.stem)
+            yield from _text_file(file, name, source, numbered)
 
 
 def _report_files(path: Path) -> Iterator[File]:
     found = False
     for file in walk(path):
         suffix, alone = file.suffix, file.location == str(path)
-        if not alone and _last_part(file.stem).lower() in _NOT_REPORTS:
+        stem = _last_part(file.stem).lower()
+        if not alone and stem in _NOT_REPORTS and (stem != "index" or suffix == ".html"):
             continue
         if suffix in tables.SUFFIXES or suffix in _TEXT_SUFFIXES or (alone and not suffix):
             found = True
@@ -111,8 +104,8 @@ def _report_files(path: Path) -> Iterator[File]:
             yield file
     if not found:
         raise AtagError(
-            f"{path} holds no reports in a format that is read. Give CSV, TSV, XLSX, JSON Lines "
-            "or .txt files, or a folder or archive of them."
+            f"{path} holds no reports in a format that is read. Give CSV, TSV, XLSX, JSON Lines, "
+            "Parquet, HL7, HTML, RTF or .txt files, or a folder or archive of them."
         )
 
 
@@ -120,41 +113,35 @@ def _last_part(name: str) -> str:
     return name.rpartition("/")[2]
 
 
-def _text_report(file: File, report_id: str) -> Report | Omission:
-    text = report_text(file, report_id)
-    return text if isinstance(text, Omission) else Report(report_id, text, file.location, file.name)
+def _text_file(
+    file: File, name: str, source: Source, numbered: bool
+) -> Iterable[Report | Omission]:
+    """One report, unless the file proves to hold a table or HL7 messages."""
+    text = report_text(file, name)
+    if isinstance(text, Omission):  # too long for one report, but perhaps not for many
+        with file.stream() as stream:
+            head = stream.read(_HEAD).decode("ascii", "ignore").replace("\0", "")
+    else:
+        head = text[:_HEAD]
+    if is_hl7(head):
+        with open_text(file) as stream:
+            found = list(hl7_reports(stream.read(), file.location))
+        if len(found) == 1 and isinstance(found[0], Report) and not isinstance(text, Omission):
+            return [Report(name, text, file.location, file.name)]
+        return found or [Omission(name, "not a readable HL7 message", file.name, failed=True)]
+    if file.suffix.startswith(".htm") and "<mark class=" in str(text):
+        return [Omission(file.name, "a page of findings, and not a report")]
+    if _is_table(head, source):
+        return table_reports(file, source, numbered=numbered)
+    return [text if isinstance(text, Omission) else Report(name, text, file.location, file.name)]
 
 
-def _table_reports(
-    file: Table, id_column: str | None, text_column: str | None, others: Sequence[str]
-) -> Iterator[Report | Omission]:
-    key, whole = id_column or "id", text_column or "text"
-    required = [] if (text_column or tables.is_frame(file)) and not id_column else [key]
-    location, name = tables.location(file), file.name if isinstance(file, File) else ""
-    parts = () if text_column else ("findings", "impression")
-    rows = tables.read_numbered_rows(
-        file, required, [key, *others], any_of=[whole, *parts], verbatim=[whole]
-    )
-    for count, (number, cells) in enumerate(rows, 1):
-        report_id = cells[key] if key in cells.columns else str(count)
-        if not report_id:
-            raise AtagError(f"{location}, row {number} has no {key}. Give it one.")
-        text, sections = cells[whole], None
-        if parts and not text.strip():
-            sections = cells["findings"], cells["impression"]
-            text = Study.text_of(*sections)
-        if len(text) > REPORT_LIMIT:
-            yield too_long(report_id)
-        else:
-            yield Report(report_id, text, location, name, number, cells, sections)
-
-
-def _without_repeats(reports: Iterable[Report | Omission]) -> Iterator[Report | Omission]:
-    ids = UniqueIds(
-        "Give each report an id of its own, or pass --join-rows if these are its lines, copies or "
-        "addenda."
-    )
-    for report in reports:
-        if isinstance(report, Report):
-            ids.add(report.id, report.location, report.row)
-        yield report
+def _is_table(head: str, source: Source) -> bool:
+    """Whether there is a header with ids and text, or most lines are an id, a tab and words."""
+    lines = head.splitlines()
+    if "\t" in head and 2 * len(_TABBED_ROW.findall(head)) > max(len(lines), 2):
+        return True
+    texts = (source.text_column,) if source.text_column else columns.MAIN_TEXT
+    key = source.id_column or "id"
+    rows = (re.split("[\t;|,]", line) for line in lines[:30] if key[:2].lower() in line.lower())
+    return any(columns.matching(row, (key,)) and columns.matching(row, texts) for row in rows)

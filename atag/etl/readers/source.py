@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Layout = Literal["iu", "mimic", "chexpert-plus", "table"]
+Layout = Literal["iu", "mimic", "chexpert-plus", "nih", "table"]
 
 _CROWDED_FOLDER = re.compile(r"p\d+|patient\d+|CXR\d+.*|\..*")
 

@@ -1,5 +1,6 @@
 """What a reader yields."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,6 @@ from atag.extract.finding import Status
 from atag.io.archives import File
 from atag.io.encoding import NotTextError, read_text
 from atag.io.ids import place
-from atag.io.tables import Record
 from atag.types import Split, View
 
 REPORT_LIMIT = 1_000_000
@@ -43,7 +43,7 @@ class Box(Struct, frozen=True):
     def zone(self) -> Literal["upper", "middle", "lower"]:
         """The third of the lungs' usual height that holds the box's centre."""
         centre = self.y + self.height / 2
-        return "upper" if centre < 0.35 else "middle" if centre < 0.55 else "lower"
+        return "upper" if centre < 0.33 else "middle" if centre < 0.53 else "lower"
 
 
 class Image(Struct, frozen=True):
@@ -90,8 +90,11 @@ class Report(NamedTuple):
     """The path of its file within the source."""
     row: int = 0
     """0 for a text file."""
-    cells: Record | None = None
+    details: Mapping[str, str] = {}
+    """Its patient, date, exam, images and so on, as a row gives them."""
     sections: tuple[str, str] | None = None
+    original: str = ""
+    """The text with its markup, if it had any."""
 
     @property
     def place(self) -> str:
