@@ -63,12 +63,20 @@ def test_the_demo_model_writes_presence_and_side(demo_writer, tmp_path, abnormal
         return {
             " ".join(a.name for a in finding.attributes if a.type == "side")
             for finding in extractor.findings(report)
-            if finding.abnormality == abnormality and finding.status == "present"
+            if finding.abnormality == abnormality and finding.status != "absent"
         }
 
-    drafts = demo_writer.write_all(StudyFiles.of([path]) for path in paths)
+    drafts = list(demo_writer.write_all(StudyFiles.of([path]) for path in paths))
     right = [
         sides_written(draft.report) == ({side} if side else set())
         for draft, (_, side) in zip(drafts, truths, strict=True)
     ]
     assert np.mean(right) >= 0.85
+    denied = [
+        finding.certainty == "denied"
+        for draft, (_, side) in zip(drafts, truths, strict=True)
+        for finding in draft.findings
+        if side and finding.abnormality == abnormality
+    ]
+    assert np.mean(denied) <= 0.1
+    assert all("Not assessed: pneumothorax" in draft.impression_text for draft in drafts)

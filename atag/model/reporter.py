@@ -10,12 +10,12 @@ from atag.kg.graph import Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
 from atag.model.blocks import decoder_kind
-from atag.model.classifier import Classifier
+from atag.model.classifier import Classified, Classifier
 from atag.model.config import Config
 from atag.model.decoders.base import DecoderSpec
 from atag.model.decoders.outputs import Predictions
 from atag.model.decoders.tokenizer import MARKS, Tokenizer
-from atag.model.decoders.writer import FreeWriter, Writer
+from atag.model.decoders.writer import FreeWriter, NoWriter, Writer
 from atag.model.planned.style import Style
 from atag.model.planned.writer import PlannedWriter
 
@@ -42,43 +42,45 @@ class Reporter(Classifier):
 
     @property
     def plans(self) -> bool:
-        """Whether the text follows the probabilities, so that sensitivity can change it."""
-        return isinstance(self.writer, PlannedWriter)
+        """Whether even the plain wording follows the probabilities, and so the sensitivity."""
+        return self.writer.follows_plan
 
-    @torch.inference_mode()
     def predict(
         self, features: Tensor, sensitivity: float = 1.0, wording: Wording = "calibrated"
     ) -> Predictions:
-        """`sensitivity` divides the odds at which an abnormality is planned."""
+        """`sensitivity` divides the odds at which an abnormality is reported."""
+        return self.describe(self.classify(features), sensitivity, wording)
+
+    @torch.inference_mode()
+    def describe(
+        self, seen: Classified, sensitivity: float = 1.0, wording: Wording = "calibrated"
+    ) -> Predictions:
+        """As `predict`, so that one call of `classify` can serve several wordings."""
         if sensitivity != 1 and not self.plans:
             raise AtagError("Only a run of the preset `planned` has a sensitivity to change.")
-        seen = self.classify(features)
-        abnormalities, attributes = seen.abnormalities, seen.attributes
-        sentences, planned = self.writer.write(
-            seen.embedding, abnormalities, attributes, sensitivity
-        )
+        written = self.writer.write(seen, sensitivity, wording)
         return Predictions(
-            sentences,
-            abnormalities.cpu().numpy(),
-            attributes.cpu().numpy(),
+            written.sentences,
+            seen.abnormalities.cpu().numpy(),
+            seen.attributes.cpu().numpy(),
             seen.attention.cpu().numpy(),
             wording,
-            [self.writer.certainties(report) for report in sentences],
+            written.certainties,
             peaks=seen.peaks.cpu().numpy(),
-            planned=None if planned is None else planned.cpu().numpy(),
+            planned=written.planned,
         )
 
     def _make_writer(self) -> Writer:
         config, about = self.config, (self.graph, self.lexicon)
         if config.decoder.kind == "none":
-            return Writer(*about)
-        vocabulary, positions = Tokenizer(self.language.words), self.backbone.shape[0]
-        setup = DecoderSpec(
-            config.decoder, self.index, positions, config.encoder.width, len(vocabulary)
+            return NoWriter(*about)
+        tokenizer, positions = Tokenizer(self.language.words), self.backbone.shape[0]
+        spec = DecoderSpec(
+            config.decoder, self.index, positions, config.encoder.width, len(tokenizer)
         )
         if config.decoder.kind == "planned":
-            return PlannedWriter(*about, setup, vocabulary, self.language.style, config.search)
+            return PlannedWriter(*about, spec, tokenizer, self.language.style, config.search)
         limit = config.decoder.max_tokens
         return FreeWriter(
-            *about, decoder_kind(config.decoder)(setup), vocabulary, limit, config.search
+            *about, decoder_kind(config.decoder)(spec), tokenizer, limit, config.search
         )

@@ -16,7 +16,9 @@ from atag.model.encoders.graph_index import GraphIndex
 from atag.model.encoders.heads import Calibration, best_threshold
 from atag.model.planned.candidates import CandidateFilter
 from atag.model.planned.document_plan import DocumentPlanner
-from atag.model.planned.plan import PlannedFinding, Planner
+from atag.model.planned.plan import Planner, Probabilities
+from atag.model.planned.relations import Relations
+from atag.model.planned.report_plan import PlannedFinding
 from atag.model.planned.sentence_plan import SentencePlan
 from atag.model.planned.style import learn_style
 from atag.model.planned.targets import TargetReader
@@ -55,6 +57,11 @@ TAUGHT = [target for report in REPORTS for target in report]
 STYLE = learn_style(REPORTS, REPORTS, min_count=1)
 
 
+def seen(abnormalities, attributes):
+    abnormalities, attributes = torch.as_tensor(abnormalities), torch.as_tensor(attributes)
+    return Probabilities(torch.ones(len(abnormalities), 2).bool(), abnormalities, attributes)
+
+
 @pytest.mark.parametrize(
     ("sentence", "learned"),
     [
@@ -87,8 +94,8 @@ def test_a_finding_is_also_learned_with_less_detail():
 def test_a_doubtful_side_or_size_is_left_out_of_the_plan():
     def planned(left, right, small):
         attributes = [0, 0.5 * left, 0.5 * right, 0.5 * small, 0, 0, 0]
-        chosen = [name == "pleural effusion" for name in GRAPH.names]
-        return Planner(GRAPH, LEXICON).describe(chosen, [0.5] * 5, attributes)[0].attributes
+        (plan,) = Planner(GRAPH, LEXICON).plan(seen([[0, 0.5, 0, 0, 0]], [attributes]))
+        return plan.findings[0].attributes
 
     assert planned(0.6, 0.3, 0.55) == ()
     assert planned(0.8, 0.9, 0.7) == ("right", "small")
@@ -100,9 +107,9 @@ def test_a_likely_family_is_planned_by_its_likeliest_member_and_sensitivity_move
     def planned(sensitivity):
         return [GRAPH.names[at] for at in planner.choose(probabilities, sensitivity)[0].nonzero()]
 
-    assert planned(0.2) == []
-    assert planned(1) == ["scar"]
-    assert planned(3) == ["cardiomegaly", "opacity", "scar"]
+    assert planned(0.1) == []
+    assert planned(1 / 3) == ["scar"]
+    assert planned(1) == ["cardiomegaly", "opacity", "scar"]
 
 
 def test_opposites_are_never_both_planned():
@@ -124,7 +131,7 @@ def test_opposites_are_never_both_planned():
 )
 def test_the_normal_sentences_make_way_for_a_finding(name, unsaid):
     def normal(*plan):
-        plans = DocumentPlanner(STYLE, LEXICON).sentence_plans(plan)
+        plans = DocumentPlanner(STYLE, Relations(LEXICON)).sentence_plans(plan)
         return {item for plan in plans for item in plan.denies + plan.clears}
 
     assert normal() - normal(PlannedFinding(name)) == unsaid
@@ -133,26 +140,26 @@ def test_the_normal_sentences_make_way_for_a_finding(name, unsaid):
 @pytest.mark.parametrize(
     ("candidate", "written"),
     [
-        ("There is a nodule.", "There is a nodule."),
-        ("There are nodules.", "Nodule noted."),
-        ("There is a left nodule.", "Nodule noted."),
-        ("There is a nodule and no effusion.", "Nodule noted."),
-        ("A nodule there is.", "Nodule noted."),
+        ("A nodule is seen.", "A nodule is seen."),
+        ("There are nodules.", "There is a nodule."),
+        ("There is a left nodule.", "There is a nodule."),
+        ("There is a nodule and no effusion.", "There is a nodule."),
+        ("A nodule there is.", "There is a nodule."),
     ],
 )
 def test_a_candidate_stands_only_if_it_reads_well_and_adds_nothing(candidate, written):
-    seen = "There is a nodule. There are nodules. There is a left nodule."
-    seen += " There is a nodule and no effusion."
-    reports = [list(READER.targets(seen, ""))]
+    taught = "A nodule is seen. There are nodules. There is a left nodule."
+    taught += " There is a nodule and no effusion."
+    reports = [list(READER.targets(taught, ""))]
     candidates = CandidateFilter(learn_style(reports, reports, 1), LEXICON, Extractor(LEXICON))
     assert candidates.choose(SentencePlan("findings", ("nodule",)), [candidate]) == written
 
 
 def test_of_zhangs_nodes_only_those_with_one_meaning_are_planned():
     graph = zhang_graph(Facts.pooled([]), LEXICON)
-    planner, sure = Planner(graph, LEXICON), torch.ones(1, 20)
-    plan = planner.describe(planner.choose(sure, 1.0)[0].tolist(), [1.0] * 20, [])
-    names = {finding.name for finding in plan}
+    planner = Planner(graph, LEXICON)
+    plans = planner.plan(seen(torch.eye(20), torch.zeros(20, 0)))
+    names = {finding.name for plan in plans for finding in plan.findings}
     assert {"pleural effusion", "pulmonary edema", "scar"} <= names
     assert not names & {"normal", "other finding", "hypoinflation", "scoliosis", ""}
 
@@ -168,24 +175,23 @@ def test_even_an_untrained_decoder_says_its_plan_and_nothing_else():
     probabilities = torch.rand(200, 5)
     attributes = torch.rand(200, 7) * probabilities[:, spec.layout.pair_owner]
 
-    reports, chosen = writer.write(None, probabilities, attributes, 1.0)
+    plans = writer.planner.plan(seen(probabilities, attributes))
+    with torch.no_grad():
+        reports = writer.word(plans)
 
     extractor = Extractor(LEXICON)
-    for row, report in enumerate(reports):
-        plan = writer.planner.describe(
-            *(x[row].tolist() for x in (chosen, probabilities, attributes))
-        )
-        text = " ".join(sentence.text for sentence in report)
+    for plan, report in zip(plans, reports, strict=True):
+        text = " ".join(sentence for _, sentence in report)
+        assert len({sentence for _, sentence in report}) == len(report)
         findings = extractor.findings(text)
         said = {
-            PlannedFinding(f.abnormality, tuple(sorted(b.name for b in f.attributes)))
+            (f.abnormality, frozenset(b.name for b in f.attributes) - {"lung"})
             for f in findings
             if f.status != "absent"
         }
-        assert text and said == set(plan), text
-        assert not {f.abnormality for f in findings if f.status == "absent"} & {
-            p.name for p in plan
-        }
+        assert text and said == {(p.name, frozenset(p.attributes)) for p in plan.findings}, text
+        denied = {f.abnormality for f in findings if f.status == "absent"}
+        assert denied.isdisjoint(p.name for p in plan.findings)
         assert not compares(text) and not re.search(r"[\d<]", text)
 
 

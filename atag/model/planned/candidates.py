@@ -1,12 +1,15 @@
 """Which of the decoder's candidates may stand, and what is written if none may."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from atag.extract.extractor import Extractor
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import plurals
 from atag.model.decoders.tokenizer import is_justified, words
+from atag.model.planned.phrasebook import Phrasebook
+from atag.model.planned.relations import Relations
+from atag.model.planned.report_plan import PlannedFinding
 from atag.model.planned.sentence_plan import WORDING, SentencePlan, read_plan, sites_named
 from atag.model.planned.style import Style, trigrams_of
 
@@ -19,16 +22,22 @@ class CandidateFilter:
     def __init__(self, style: Style, lexicon: Lexicon, extractor: Extractor) -> None:
         self._trigrams, self._lexicon, self._extractor = style.trigrams, lexicon, extractor
         self._ids = lexicon.ids_by_name()
+        self._phrasebook = Phrasebook(Relations(lexicon), extractor)
 
     def choose(self, plan: SentencePlan, candidates: Iterable[str]) -> str | None:
-        """The first sound candidate, or else the lexicon's own names. A normal sentence can go."""
+        """The first sound candidate, or else the phrasebook's. A normal sentence can go."""
         sound = [text for text in candidates if self._reads_well(text, plan)]
         if not plan.asserts:
             sound.sort(key=self._usualness, reverse=True)
-        for text in (*sound, *self._plainly(plan, plan.attributes)):
+        for text in sound:
             if is_justified(text) and read_plan(text, plan.section, self._extractor) == plan:
                 return _ACRONYM.sub(lambda found: found[0].upper(), text)
-        return next(self._plainly(plan, ()), None)
+        return self.fallback(plan)
+
+    def fallback(self, plan: SentencePlan) -> str | None:
+        findings = [PlannedFinding(name, plan.attributes) for name in plan.asserts]
+        word = self._phrasebook.describe if plan.section == "findings" else self._phrasebook.sum_up
+        return word(findings) if findings else None
 
     def _usualness(self, text: str) -> float:
         """Normal sentences are many and alike, so the one with the commonest wording wins."""
@@ -63,14 +72,3 @@ class CandidateFilter:
             and places.isdisjoint(plan.attributes)
             and own_sites.isdisjoint(sites_named(word))
         )
-
-    def _plainly(self, plan: SentencePlan, attributes: Iterable[str]) -> Iterator[str]:
-        typed = {self._lexicon.attributes.get(self._ids.get(b, "")): b for b in attributes}
-        place = [
-            typed.pop(kind) for kind in ("side", "place") if "place" in typed and kind in typed
-        ]
-        before = [typed[kind] for kind in ("size", "change", "pattern", "side") if kind in typed]
-        for name in plan.asserts:
-            finding = " ".join([*before, name])
-            finding = finding[0].upper() + finding[1:] + " noted" * (plan.section == "findings")
-            yield f"{finding} in the {' '.join(place)}." if place else f"{finding}."

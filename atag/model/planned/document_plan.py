@@ -1,23 +1,19 @@
-"""From findings to a plan for each sentence, of which none contradicts another."""
+"""The plain wording: from findings to a plan for each sentence, normal ones included."""
 
 from collections.abc import Sequence
 
-from atag.extract.chexpert import observation_of
-from atag.kg.ontology.lexicon import Lexicon
-from atag.model.planned.plan import PlannedFinding
+from atag.model.planned.relations import Relations
+from atag.model.planned.report_plan import PlannedFinding
 from atag.model.planned.sentence_plan import WHOLE_CHEST, SentencePlan, sites_named
 from atag.model.planned.style import Style
 from atag.types import Section
 
-# What is denied of one of these observations sounds like a denial of the others.
-_AIRSPACE = {"Lung Opacity", "Consolidation", "Pneumonia"}
 _UNKNOWN_SITES = ("lung", "bone")
 
 
 class DocumentPlanner:
-    def __init__(self, style: Style, lexicon: Lexicon) -> None:
-        self._style, self._lexicon = style, lexicon
-        self._ids = lexicon.ids_by_name(lexicon.abnormalities)
+    def __init__(self, style: Style, relations: Relations) -> None:
+        self._style, self._relations = style, relations
 
     def sentence_plans(self, planned: Sequence[PlannedFinding]) -> list[SentencePlan]:
         """`planned` has the likeliest finding first, as the Impression has after its diseases."""
@@ -27,7 +23,7 @@ class DocumentPlanner:
         if not self._style.has_impression:
             return plans
         summary = [_stating(p, "impression") for p in planned if not self._is_incidental(p.name)]
-        summary.sort(key=lambda plan: not self._is_disease(plan.asserts[0]))
+        summary.sort(key=lambda plan: not self._relations.is_disease(plan.asserts[0]))
         all_clear = [plan for plan, _ in self._routine("impression", planned)[:1]]
         return plans + (summary or all_clear or [_stating(p, "impression") for p in planned])
 
@@ -45,33 +41,19 @@ class DocumentPlanner:
         return chosen
 
     def _contradicts(self, plan: SentencePlan, finding: PlannedFinding) -> bool:
-        if any(self._are_akin(finding.name, denied) for denied in plan.denies):
+        if any(self._relations.are_akin(finding.name, denied) for denied in plan.denies):
             return True
         if plan.acute and self._is_incidental(finding.name):
             return False
         return not {WHOLE_CHEST, *self._sites(finding)}.isdisjoint(plan.clears)
 
-    def _are_akin(self, one: str, another: str) -> bool:
-        observations = {self._observation(one), self._observation(another)}
-        alike = observations <= _AIRSPACE or (len(observations) == 1 and "" not in observations)
-        return alike or one in self._kinds(another) or another in self._kinds(one)
-
     def _is_incidental(self, name: str) -> bool:
-        return not self._is_disease(name) and name not in self._style.summed_up
-
-    def _is_disease(self, name: str) -> bool:
-        return self._observation(name) not in ("", "Support Devices")
+        return not self._relations.is_disease(name) and name not in self._style.summed_up
 
     def _sites(self, finding: PlannedFinding) -> tuple[str, ...]:
-        site = self._lexicon.site(self._ids.get(finding.name, ""))
+        site = self._relations.site(finding.name)
         named = sites_named(" ".join(finding.attributes))
         return (site, *named) if site else named or _UNKNOWN_SITES
-
-    def _kinds(self, name: str) -> tuple[str, ...]:
-        return self._lexicon.kinds.get(self._ids.get(name, ""), (name,))
-
-    def _observation(self, name: str) -> str:
-        return observation_of(self._ids.get(name, ""), self._lexicon)
 
 
 def _stating(finding: PlannedFinding, section: Section) -> SentencePlan:

@@ -1,24 +1,37 @@
-"""From probabilities to the findings that a report is to state."""
+"""From probabilities to what a report is to state, suspect, deny and leave open."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from atag.certainty import GRADES, Grade
 from atag.extract.chexpert import observation_of
 from atag.kg.graph import ZHANG, Abnormality, Graph
 from atag.kg.ontology.lexicon import Lexicon
-from atag.model.encoders.heads import Calibration, best_threshold
-from atag.model.planned.sentence_plan import WORDING
+from atag.model.decoders.tokenizer import is_justified
+from atag.model.encoders.heads import Calibration, HeldOut, best_threshold
+from atag.model.planned.relations import RELATIONS, SERIOUS, Relations, covered_by
+from atag.model.planned.report_plan import PlannedFinding, ReportPlan
+from atag.model.planned.thresholds import Answers, Thresholds
 
-SURE = {"side": 0.7, "size": 0.6, "place": 0.4}
+SURE = {"side": 0.7, "size": 0.6, "place": 0.4, "zone": 0.7}
 """How likely an attribute must be, given its abnormality. For other types, likelier than not."""
+SUSPECTED_FROM = 0.25
+"""Until held-out studies give a better threshold."""
+SIDES, ZONES = ("left", "right", "bilateral"), ("upper", "middle", "lower")
 
 
-class PlannedFinding(NamedTuple):
-    name: str
-    attributes: tuple[str, ...] = ()
+class Probabilities(NamedTuple):
+    """What a classifier makes of S studies. The fields are those of `Classified`."""
+
+    views: Tensor
+    abnormalities: Tensor
+    attributes: Tensor
+    sides: Tensor | None = None
+    zones: Tensor | None = None
 
 
 class Planner(nn.Module):
@@ -30,7 +43,7 @@ class Planner(nn.Module):
 
     def __init__(self, graph: Graph, lexicon: Lexicon) -> None:
         super().__init__()
-        self.graph = graph
+        self.graph, self.relations = graph, Relations(lexicon)
         self.names = [_wording(node, graph, lexicon) for node in graph.abnormalities]
         self.worded = nn.Buffer(torch.tensor([*map(bool, self.names)]), persistent=False)
         families = [
@@ -42,19 +55,82 @@ class Planner(nn.Module):
         self.members = nn.Buffer(torch.tensor(members).bool().view(shape), persistent=False)
         self._opposites = [
             [self.names.index(name) for name in names]
-            for names in WORDING["opposites"]
+            for names in RELATIONS["opposites"]
             if set(names) <= set(self.names)
         ]
         self.family_calibration = Calibration(len(members))
-        self.threshold = nn.Buffer(torch.tensor(0.5))
+        self.family_calibration.threshold.fill_(SUSPECTED_FROM)
+        self.threshold = nn.Buffer(torch.tensor(SUSPECTED_FROM))
+        self.both_views, self.frontal_only = (Thresholds(len(self.names)) for _ in range(2))
 
-    def fit(self, probabilities: Tensor, truth: Tensor) -> None:
-        """Takes validation's probabilities and labels."""
-        family_truth = (truth[:, None] & self.members).any(-1)
+    @torch.no_grad()
+    def fit(self, held_out: HeldOut) -> None:
+        """Sets every threshold. The studies that have reports count, or all if none has one."""
+        counted = held_out.has_report.cpu()
+        counted = counted if counted.any() else ~counted
+        truth, known, views = (x.cpu() for x in (held_out.truth, held_out.known, held_out.views))
+        answers = Answers(held_out.abnormalities.cpu(), truth, known)
+        self.fit_suspicion(answers.take(counted))
+        datasets = [
+            torch.tensor([name == dataset for name in held_out.datasets])
+            for dataset in sorted(set(held_out.datasets))
+        ]
+        answers = self.with_kinds(answers)
+        frontal = answers._replace(probabilities=held_out.frontal_only.cpu())
+        for thresholds, given, rows in (
+            (self.both_views, answers, views.all(1)),
+            (self.frontal_only, frontal, views[:, 0]),
+        ):
+            subgroups = [given.take(rows & dataset) for dataset in datasets]
+            thresholds.fit_denials(given.take(rows & counted), subgroups)
+            # A frontal alone is often a bedside film, which held-out outpatients are unlike.
+            thresholds.fit_grades(given.take(rows & counted), with_margin=given is frontal)
+
+    def fit_suspicion(self, answers: Answers) -> None:
+        """Sets the probabilities from which a finding is reported at all, for the best F1."""
+        probabilities, truth, known = (part.to(self.members.device) for part in answers)
+        family_truth = ((truth & known)[:, None] & self.members).any(-1)
+        family_known = family_truth | (known[:, None] & self.members).any(-1)
         calibration, logits = self.family_calibration, self._family_logits(probabilities)
-        calibration.fit(logits, family_truth, torch.zeros_like(calibration.shifts))
-        calibration.threshold.copy_(best_threshold(calibration(logits), family_truth))
-        self.threshold.copy_(best_threshold(probabilities, truth))
+        calibration.fit(logits, family_truth, torch.zeros_like(calibration.shifts), family_known)
+        calibration.threshold.copy_(
+            best_threshold(calibration(logits)[family_known], family_truth[family_known])
+        )
+        self.threshold.copy_(best_threshold(probabilities[known], truth[known]))
+
+    def with_kinds(self, answers: Answers) -> Answers:
+        """A study that has a catheter is also a true case of a medical device."""
+        kinds = [self.relations.kinds(name) for name in self.names]
+        is_a = [[bool(name) and name in above for name in self.names] for above in kinds]
+        present = answers.truth & answers.known
+        truth = present | (present.float() @ torch.tensor(is_a).float()).bool()
+        return Answers(answers.probabilities, truth, answers.known | truth)
+
+    def plan(self, studies: Probabilities, sensitivity: float = 1.0) -> list[ReportPlan]:
+        """`sensitivity` divides the odds at which a finding is suspected."""
+        probabilities = studies.abnormalities
+        has_frontal, has_both = studies.views[:, :1], studies.views.all(1, keepdim=True)
+
+        def limits(name: str, for_a_lateral: float) -> Tensor:
+            both, frontal = (t.get_buffer(name) for t in (self.both_views, self.frontal_only))
+            return both.where(has_both, frontal).where(has_frontal, for_a_lateral)
+
+        denied_below = limits("denied_below", 0)
+        stated = probabilities >= limits("stated_from", torch.inf)
+        probable = probabilities >= limits("probable_from", torch.inf)
+        grades = torch.where(stated, 0, torch.where(probable, 1, 2))  # places in GRADES
+        chosen = self.choose(probabilities, sensitivity)
+        # To report less must not be to deny more.
+        suspected = chosen | self.choose(probabilities, 1.0)
+        masks = (suspected, probabilities < denied_below, denied_below > 0)
+        return [
+            self._report(
+                self._findings(studies, row, chosen[row], grades[row].tolist()),
+                *(self._named(mask[row]) for mask in masks),
+                lateral_only=not has_frontal[row],
+            )
+            for row in range(len(probabilities))
+        ]
 
     def choose(self, probabilities: Tensor, sensitivity: float) -> Tensor:
         """[studies, abnormalities], to flags. `sensitivity` divides the odds that are needed."""
@@ -74,20 +150,61 @@ class Planner(nn.Module):
             chosen[:, another] &= ~first_wins
         return chosen & self.worded
 
-    def describe(
-        self, chosen: list[bool], probabilities: list[float], attributes: list[float]
+    def _report(
+        self,
+        findings: Sequence[PlannedFinding],
+        suspected: set[str],
+        unlikely: set[str],
+        deniable: set[str],
+        *,
+        lateral_only: bool,
+    ) -> ReportPlan:
+        relations = self.relations
+        doubted = {name for name in unlikely if any(relations.are_akin(name, s) for s in suspected)}
+        ruled_out = {name for name in unlikely if covered_by([name]) <= unlikely - doubted}
+        findings = relations.said_once(findings)
+        reported = {kind for finding in findings for kind in relations.kinds(finding.name)}
+        left_open = [name for name in SERIOUS if name not in reported | ruled_out]
+        return ReportPlan(
+            findings,
+            tuple(sorted(ruled_out)),
+            tuple(name for name in left_open if name in deniable | suspected),
+            tuple(name for name in left_open if name not in deniable | suspected),
+            lateral_only,
+        )
+
+    def _findings(
+        self, studies: Probabilities, row: int, chosen: Tensor, grades: Sequence[int]
     ) -> list[PlannedFinding]:
-        """One study's plan, the likeliest finding first. `attributes` go by `graph.pairs`."""
-        plan, first = [], 0
-        for name, node, is_chosen, likelihood in zip(
-            self.names, self.graph.abnormalities, chosen, probabilities, strict=True
-        ):
-            if is_chosen:
-                joint = attributes[first : first + len(node.attributes)]
-                given = [value / max(likelihood, 1e-9) for value in joint]
-                plan.append((-likelihood, PlannedFinding(name, _sure_attributes(node, given))))
-            first += len(node.attributes)
-        return [finding for _, finding in sorted(plan)]
+        findings = []
+        for column in chosen.nonzero()[:, 0].tolist():
+            node, name = self.graph.abnormalities[column], self.names[column]
+            probability = float(studies.abnormalities[row, column])
+            first = sum(len(other.attributes) for other in self.graph.abnormalities[:column])
+            joint = studies.attributes[row, first : first + len(node.attributes)]
+            attributes = _sure_attributes(node, (joint / max(probability, 1e-9)).tolist())
+            if studies.sides is not None and studies.zones is not None and studies.views[row, 0]:
+                where = studies.sides[row, column], studies.zones[row, column]
+                attributes = self._seen_location(name, *where) | attributes
+            grade: Grade = GRADES[grades[column]]
+            named = tuple(sorted(attributes.values()))
+            findings.append(PlannedFinding(name, named, grade, round(probability, 6)))
+        return findings
+
+    def _seen_location(self, name: str, sides: Tensor, zones: Tensor) -> dict[str, str]:
+        """Where the model sees it, which needs no such attribute in the graph."""
+        location = {}
+        if name in RELATIONS["sided"]:
+            if sides.max() >= SURE["side"]:
+                location["side"] = SIDES[int(sides.argmax())]
+            if zones.max() >= SURE["zone"] and self.relations.site(name) == "lung":
+                location["place"] = ZONES[int(zones.argmax())]
+        return location
+
+    def _named(self, flags: Tensor) -> set[str]:
+        return {
+            name for name, flag in zip(self.names, flags.tolist(), strict=True) if name and flag
+        }
 
     def _family_logits(self, probabilities: Tensor) -> Tensor:
         """Of any member being there, were they independent."""
@@ -107,12 +224,12 @@ def _wording(node: Abnormality, graph: Graph, lexicon: Lexicon) -> str:
     return "" if graph.name == ZHANG and not kinds >= set(node.includes) else name
 
 
-def _sure_attributes(node: Abnormality, given: list[float]) -> tuple[str, ...]:
-    """At most one of each type: so never both left and right."""
+def _sure_attributes(node: Abnormality, given: list[float]) -> dict[str, str]:
+    """By type, so never both left and right. None of them compares with an earlier study."""
     of_type: dict[str, str] = {}
     for likelihood, attribute in sorted(
         zip(given, node.attributes, strict=True), key=lambda pair: -pair[0]
     ):
-        if likelihood >= SURE.get(attribute.type, 0.5):
+        if likelihood >= SURE.get(attribute.type, 0.5) and is_justified(attribute.name):
             of_type.setdefault(attribute.type, attribute.name)
-    return tuple(sorted(of_type.values()))
+    return of_type

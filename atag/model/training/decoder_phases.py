@@ -16,6 +16,7 @@ from atag.model.decoders.writer import FreeWriter
 from atag.model.planned.sentence_plan import SentencePlan
 from atag.model.planned.targets import Target
 from atag.model.planned.writer import PlannedWriter
+from atag.model.processes import shared_out
 from atag.model.reporter import Reporter
 from atag.model.training.phase import Phase, batches_by_length
 
@@ -41,11 +42,13 @@ class _DecoderPhase(Phase):
 
     def validate(self) -> float:
         by_length = self.validation_rows[self.lengths[self.validation_rows].argsort()]
-        total, tokens = 0.0, 0
-        for rows in by_length.split(self.schedule.batch_size):
+
+        def measure(rows: Tensor) -> tuple[float, int]:
             losses = self.token_losses(rows, self.inputs(rows))
-            total, tokens = total + losses.sum().item(), tokens + int(losses.count_nonzero())
-        return -total / max(tokens, 1)
+            return losses.sum().item(), int(losses.count_nonzero())
+
+        parts = shared_out(measure, list(by_length.split(self.schedule.batch_size)))
+        return -sum(loss for loss, _ in parts) / max(sum(tokens for _, tokens in parts), 1)
 
     def teacher_forcing_loss(self, texts: Iterable[list[int]], state: State) -> Tensor:
         tokens = pad_sequence([torch.tensor(text) for text in texts], True, PAD).to(
@@ -65,6 +68,7 @@ class ReportPhase(_DecoderPhase):
         super().__init__(model, model.config.decoder_schedule)
         # With the visual features, views go on being hidden, so the decoder learns to do with one.
         self.visual, self.decoder, self.inputs = model.visual, writer.decoder, studies.features
+        self.studies = studies
         self.tokenizer, self.max_tokens = writer.tokenizer, writer.max_tokens
         self.sections = studies.snapshot.studies.select("findings", "impression")
         self.lengths = torch.tensor(studies.snapshot.reports.str.len_chars().to_list())
