@@ -16,9 +16,12 @@ class Workspace:
 
     home: Path
 
-    def __init__(self, home: Path | str | None = None) -> None:
+    def __init__(self, home: "WorkspaceLike" = None) -> None:
         folder = Path(home or os.environ.get("ATAG_HOME") or "atag-workspace")
         object.__setattr__(self, "home", folder.expanduser())
+
+    def __fspath__(self) -> str:
+        return str(self.home)
 
     @property
     def read_only(self) -> bool:
@@ -38,3 +41,7 @@ class Workspace:
     def find(self, pattern: str) -> list[Path]:
         """The files and folders that match a glob pattern. Looking makes nothing."""
         return sorted(self.home.absolute().glob(pattern))
+
+
+WorkspaceLike = Workspace | Path | str | None
+"""What a public call takes as its `workspace`."""

@@ -13,33 +13,40 @@ from atag.errors import AtagError
 
 app = typer.Typer()
 
-_ANY_GRAPH = "A dataset, `shared`, `zhang`, or the path of a graph file, snapshot or run."
+_ANY_GRAPH = "A dataset, `shared`, `union`, `zhang`, or the path of a graph file, snapshot or run."
 
 
 @app.command()
 def export(
     graph: Annotated[
-        str | None, typer.Option(help=f"{_ANY_GRAPH} Needed if there are several.", metavar="NAME")
+        str | None,
+        typer.Option(help=f"{_ANY_GRAPH} It is needed if there are several.", metavar="NAME"),
     ] = None,
     format: Annotated[
         Literal["json", "dgl", "snapshot", "turtle", "graphml"],
-        typer.Option(help="Only a snapshot holds studies and report text."),
+        typer.Option(help="The file's format. Only a snapshot holds studies and report text."),
     ] = "json",
     out: Annotated[
-        Path | None, typer.Option(help="By default standard output; for a snapshot, the workspace.")
+        Path | None,
+        typer.Option(
+            help="Where to write. The default is standard output, or for a snapshot the workspace."
+        ),
     ] = None,
     dataset: Annotated[
-        list[str] | None, typer.Option(help="Whose studies a snapshot labels.", metavar="NAME")
+        list[str] | None,
+        typer.Option(
+            help="Put this dataset's studies in the snapshot. Repeat it for more.", metavar="NAME"
+        ),
     ] = None,
     min_count: Annotated[
-        int | None, typer.Option(min=1, help="Another threshold than the build's.")
+        int | None, typer.Option(min=1, help="Use this threshold in place of the build's.")
     ] = None,
     suppress_below: Annotated[
-        int, typer.Option(min=0, help="Leave out nodes and edges with a lower count.")
+        int, typer.Option(min=0, help="Leave out nodes and edges that fewer patients have.")
     ] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a graph as JSON, DGL, Turtle, GraphML or a snapshot."""
+    """Write a graph to a file, or as a snapshot."""
     if format == "snapshot":
         from atag.etl.snapshots import export_snapshot
 
@@ -63,14 +70,17 @@ def export(
 @app.command()
 def stats(
     graph: Annotated[
-        list[str] | None, typer.Option(help=f"{_ANY_GRAPH} By default all.", metavar="NAME")
+        list[str] | None, typer.Option(help=f"{_ANY_GRAPH} The default is all.", metavar="NAME")
     ] = None,
     min_count: Annotated[
-        list[int] | None, typer.Option(min=1, help="A threshold to try; repeat it for more rows.")
+        list[int] | None, typer.Option(min=1, help="Try this threshold. Repeat it for more rows.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the graphs' sizes, as in the paper's Table 1."""
+    """Print each graph's size.
+
+    The columns are those of the ATAG paper's Table 1.
+    """
     from atag.etl.comparison import graph_stats
 
     rows = graph_stats(graph or (), min_count or ())
@@ -83,10 +93,10 @@ def stats(
 @app.command()
 def diff(
     before: Annotated[str, typer.Argument(help=_ANY_GRAPH)],
-    after: Annotated[str, typer.Argument(help="Another of those.")],
+    after: Annotated[str, typer.Argument(help="The graph to compare it with.")],
     as_json: AsJson = False,
 ) -> None:
-    """List what differs between two graphs or snapshots."""
+    """Compare two graphs or snapshots."""
     from atag.etl.comparison import diff_graphs
 
     difference = diff_graphs(before, after)
@@ -97,10 +107,17 @@ def diff(
 
 
 @app.command()
-def snapshots(as_json: AsJson = False) -> None:
-    """List the snapshots, and the runs trained on each."""
-    from atag.etl.snapshot_index import list_snapshots
+def snapshots(
+    forget_missing: Annotated[
+        bool, typer.Option("--forget-missing", help="Forget the snapshots that you have deleted.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the snapshots and their runs."""
+    from atag.etl.snapshot_index import forget_missing_snapshots, list_snapshots
 
+    for folder in forget_missing_snapshots() if forget_missing else ():
+        logger.info(f"Forgot {folder}.")
     entries = list_snapshots()
     if as_json:
         print_json(entries)
@@ -118,7 +135,9 @@ def explain(
     graph: GraphName = None,
     attribute: Attribute = "",
     to: Annotated[str, typer.Option(help="Explain the edge to this node.", metavar="NAME")] = "",
-    examples: Annotated[int, typer.Option(min=0, help="Studies to quote for each status.")] = 5,
+    examples: Annotated[
+        int, typer.Option(min=0, help="How many studies to quote for each status.")
+    ] = 5,
     as_json: AsJson = False,
 ) -> None:
     """Show the sentences behind a node or an edge."""

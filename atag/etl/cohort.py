@@ -87,7 +87,7 @@ def find_cohort(
         for criterion in wanted:
             table = table.join(mentions.filter(_meets(criterion)), on="study", how="semi")
 
-        table = read_identities(catalogue, table["study"])
+        table = read_identities(catalogue, table["study"]).drop("date")
         matched = mentions.filter(pl.any_horizontal(False, *map(_meets, wanted)))
         matched = matched.join(table, on="study", how="semi", maintain_order="left")
         columns = {"findings": _described()}

@@ -13,14 +13,21 @@ from atag.etl.graphs import current_catalogue
 from atag.kg.diff import Change, changes
 from atag.kg.stats import GraphStats
 from atag.snapshot import Snapshot, is_snapshot
-from atag.workspace import Workspace
+from atag.workspace import Workspace, WorkspaceLike
 
 
 def graph_stats(
-    graphs: Sequence[str] = (), min_counts: Sequence[int] = (), workspace: Workspace | None = None
+    graphs: Sequence[str] | str = (),
+    min_counts: Sequence[int] = (),
+    workspace: WorkspaceLike = None,
 ) -> list[GraphStats]:
-    """A row for each graph at each threshold. By default, the workspace's graphs as built."""
-    with current_catalogue(workspace) as catalogue:
+    """A row for each graph at each threshold. By default, the workspace's graphs as built.
+
+    Example:
+        graph_stats(["iu"], min_counts=[10, 20])
+    """
+    graphs = [graphs] if isinstance(graphs, str) else graphs
+    with current_catalogue(Workspace(workspace)) as catalogue:
         derivation = Derivation(catalogue)
         if not graphs and not derivation.names:
             derivation.dataset(None)
@@ -60,9 +67,16 @@ class Difference(Struct, frozen=True):
             )
 
 
-def diff_graphs(before: str, after: str, workspace: Workspace | None = None) -> Difference:
-    """Compare two of: a dataset's graph, `shared`, `zhang`, a graph file, a snapshot, a run."""
-    with current_catalogue(workspace) as catalogue:
+def diff_graphs(
+    before: Path | str, after: Path | str, workspace: WorkspaceLike = None
+) -> Difference:
+    """Compare two of: a dataset, `shared`, `union`, `zhang`, a graph file, a snapshot, a run.
+
+    Example:
+        print(*diff_graphs("run", "iu").lines(), sep="\\n")
+    """
+    before, after = str(before), str(after)
+    with current_catalogue(Workspace(workspace)) as catalogue:
         derivation = Derivation(catalogue)
         found = list(changes(find_graph(before, derivation), find_graph(after, derivation)))
         paths = [graph_path(name, derivation) for name in (before, after)]

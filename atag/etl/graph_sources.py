@@ -8,7 +8,7 @@ from atag.io.archives import File
 from atag.io.encoding import read_text
 from atag.kg.export.dgl_file import is_dgl, read_dgl
 from atag.kg.export.json_file import from_document, not_a_graph, parse_document
-from atag.kg.graph import SHARED, ZHANG, Graph
+from atag.kg.graph import BUILT_IN_GRAPHS, Graph
 from atag.snapshot import has_graph, is_snapshot, read_graph, verified_manifest
 
 _LONGEST_FILE = 50_000_000  # characters
@@ -16,7 +16,7 @@ _LONGEST_FILE = 50_000_000  # characters
 
 def graph_path(name: str, derivation: Derivation) -> Path | None:
     """The path that `name` is, unless it names a graph of the workspace. Those come first."""
-    if name in (*derivation.datasets, SHARED, ZHANG):
+    if name in (*derivation.datasets, *BUILT_IN_GRAPHS):
         return None
     path = Path(name)
     if path.is_file() or has_graph(path):

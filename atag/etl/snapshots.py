@@ -1,78 +1,124 @@
 """Writes the snapshot that training reads."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import polars as pl
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.catalogue.database import writer_lock
-from atag.etl.catalogue.datasets import Dataset, read_dataset, require_datasets
+from atag.etl.catalogue.datasets import Dataset, read_dataset, require_datasets, write_dataset
 from atag.etl.catalogue.derivation import Derivation
-from atag.etl.catalogue.queries import read_frame
 from atag.etl.catalogue.schema import images, studies
+from atag.etl.catalogue.study_table import read_study_table
 from atag.etl.graph_sources import graph_path, read_graph_path
 from atag.etl.graphs import current_catalogue
+from atag.etl.ingest.split import assign_splits
+from atag.etl.leaks import refuse_other_split, refuse_shared_images, studies_to_withhold
 from atag.etl.snapshot_index import remember_snapshot
 from atag.io.atomic import refuse_existing
-from atag.io.identity import sharing_a_file
 from atag.kg.building.facts import NORMAL, Facts
 from atag.kg.graph import Graph, Node
 from atag.kg.ontology.lexicon import Lexicon
 from atag.snapshot import STUDY_COLUMNS, Snapshot
-from atag.workspace import Workspace
+from atag.workspace import Workspace, WorkspaceLike
 
 
 def export_snapshot(
-    graph: str | None = None,
-    datasets: Sequence[str] = (),
+    graph: Path | str | None = None,
+    datasets: Sequence[str] | str = (),
     out: Path | str | None = None,
-    workspace: Workspace | None = None,
+    workspace: WorkspaceLike = None,
     *,
     min_count: int | None = None,
+    fold: int | None = None,
 ) -> Path:
     """Write a graph with the studies of `datasets`, labelled by it, and return the folder.
 
-    `graph` is a dataset, `shared`, `zhang`, or a JSON or DGL file. The datasets are by default the
-    graph's own, or else all that have images. Without `out`, the folder lies in the workspace
+    `graph` is a dataset, `shared`, `union`, `zhang`, or a JSON or DGL file. The datasets are by
+    default the graph's own, or else all that have images. `fold` uses that fold of the seeded
+    split, and leaves the datasets as they are. Without `out`, the folder lies in the workspace
     under its content hash, and one that is already there is used again.
+
+    Example:
+        folder = export_snapshot("union", ["iu", "nih"], "snapshot")
     """
-    workspace = workspace or Workspace()
+    workspace = Workspace(workspace)
     out = Path(out) if out else None
     if out:
         refuse_existing(out)
     require_datasets(workspace)
-    with writer_lock(workspace):  # so that no patient is removed between reading and writing
-        with current_catalogue(workspace) as catalogue:
-            derivation = Derivation(catalogue)
-            name = graph or derivation.dataset(None).name
-            snapshot = make_snapshot(derivation, name, datasets, min_count)
-        if out:
-            remember_snapshot(out, workspace)
-            snapshot.save(out)
+    unrecorded = bool(out) and workspace.read_only
+    # The lock keeps a patient from being removed between reading and writing.
+    with nullcontext() if unrecorded else writer_lock(workspace):
+        with current_catalogue(workspace, write=fold is not None) as catalogue:
+            name = str(graph or Derivation(catalogue).dataset(None).name)
+            names = [datasets] if isinstance(datasets, str) else datasets
+            with nullcontext() if fold is None else _at_fold(catalogue, name, names, fold):
+                snapshot = make_snapshot(Derivation(catalogue), name, names, min_count)
+        if not out:
+            out = workspace.folder("snapshots") / snapshot.content_hash[:16]
+            snapshot.save_or_reuse(out)
             return out
-        folder = workspace.folder("snapshots") / snapshot.content_hash[:16]
-        snapshot.save_or_reuse(folder)
-    return folder
+        if unrecorded:
+            logger.warning(f"The workspace is read-only, so remove-patient will not name {out}.")
+        else:
+            remember_snapshot(out, workspace, snapshot)
+        snapshot.save(out)
+    return out
+
+
+@contextmanager
+def _at_fold(
+    catalogue: sa.Connection, graph: str, names: Sequence[str], fold: int
+) -> Iterator[None]:
+    derivation = Derivation(catalogue)
+    if graph_path(graph, derivation):
+        raise AtagError(
+            f"The graph in {graph} was shaped by studies that other folds test on. "
+            "Name one of the workspace's graphs, or leave out the folds."
+        )
+    with catalogue.begin_nested() as trial:
+        for dataset in [read_dataset(catalogue, n) for n in names] or derivation.sources(graph):
+            folded = replace(dataset, fold=fold, resplit=True)
+            write_dataset(catalogue, folded)
+            assign_splits(catalogue, folded)
+        yield
+        trial.rollback()
 
 
 def make_snapshot(
     derivation: Derivation, name: str, dataset_names: Sequence[str], min_count: int | None
 ) -> Snapshot:
     file = graph_path(name, derivation)
-    if not file:
-        derivation.sources(name)
+    sources = [] if file else derivation.sources(name)
     datasets = _datasets(derivation, name, dataset_names)
     lexicon = derivation.lexicon(datasets)
+    parts = {
+        dataset.name: read_study_table(
+            derivation.catalogue,
+            dataset,
+            derivation.facts(dataset, all_splits=True),
+            derivation.lexicon([dataset]),
+        )
+        for dataset in datasets
+    }
+    table = pl.concat(part for part, _ in parts.values())
+    refuse_shared_images(datasets, table)
+    derivation.withheld = studies_to_withhold(derivation, [*datasets, *sources])
+    table = table.filter(~pl.col("study").is_in(derivation.withheld.implode()))
+
     if file:
         graph = read_graph_path(file, min_count)
-        _check_file(graph, file, lexicon)
+        refuse_other_split(graph, file, derivation, datasets)
+        _refuse_unknown_names(graph, file, lexicon)
     else:
-        graph = derivation.graph(name, min_count, training=True)
-        if any(dataset.all_splits for dataset in derivation.sources(name)):
+        graph = derivation.with_splits(derivation.graph(name, min_count, training=True))
+        if any(dataset.all_splits for dataset in sources):
             logger.warning(
                 "The snapshot's graph is counted on the training split alone, despite --all-splits."
             )
@@ -81,24 +127,24 @@ def make_snapshot(
             f"The graph {name} has no abnormalities, so there is nothing to learn. "
             "Build it with a lower --min-count, or from more studies."
         )
+    for dataset in datasets:
+        if dataset.origin == "text" and not dataset.has_details:
+            logger.warning(
+                f"An earlier ATAG built {dataset.name}, and counted unread text as normal. "
+                f"Renew its findings with: atag-kg build --dataset {dataset.name}"
+            )
 
-    table = pl.concat(_read_studies(derivation.catalogue, dataset) for dataset in datasets)
-    if len(datasets) > 1:
-        _refuse_shared_images(datasets, table)
     facts = Facts.pooled([derivation.facts(dataset, all_splits=True) for dataset in datasets])
-    found = facts.rows.filter("present").group_by(key="study")
-    names = found.agg(present=pl.col("abnormality").unique().sort())
-    table = table.join(names, on="key", how="left", maintain_order="left")
-    table = table.with_columns(pl.col("present").fill_null([]))
-    facts = facts.with_normal().including(graph.includes)
-    normal = facts.labels(table["key"], [Node(NORMAL)])[:, 0]
+    facts, keys = facts.with_normal().including(graph.includes), table["study"]
+    normal = facts.labels(keys, [Node(NORMAL)])[:, 0]
     return Snapshot(
         graph=graph,
         lexicon=lexicon,
         studies=table.with_columns(normal=normal).select(STUDY_COLUMNS.names()),
-        abnormalities=facts.labels(table["key"], [Node(name) for name in graph.names]),
-        attributes=facts.labels(table["key"], [Node(*pair) for pair in graph.pairs]),
-        image_roots={d.name: d.image_root for d in datasets},
+        abnormalities=facts.labels(keys, [Node(name) for name in graph.names]),
+        attributes=facts.labels(keys, [Node(*pair) for pair in graph.pairs]),
+        image_roots={dataset.name: dataset.image_root for dataset in datasets},
+        datasets={name: scope for name, (_, scope) in parts.items()},
     )
 
 
@@ -116,12 +162,7 @@ def _has_images(catalogue: sa.Connection, dataset: Dataset) -> bool:
     return bool(catalogue.scalar(files.exists().select()))
 
 
-def _check_file(graph: Graph, file: Path, lexicon: Lexicon) -> None:
-    if graph.all_splits:
-        raise AtagError(
-            f"Validation and test studies shaped the graph in {file}, so it must not be trained "
-            "on. Export it again from a build without --all-splits."
-        )
+def _refuse_unknown_names(graph: Graph, file: Path, lexicon: Lexicon) -> None:
     abnormalities = {NORMAL, *lexicon.ids_by_name(lexicon.abnormalities)}
     attributes = set(lexicon.ids_by_name(lexicon.attributes))
     unknown = [
@@ -134,37 +175,4 @@ def _check_file(graph: Graph, file: Path, lexicon: Lexicon) -> None:
             f"The dataset's lexicon does not know {', '.join(map(repr, unknown[:10]))} of {file}, "
             "so no study could have that label. Build with the --radlex and --lexicon that the "
             "graph was made with."
-        )
-
-
-def _read_studies(catalogue: sa.Connection, dataset: Dataset) -> pl.DataFrame:
-    """Ordered by id, so that neither the database nor the order of loading matters."""
-    own = studies.c.dataset == dataset.name
-    stored = {name: kind for name, kind in STUDY_COLUMNS.items() if name in studies.c}
-    schema = pl.Schema({"key": pl.Int64(), **stored})
-    table = read_frame(catalogue, sa.select(*studies.c[tuple(schema)]).where(own), schema)
-    files = read_frame(
-        catalogue,
-        sa.select(studies.c.key, *images.c["path", "view"])
-        .select_from(images)
-        .join(studies)
-        .where(own),
-        pl.Schema({"key": pl.Int64, "path": pl.String, "view": pl.String}),
-    )
-    lists = files.group_by("key").agg(images=pl.struct("path", "view").sort_by("path"))
-    table = table.join(lists, on="key", how="left")
-    return table.with_columns(pl.col("images").fill_null([])).sort("id")
-
-
-def _refuse_shared_images(datasets: Sequence[Dataset], table: pl.DataFrame) -> None:
-    """Each dataset is split on its own, so one's test images could be another's training."""
-    roots = {dataset.name: dataset.image_root for dataset in datasets}
-    owners = defaultdict(set)
-    for name, files in table.select("dataset", "images").iter_rows():
-        for file in files:
-            owners[Path(roots[name], file["path"])].add(name)
-    for one, another, *_ in map(sorted, sharing_a_file(owners)):
-        raise AtagError(
-            f"The datasets {one} and {another} hold the same images, so training on both "
-            f"would train on test images. Choose one of them, as with --dataset {one}."
         )

@@ -48,10 +48,11 @@ def refuse_existing(target: Path) -> None:
 
 
 @contextmanager
-def atomic_path(target: Path, *, overwrite: bool = False) -> Iterator[Path]:
+def atomic_path(target: Path, *, overwrite: bool = False, private: bool = True) -> Iterator[Path]:
     """Yield a path at which to write a file or folder; on success it becomes `target`.
 
-    `overwrite` replaces a file. A filled folder is never replaced.
+    `overwrite` replaces a file. A filled folder is never replaced. Most files hold patient data,
+    so only the owner can read the result unless `private` is off.
     """
 
     def check() -> None:
@@ -65,6 +66,10 @@ def atomic_path(target: Path, *, overwrite: bool = False) -> Iterator[Path]:
     with disk_full_errors(target), _scratch(destination.parent) as scratch:
         draft = scratch / destination.name
         yield draft
+        if private:
+            for path in (draft, *draft.rglob("*")):
+                with suppress(OSError):  # some file systems have no modes
+                    path.chmod(path.stat().st_mode & 0o700)
         if draft.is_file():
             with draft.open("r+b") as stream:
                 os.fsync(stream)

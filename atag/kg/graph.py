@@ -5,7 +5,7 @@ Edges are undirected and listed once. Each graph's global node and the self-loop
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from atag.kg.ontology.concept import AttributeType
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 SHARED = "shared"
 UNION = "union"
 ZHANG = "zhang"
+BUILT_IN_GRAPHS = (SHARED, UNION, ZHANG)
 
 
 class Node(NamedTuple):
@@ -81,8 +82,8 @@ class Abnormality(Struct, frozen=True):
     edges: tuple[Edge, ...] = ()
     includes: tuple[str, ...] = ()
     """The names of other abnormalities that count as this one."""
-    uncertain: int = 0
-    """How many further studies only suspect it."""
+    uncertain: int | None = 0
+    """How many further studies only suspect it. None for codes, which cannot show doubt."""
 
 
 class Graph(Struct, frozen=True):
@@ -98,6 +99,8 @@ class Graph(Struct, frozen=True):
     edges: tuple[Edge, ...] = ()
     all_splits: bool = False
     """Whether validation and test studies shaped it, which makes it unfit for training."""
+    splits: tuple[tuple[str, str], ...] | UnsetType = UNSET
+    """In an export: each dataset that shaped it, and how that was split at the time."""
 
     def __repr__(self) -> str:
         return (

@@ -4,27 +4,31 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from atag.kg.graph import Edge, Graph
+from atag.kg.building.tally import Tally
+from atag.kg.graph import Edge, Graph, Link, Node
 
 
-def suppress_rare(graph: Graph, below: int) -> Graph:
-    """Without the nodes and edges that fewer than `below` studies have, even pinned ones.
+def suppress_rare(graph: Graph, patients: Tally, below: int) -> Graph:
+    """Without the nodes and edges that fewer than `below` patients have, even pinned ones.
 
-    Edges that no study has go as well, so that a missing edge does not betray a rare one. An edge
+    Edges that nobody has go as well, so that a missing edge does not betray a rare one. An edge
     never counts more than its nodes, so none is left dangling.
     """
 
-    def common(edges: Iterable[Edge]) -> tuple[Edge, ...]:
-        return tuple(edge for edge in edges if edge.count >= below)
+    def common(edges: Iterable[Edge], *owner: str) -> tuple[Edge, ...]:
+        links = {Link.between(Node(*owner, e.source), Node(*owner, e.target)): e for e in edges}
+        return tuple(edge for link, edge in links.items() if patients.links[link] >= below)
 
     abnormalities = tuple(
         replace(
-            abnormality,
-            attributes=tuple(b for b in abnormality.attributes if b.count >= below),
-            edges=common(abnormality.edges),
+            a,
+            attributes=tuple(
+                b for b in a.attributes if patients.nodes[Node(a.name, b.name)] >= below
+            ),
+            edges=common(a.edges, a.name),
             uncertain=0,
         )
-        for abnormality in graph.abnormalities
-        if abnormality.count >= below
+        for a in graph.abnormalities
+        if patients.nodes[Node(a.name)] >= below
     )
     return replace(graph, abnormalities=abnormalities, edges=common(graph.edges))

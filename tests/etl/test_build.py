@@ -57,14 +57,14 @@ def test_the_default_threshold_follows_the_size(tmp_path, monkeypatch):
     assert build("h", write_hospital(tmp_path / "b.csv", range(5))).dataset.min_count == 500
 
 
-def test_a_source_replaces_unless_added(each_catalogue, tmp_path):
+def test_a_source_is_added_or_replaces(each_catalogue, tmp_path):
     build("h", write_hospital(tmp_path / "a.csv", range(6)), min_count=1, all_splits=True)
     added = build("h", write_hospital(tmp_path / "b.csv", range(3, 12)), add=True)
     assert (added.contents.studies, added.extracted) == (12, 6)
     assert counts("h") == {"pleural effusion": 4, "cardiomegaly": 4}
     assert build("h").contents.studies == 12
 
-    replaced = build("h", write_hospital(tmp_path / "c.csv", [1, 2]))
+    replaced = build("h", write_hospital(tmp_path / "c.csv", [1, 2]), replace=True)
     assert len(replaced.intake.dropped) == 10
     assert counts("h") == {"cardiomegaly": 1}
 
@@ -72,7 +72,7 @@ def test_a_source_replaces_unless_added(each_catalogue, tmp_path):
 def test_adding_overwrites_a_report_only_when_asked(each_catalogue, tmp_path):
     build("h", write_hospital(tmp_path / "a.csv", [0, 1]), min_count=1, all_splits=True)
     other = write_hospital(tmp_path / "b.csv", [], [("0000", "P0000", "Nodule.")])
-    with pytest.raises(AtagError, match=r"Duplicate id '0000'.*--amend"):
+    with pytest.raises(AtagError, match=r"overwrite 1 .*'0000'.*--amend"):
         build("h", other, add=True)
     build("h", other, amend=True)
     assert counts("h") == {"nodule": 1, "cardiomegaly": 1}
@@ -83,7 +83,7 @@ def test_a_remembered_source_may_grow_but_not_shrink_unasked(tmp_path):
     write_hospital(tmp_path / "t.csv", range(5))
     assert build("h").extracted == 2
     write_hospital(tmp_path / "t.csv", range(5, 7))
-    with pytest.raises(AtagError, match="lacks 5 of the dataset's studies"):
+    with pytest.raises(AtagError, match="drop 5 that it lacks"):
         build("h")
 
 

@@ -30,7 +30,7 @@ def test_a_reader_keeps_its_view_while_a_writer_commits(each_catalogue, select):
         with open_catalogue(write=True) as writer:
             writer.execute(removed_patients.insert().values(dataset="a", digest="b"))
         assert reader.execute(removed_patients.select()).all() == []
-    assert select("SELECT * FROM removed_patients") == [("a", "b")]
+    assert select("SELECT dataset, digest FROM removed_patients") == [("a", "b")]
 
 
 def test_a_database_error_quotes_no_row(each_catalogue):

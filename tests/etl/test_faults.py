@@ -19,7 +19,7 @@ SIZES = "SELECT (SELECT count(*) FROM studies), (SELECT count(*) FROM findings)"
 
 def start_build(dataset, source, **options):
     program = Path(sys.executable).with_name("atag-kg")
-    command = [program, "build", "--dataset", dataset, "--source", source]
+    command = [program, "build", "--dataset", dataset, "--source", source, "--replace"]
     return subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
     )
@@ -51,7 +51,7 @@ def test_a_limit_on_the_size_of_files(large, dump):
     assert process.returncode == 1
     assert "disk" in message and "Traceback" not in message
     assert dump() == before
-    assert build("h", large).contents.studies == LARGE
+    assert build("h", large, replace=True).contents.studies == LARGE
 
 
 def test_two_builds_take_turns(each_catalogue, tmp_path, workspace, select):

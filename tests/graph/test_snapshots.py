@@ -9,7 +9,7 @@ from atag.etl.build import build
 from atag.etl.comparison import StudyChanges, diff_graphs
 from atag.etl.curation import decide
 from atag.etl.exports import export_graph
-from atag.etl.snapshot_index import list_snapshots, snapshots_holding
+from atag.etl.snapshot_index import find_holders, list_snapshots
 from atag.etl.snapshots import export_snapshot
 from atag.snapshot import STUDY_COLUMNS, Snapshot, read_manifest
 from atag.workspace import Workspace
@@ -121,14 +121,14 @@ def test_snapshots_outside_the_workspace_are_kept_track_of(ward, workspace, tmp_
         "ward": ["first"],
         "zhang": [],
     }
-    assert set(snapshots_holding("ward", "ward-patient01", workspace)) == {inside, outside}
-    assert snapshots_holding("ward", "nobody", workspace) == {}
+    assert set(find_holders("ward", "ward-patient01", workspace).snapshots) == {inside, outside}
+    assert find_holders("ward", "nobody", workspace).snapshots == {}
 
 
 def test_diff_of_snapshots_counts_the_studies_that_changed(ward, tmp_path):
     before = export_snapshot("ward")
     decide("merge", "ward", "mass", other="nodule", why="one class")
-    build_corpus(tmp_path, "ward", TRAINING, {"Emphysema.": 2})
+    build_corpus(tmp_path, "ward", TRAINING, {"Emphysema.": 2}, replace=True)
     difference = diff_graphs(str(before), str(export_snapshot("ward")))
     assert difference.studies == StudyChanges(added=0, removed=4, moved=0, edited=2, relabelled=4)
     assert "~ abnormality nodule: count 3 -> 5; includes [] -> [mass]" in difference.lines()

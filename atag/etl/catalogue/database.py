@@ -28,6 +28,11 @@ _ADVISORY_LOCK = int.from_bytes(b"ATAG")
 @contextmanager
 def writer_lock(workspace: Workspace) -> Iterator[None]:
     """Wait to be the only one that changes the workspace. Its holder may take it again."""
+    if _is_read_only(workspace):
+        raise AtagError(
+            f"The workspace {workspace.home} is read-only, and this command changes it. "
+            "Ask for the right to write to it, or copy it and set ATAG_HOME to the copy."
+        )
     for attempt in count():
         # The folder is made each time, since a first build that fails takes it away.
         lock = FileLock(workspace.folder().resolve() / LOCK_FILE, is_singleton=True)
@@ -59,8 +64,11 @@ def open_catalogue(
         return
     with _connect(workspace) as connection:
         if _format(connection) < FORMAT:
-            with _writing(connection, workspace):
-                _migrate(connection)
+            if connection.dialect.name == "sqlite" and _is_read_only(workspace):
+                _view_as_current(connection)
+            else:
+                with _writing(connection, workspace):
+                    _migrate(connection)
         with _writing(connection, workspace) if write else _reading(connection):
             yield connection
 
@@ -78,6 +86,11 @@ def scrub(workspace: Workspace) -> None:
         else:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(metadata.tables)}")
+
+
+def _is_read_only(workspace: Workspace) -> bool:
+    file = workspace.home / SQLITE_FILE
+    return workspace.read_only or (file.exists() and not os.access(file, os.W_OK))
 
 
 @contextmanager
@@ -108,7 +121,7 @@ def _connect(workspace: Workspace) -> Iterator[sa.Connection]:
         place = "at ATAG_CATALOGUE_URL"
     else:
         path = workspace.folder() / SQLITE_FILE
-        engine = _sqlite(path)
+        engine = _sqlite(path, read_only=_is_read_only(workspace))
         place = str(path)
     driver_error = engine.dialect.loaded_dbapi.Error
     try:
@@ -134,11 +147,14 @@ def damaged_catalogue(cause: object, place: str = "of this workspace") -> AtagEr
     )
 
 
-def _sqlite(path: Path) -> sa.Engine:
+def _sqlite(path: Path, *, read_only: bool) -> sa.Engine:
     def connect() -> sqlite3.Connection:
         if not path.exists():
             path.touch(mode=0o600)
-        connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+        address = path.as_uri()
+        if read_only:  # SQLite would want to make a write-ahead log, even to read
+            address += "?mode=ro" if Path(f"{path}-wal").exists() else "?immutable=1"
+        connection = sqlite3.connect(address, uri=True, timeout=30, isolation_level=None)
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA cache_size = -65536")  # KiB
         return connection
@@ -177,6 +193,20 @@ def _format(connection: sa.Connection) -> int:
         raise damaged_catalogue("it has no format version")
     refuse_newer("The catalogue", int(str(found)), FORMAT)
     return int(str(found))
+
+
+def _view_as_current(connection: sa.Connection) -> None:
+    """Show an older catalogue that cannot be migrated through temporary views of today's tables."""
+    with connection.begin():
+        for name, table in metadata.tables.items():
+            rows = connection.exec_driver_sql(f"PRAGMA table_info({name})")
+            stored = {row.name for row in rows}
+            if stored != set(table.columns.keys()):
+                cells = ", ".join(
+                    f'{"" if each.name in stored else "NULL AS "}"{each.name}"' for each in table.c
+                )
+                source = f"FROM main.{name}" if stored else "WHERE 0"
+                connection.exec_driver_sql(f"CREATE TEMP VIEW {name} AS SELECT {cells} {source}")
 
 
 def _migrate(connection: sa.Connection) -> None:

@@ -9,14 +9,15 @@ import sqlalchemy as sa
 
 from atag.errors import AtagError
 from atag.etl.catalogue.database import damaged_catalogue, open_catalogue
-from atag.etl.catalogue.schema import datasets, ontologies
+from atag.etl.catalogue.schema import FORMAT, datasets, ontologies
 from atag.etl.readers.source import Source
 from atag.io.atomic import UNDECODABLE
 from atag.kg.ontology.concept import Ontology
 from atag.kg.ontology.lexicon import Lexicon
 from atag.workspace import Workspace
 
-Origin = Literal["text", "annotations"]
+Origin = Literal["text", "annotations", "labels"]
+"""Where findings come from: reports, IU's MeSH codes, or the labels of images without reports."""
 
 NO_DATASET = (
     "The workspace has no dataset, and so no graph yet. Set ATAG_HOME to another, or make one "
@@ -40,6 +41,9 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     fold: int = 0
     resplit: bool = False
     """Whether the seeded split overrules the source's."""
+    split_file: str = ""
+    patient_column: str | None = None
+    """The header by which its sources name patients: "" if they do not, None if not recorded."""
     source: Source | None = None
     """The last one read."""
     lexicon_file: str = ""
@@ -48,6 +52,11 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     """Which of `origin` and `min_count` the user set. The others follow the data."""
     fingerprints: dict[str, str] = {}
     """Of the inputs, to tell which steps a later build can skip."""
+
+    @property
+    def has_details(self) -> bool:
+        """Whether it was last built with sizes, tips, recommendations and unread text."""
+        return self.fingerprints.get("catalogue") == str(FORMAT)
 
 
 def list_datasets(catalogue: sa.Connection) -> list[Dataset]:

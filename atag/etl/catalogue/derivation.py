@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import polars as pl
 import sqlalchemy as sa
 from msgspec.structs import replace
 
@@ -15,15 +16,18 @@ from atag.etl.catalogue.datasets import (
     read_ontology,
 )
 from atag.etl.catalogue.decisions import read_log
-from atag.etl.catalogue.queries import read_facts, read_keys, shaping
+from atag.etl.catalogue.queries import read_facts, read_identities, read_keys, shaping
+from atag.etl.catalogue.schema import studies
 from atag.kg.building.corrections import Corrections
-from atag.kg.building.derive import dataset_graph, shared_graph
+from atag.kg.building.derive import dataset_graph, pooled_graph
 from atag.kg.building.facts import Facts
+from atag.kg.building.tally import Tally
 from atag.kg.building.zhang import zhang_graph
 from atag.kg.curation import Decision, in_force
-from atag.kg.graph import SHARED, ZHANG, Graph
+from atag.kg.graph import SHARED, UNION, ZHANG, Graph
 from atag.kg.ontology.concept import Concept, Ontology
 from atag.kg.ontology.lexicon import Lexicon
+from atag.patients import patient_key
 
 
 def workspace_ontology(catalogue: sa.Connection) -> Ontology:
@@ -35,19 +39,31 @@ def workspace_ontology(catalogue: sa.Connection) -> Ontology:
     return replace(radlex, concepts=dict(sorted((concepts | radlex.concepts).items())))
 
 
+def check_min_count(min_count: int | None) -> int | None:
+    if min_count is not None and min_count < 1:
+        raise AtagError(f"--min-count is 1 or more, not {min_count}.")
+    return min_count
+
+
 class Derivation:
     """The graphs of one catalogue transaction. Each dataset's findings are read once."""
 
     def __init__(self, catalogue: sa.Connection) -> None:
         self.catalogue = catalogue
         self.datasets = {dataset.name: dataset for dataset in list_datasets(catalogue)}
+        self.withheld = pl.Series(dtype=pl.Int64)
+        """The keys of training studies that must not shape a graph."""
         self._lexicons: dict[str, Lexicon] = {}
         self._facts: dict[str, Facts] = {}
 
     @property
     def names(self) -> list[str]:
-        """The workspace's own graphs: one for each dataset, and `shared` if there are several."""
-        return [*self.datasets, SHARED] if len(self.datasets) > 1 else list(self.datasets)
+        """The workspace's own graphs: each dataset's, and with several, `shared` and `union`.
+
+        Format 1 allowed a dataset to be named `union`, and such a dataset keeps the name.
+        """
+        pooled = (SHARED, UNION) if len(self.datasets) > 1 else ()
+        return list(dict.fromkeys([*self.datasets, *pooled]))
 
     def dataset(self, name: str | None) -> Dataset:
         """The named dataset or, without a name, the only one."""
@@ -68,9 +84,9 @@ class Derivation:
             return [self.datasets[name]]
         if name == ZHANG or name in self.names:
             return list(self.datasets.values())
-        if name == SHARED:
+        if name in (SHARED, UNION):
             raise AtagError(
-                "The shared graph needs at least two datasets, and this workspace has "
+                f"The {name} graph needs at least two datasets, and this workspace has "
                 f"{'only ' + ''.join(self.datasets) if self.datasets else 'none'}. "
                 "Build another with: atag-kg build --dataset NAME --source PATH"
             )
@@ -100,27 +116,59 @@ class Derivation:
         facts = self._facts[dataset.name]
         if all_splits:
             return facts
-        return facts.among(read_keys(self.catalogue, shaping(dataset, all_splits=False)))
+        keys = read_keys(self.catalogue, shaping(dataset, all_splits=False))
+        return facts.among(keys.filter(~keys.is_in(self.withheld.implode())))
 
     def graph(self, name: str, min_count: int | None = None, *, training: bool = False) -> Graph:
         """By default as it was built. With `training`, only training studies ever shape it."""
         sources = self.sources(name)
-        if min_count is not None and min_count < 1:
-            raise AtagError(f"--min-count must be 1 or more, not {min_count}.")
-        lexicon = self.lexicon(sources)
-        wide = [dataset.all_splits and not training for dataset in sources]
-        facts = Facts.pooled(
-            [self.facts(d, all_splits=w) for d, w in zip(sources, wide, strict=True)]
-        )
-        if name == ZHANG:
+        lexicon, facts = self.lexicon(sources), self._counted(sources, training=training)
+        if name in self.datasets:
+            [dataset] = sources
+            graph = dataset_graph(
+                name,
+                facts,
+                lexicon,
+                check_min_count(min_count) or dataset.min_count,
+                self.corrections(name),
+                keep_sides=dataset.origin == "labels",  # boxes are few, and each one teaches
+            )
+        elif name == ZHANG:
             graph = zhang_graph(facts, lexicon)
-        elif name == SHARED:
-            parts = [self.graph(dataset.name, min_count, training=training) for dataset in sources]
-            graph = shared_graph(parts, facts, lexicon, self.corrections(name))
         else:
-            threshold = min_count or sources[0].min_count
-            graph = dataset_graph(name, facts, lexicon, threshold, self.corrections(name))
-        return replace(graph, all_splits=any(wide))
+            parts = [self.graph(dataset.name, min_count, training=training) for dataset in sources]
+            graph = pooled_graph(name, parts, facts, lexicon, self.corrections(name))
+        nodes = graph.abnormalities
+        all_splits = not training and any(dataset.all_splits for dataset in sources)
+        return replace(graph, abnormalities=nodes, all_splits=all_splits)
+
+    def _counted(self, sources: Sequence[Dataset], *, training: bool = False) -> Facts:
+        parts = [self.facts(d, all_splits=d.all_splits and not training) for d in sources]
+        return Facts.pooled(parts)
+
+    def patient_tally(self, graph: Graph) -> Tally:
+        """How many patients have each node and edge of one of the workspace's graphs."""
+        facts = self._counted(self.sources(graph.name))
+        owners = read_identities(self.catalogue, facts.studies)
+        keys = pl.Series([patient_key(patient) for patient in owners["patient"]], dtype=pl.String)
+        facts = facts.with_normal().including(graph.includes)
+        return Tally(facts, owners.select("study", patient=keys))
+
+    def with_splits(self, graph: Graph) -> Graph:
+        """One of the workspace's graphs, with a note of the splits that it was counted on."""
+        sources = self.sources(graph.name)
+        return replace(graph, splits=tuple((d.name, self.split_name(d)) for d in sources))
+
+    def split_name(self, dataset: Dataset) -> str:
+        """How the dataset is split. While this stays the same, no training study is held out."""
+        seeded = f"seed {dataset.seed}, fold {dataset.fold}"
+        if dataset.resplit:
+            return seeded
+        if dataset.split_file:
+            return f"split file {dataset.fingerprints.get('--split', '')[:12]}".strip()
+        counts = sa.select(sa.func.count(), sa.func.count(studies.c.source_split))
+        size, given = self.catalogue.execute(counts.where(studies.c.dataset == dataset.name)).one()
+        return seeded if not given else "source" if given == size else f"source, then {seeded}"
 
     def decisions(self, name: str) -> list[Decision]:
         """Those in force for one graph."""

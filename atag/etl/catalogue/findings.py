@@ -1,56 +1,111 @@
 """Extracting the findings of stored studies, and storing them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import tee
 from typing import NamedTuple
 
 import sqlalchemy as sa
+from msgspec.structs import astuple
 
 from atag.console import track
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
 from atag.etl.catalogue.datasets import Dataset, Origin
-from atag.etl.catalogue.schema import attributes, findings, studies
-from atag.etl.readers.study import Study
-from atag.extract.annotations import annotated_findings
-from atag.extract.chexpert import reassures
-from atag.extract.finding import Finding
+from atag.etl.catalogue.schema import (
+    UNLISTED,
+    attributes,
+    boxes,
+    findings,
+    recommendations,
+    studies,
+    unread,
+)
+from atag.etl.readers.study import Box, Study
+from atag.extract.annotations import annotated_findings, labelled_findings
+from atag.extract.finding import Extraction, Finding
 from atag.extract.sections import findings_and_impression
 from atag.kg.ontology.lexicon import Lexicon
+
+EXTRACTED = (attributes, findings, recommendations, unread)
+"""The tables that extraction fills, in an order in which their rows can be deleted."""
 
 
 class StoredReport(NamedTuple):
     key: int
     id: str
     text: str
+    exam: str | None
     codes: str | None
+    labels: str | None
 
 
-TextFindings = Callable[[Iterable[StoredReport]], Iterator[list[Finding]]]
-"""Gives the findings in each report's text, in order."""
+ReadReports = Callable[[Iterable[StoredReport]], Iterator[Extraction]]
+"""Reads each report's text, in order."""
 
 
 def store_findings(
-    catalogue: sa.Connection, keys: Sequence[int], lexicon: Lexicon, find: TextFindings
+    catalogue: sa.Connection, keys: Sequence[int], lexicon: Lexicon, read: ReadReports
 ) -> None:
-    """Replace these studies' findings, of both origins."""
-    delete_where(catalogue, keys, attributes.c.study, findings.c.study)
+    """Replace all that was extracted from these studies, of every origin."""
+    delete_where(catalogue, keys, *(table.c.study for table in EXTRACTED))
     reports, ahead = tee(_reports(catalogue, sorted(keys)))
-    extracted = track(zip(reports, find(ahead), strict=True), "Extracting", len(keys))
+    extracted = track(zip(reports, read(ahead), strict=True), "Extracting", len(keys))
     for batch in batches(extracted):
-        finding_rows: list[tuple[object, ...]] = []
-        attribute_rows: list[tuple[object, ...]] = []
-        for (key, _, _, codes), in_text in batch:
-            in_codes = annotated_findings(codes.split("\n"), lexicon) if codes else []
-            for number, found in enumerate([*in_text, *in_codes]):
-                origin = "text" if number < len(in_text) else "annotations"
-                what = (found.abnormality, found.concept, found.status)
-                finding_rows.append((key, number, origin, *what, found.start, found.end))
-                for said in dict.fromkeys(found.attributes):
-                    attribute_rows.append((key, number, said.name, said.concept, said.type))
-        insert_rows(catalogue, findings, finding_rows)
-        insert_rows(catalogue, attributes, attribute_rows)
+        rows: dict[sa.Table, list[tuple[object, ...]]] = {table: [] for table in EXTRACTED}
+        boxed = _boxes(catalogue, [report.key for report, _ in batch if report.labels])
+        for report, extraction in batch:
+            key, found = report.key, {"text": extraction.findings}
+            if report.codes:
+                found["annotations"] = annotated_findings(report.codes.split("\n"), lexicon)
+            if report.labels:
+                found["labels"] = labelled_findings(json.loads(report.labels), boxed[key], lexicon)
+            _add_findings(rows[findings], rows[attributes], key, found)
+            for number, advice in enumerate(extraction.recommendations):
+                rows[recommendations].append((key, number, *astuple(advice)))
+            for number, span in enumerate(extraction.unread):
+                rows[unread].append((key, number, *span))
+        for table in reversed(EXTRACTED):
+            insert_rows(catalogue, table, rows[table])
+        _mark_skipped(catalogue, {report.key: each.skipped for report, each in batch})
     if catalogue.dialect.name == "postgresql":  # the graph's queries follow before autovacuum does
         catalogue.exec_driver_sql(f"ANALYZE {studies}, {findings}, {attributes}")
+
+
+def _add_findings(
+    finding_rows: list[tuple[object, ...]],
+    attribute_rows: list[tuple[object, ...]],
+    key: int,
+    by_origin: Mapping[str, Sequence[Finding]],
+) -> None:
+    number = 0
+    for origin, found in by_origin.items():
+        for each in found:
+            what = (each.abnormality, each.concept, each.status, each.start, each.end)
+            details = (each.size_mm, each.tip, each.malpositioned)
+            finding_rows.append((key, number, origin, *what, *details))
+            for said in dict.fromkeys(each.attributes):
+                attribute_rows.append((key, number, said.name, said.concept, said.type))
+            number += 1
+
+
+def _boxes(catalogue: sa.Connection, keys: Sequence[int]) -> dict[int, list[Box]]:
+    boxed = defaultdict(list)
+    query = sa.select(*boxes.c["study", "abnormality", "x", "y", "width", "height"])
+    for key, *box in catalogue.execute(query.where(boxes.c.study.in_(keys))):
+        boxed[key].append(Box(*box))
+    return boxed
+
+
+def _mark_skipped(catalogue: sa.Connection, reasons: Mapping[int, str | None]) -> None:
+    stored = sa.select(studies.c.key, studies.c.skipped).where(studies.c.key.in_(reasons))
+    changed = [
+        {"study": key, "skipped": reasons[key]}
+        for key, before in catalogue.execute(stored)
+        if before != reasons[key]
+    ]
+    if changed:
+        catalogue.execute(studies.update().where(studies.c.key == sa.bindparam("study")), changed)
 
 
 def renew_sections(catalogue: sa.Connection, keys: Sequence[int]) -> None:
@@ -69,25 +124,24 @@ def renew_sections(catalogue: sa.Connection, keys: Sequence[int]) -> None:
 
 
 def has_origin(origin: Origin) -> sa.ColumnElement[bool]:
-    return studies.c.text != "" if origin == "text" else studies.c.codes.is_not(None)
+    """The studies in use of which this origin says something. A placeholder says nothing."""
+    says = {
+        "text": (studies.c.text != "") & studies.c.skipped.is_(None),
+        "annotations": studies.c.codes.is_not(None),
+        "labels": studies.c.labels.is_not(None),
+    }
+    return says[origin] & (studies.c.split != UNLISTED)
 
 
 def mark_labelled(catalogue: sa.Connection, dataset: Dataset) -> None:
-    """A study with nothing of the dataset's origin, or a placeholder, is unknown, not normal."""
-    own, labelled = studies.c.dataset == dataset.name, has_origin(dataset.origin)
-    wrong = own & (studies.c.labelled != labelled)
+    """A study that the dataset's origin says nothing of is unknown, not normal."""
+    labelled = has_origin(dataset.origin)
+    wrong = (studies.c.dataset == dataset.name) & (studies.c.labelled != labelled)
     catalogue.execute(studies.update().where(wrong).values(labelled=labelled))
-    if dataset.origin == "text":
-        found = sa.exists().where(findings.c.study == studies.c.key, findings.c.origin == "text")
-        silent = sa.select(studies.c.key, studies.c.text).where(own, labelled, ~found)
-        placeholders = [key for key, text in catalogue.execute(silent) if not reassures(text)]
-        for batch in batches(placeholders):
-            unknown = studies.update().where(studies.c.key.in_(batch))
-            catalogue.execute(unknown.values(labelled=False))
 
 
 def _reports(catalogue: sa.Connection, keys: Sequence[int]) -> Iterator[StoredReport]:
-    query = sa.select(studies.c.key, studies.c.id, studies.c.text, studies.c.codes)
+    query = sa.select(*studies.c[StoredReport._fields])
     for batch in batches(keys):
         rows = catalogue.execute(query.where(studies.c.key.in_(batch)).order_by(studies.c.key))
         yield from map(StoredReport._make, rows.all())

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from atag.etl.catalogue.bulk import batches
 from atag.etl.catalogue.datasets import Dataset
-from atag.etl.catalogue.schema import attributes, findings, studies
+from atag.etl.catalogue.schema import attributes, findings, studies, unread
 from atag.kg.building.facts import COLUMNS, Facts
 
 _BATCH = 10_000
@@ -26,7 +26,7 @@ def read_frame(catalogue: sa.Connection, query: sa.Selectable, schema: pl.Schema
 def read_packed(
     catalogue: sa.Connection, query: sa.Select[*tuple[object, ...]], schema: pl.Schema
 ) -> pl.DataFrame:
-    """For many rows of integers and concepts' names, in any order. A null string reads as "".
+    """For many rows of numbers and concepts' names, in any order. A null string reads as "".
 
     The database joins them into one string for Polars to parse, which takes a quarter of the time
     of `pl.read_database`.
@@ -46,7 +46,7 @@ def read_packed(
         eol_char=_RECORD,
         quote_char=None,
     )
-    return frame.fill_null("")
+    return frame.with_columns(pl.col(pl.String).fill_null(""))
 
 
 def shaping(dataset: Dataset, *, all_splits: bool) -> sa.ColumnElement[bool]:
@@ -73,7 +73,13 @@ def read_facts(catalogue: sa.Connection, dataset: Dataset) -> Facts:
         )
     )
     rows = read_packed(catalogue, query, pl.Schema({**COLUMNS, "present": pl.String()}))
-    return Facts(read_keys(catalogue, labelled), rows.with_columns(pl.col("present") == "present"))
+    rows = rows.with_columns(pl.col("present") == "present")
+    partial = {"text": has_unread(), "annotations": sa.false(), "labels": sa.true()}[dataset.origin]
+    return Facts(read_keys(catalogue, labelled), rows, read_keys(catalogue, labelled & partial))
+
+
+def has_unread() -> sa.ColumnElement[bool]:
+    return studies.c.key.in_(sa.select(unread.c.study))
 
 
 _COLUMNS = pl.Schema(
@@ -84,6 +90,7 @@ _COLUMNS = pl.Schema(
         "status": pl.String,
         "start": pl.Int32,
         "end": pl.Int32,
+        "size_mm": pl.Float64,
         "attributes": pl.String,
     }
 )
@@ -93,7 +100,7 @@ def read_mentions(
     catalogue: sa.Connection,
     among: sa.ColumnElement[bool],
     origin: str,
-    abnormalities: Collection[str],
+    abnormalities: Collection[str] | None,
     statuses: Collection[str],
 ) -> pl.DataFrame:
     """A row for each finding in the studies that meet `among`, with its attributes as a list."""
@@ -104,7 +111,7 @@ def read_mentions(
         .where(
             findings.c.study.in_(sa.select(studies.c.key).where(among)),
             findings.c.origin == origin,
-            findings.c.abnormality.in_(abnormalities),
+            sa.true() if abnormalities is None else findings.c.abnormality.in_(abnormalities),
             findings.c.status.in_(statuses),
         )
     )
@@ -113,12 +120,20 @@ def read_mentions(
     return rows.group_by(columns).agg(named.sort()).sort("study", "number")
 
 
+_IDENTITY = pl.Schema(
+    {"study": pl.Int64(), **dict.fromkeys(("id", "patient", "split", "date"), pl.String())}
+)
+
+
 def read_identities(catalogue: sa.Connection, keys: Iterable[int]) -> pl.DataFrame:
-    """The key, id, patient and split of some studies."""
-    schema = pl.Schema({"study": pl.Int64, **dict.fromkeys(("id", "patient", "split"), pl.String)})
-    query = sa.select(studies.c.key.label("study"), *studies.c["id", "patient", "split"])
-    parts = (query.where(studies.c.key.in_(batch)) for batch in batches(keys))
-    return pl.concat([schema.to_frame(), *(read_frame(catalogue, part, schema) for part in parts)])
+    """The key (as `study`), id, patient, split and date of some studies."""
+    parts = (read_identities_of(catalogue, studies.c.key.in_(batch)) for batch in batches(keys))
+    return pl.concat([_IDENTITY.to_frame(), *parts])
+
+
+def read_identities_of(catalogue: sa.Connection, among: sa.ColumnElement[bool]) -> pl.DataFrame:
+    query = sa.select(studies.c.key.label("study"), *studies.c[tuple(_IDENTITY)[1:]])
+    return read_frame(catalogue, query.where(among), _IDENTITY)
 
 
 def has_any(names: Collection[str]) -> pl.Expr:

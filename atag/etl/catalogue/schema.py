@@ -1,10 +1,15 @@
-"""The catalogue's tables. A change here needs a migration, whose revision is the next `FORMAT`."""
+"""The catalogue's tables. A change here needs a migration, whose revision is the next `FORMAT`.
+
+A new column must allow null, which is what an older catalogue that is read-only shows in it.
+"""
 
 from sqlalchemy import (
     Boolean,
     Column,
+    Double,
     ForeignKey,
     ForeignKeyConstraint,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -13,8 +18,10 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-FORMAT = 1
+FORMAT = 2
 FORMAT_TABLE = "atag_format"
+UNLISTED = "unlisted"
+"""The split of a study that the dataset's split file lacks. It is stored, but never used."""
 
 metadata = MetaData()
 
@@ -41,13 +48,19 @@ studies = Table(
     Column("id", Text, nullable=False),
     Column("digest", Text, nullable=False),  # of all that was read, to tell when it changes
     Column("patient", Text, nullable=False),  # the study's own id where the source names none
-    Column("split", Text, nullable=False),  # train, validation or test
+    Column("split", Text, nullable=False),  # train, validation, test or `UNLISTED`
     Column("source_split", Text),  # the split that the source gave, if any
     Column("labelled", Boolean, nullable=False),  # whether the dataset's origin has its findings
     Column("codes", Text),  # its annotations, one to a line; null if nobody coded it
     Column("findings", Text, nullable=False),
     Column("impression", Text, nullable=False),
     Column("text", Text, nullable=False),  # the whole report
+    Column("date", Text),  # ISO 8601, with a time if the source gave one
+    Column("exam", Text),
+    Column("indication", Text),
+    Column("labels", Text),  # of a study without a report: JSON, from abnormality to status
+    Column("listed_split", Text),  # the split that the dataset's split file gives, if any
+    Column("skipped", Text),  # why its text has no findings, if it could not be read
     UniqueConstraint("dataset", "id"),
 )
 
@@ -64,13 +77,16 @@ findings = Table(
     "findings",
     metadata,
     Column("study", Integer, ForeignKey("studies.key"), primary_key=True),
-    Column("number", Integer, primary_key=True),  # from 0 within the study, across both origins
-    Column("origin", Text, nullable=False),  # text or annotations
+    Column("number", Integer, primary_key=True),  # from 0 within the study, across all origins
+    Column("origin", Text, nullable=False),  # text, annotations or labels
     Column("abnormality", Text, nullable=False),
     Column("concept", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("start", Integer, nullable=False),  # in studies.text, or in studies.codes
     Column("end", Integer, nullable=False),
+    Column("size_mm", Double),
+    Column("tip", Text),
+    Column("malpositioned", Boolean),
     sqlite_with_rowid=False,
 )
 
@@ -86,11 +102,47 @@ attributes = Table(
     sqlite_with_rowid=False,
 )
 
+recommendations = Table(
+    "recommendations",
+    metadata,
+    Column("study", Integer, ForeignKey("studies.key"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("start", Integer, nullable=False),
+    Column("end", Integer, nullable=False),
+    Column("exam", Text),
+    Column("interval", Text),
+    sqlite_with_rowid=False,
+)
+
+unread = Table(  # the stretches of a report that the extractor could not account for
+    "unread",
+    metadata,
+    Column("study", Integer, ForeignKey("studies.key"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("start", Integer, nullable=False),
+    Column("end", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+boxes = Table(
+    "boxes",
+    metadata,
+    Column("study", Integer, ForeignKey("studies.key"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("image", Text, nullable=False),  # its path, as in `images`
+    Column("abnormality", Text, nullable=False),
+    # Fractions of the image, from its top left.
+    *(Column(name, Double, nullable=False) for name in ("x", "y", "width", "height")),
+    sqlite_with_rowid=False,
+)
+
 removed_patients = Table(  # so that reading a source again does not bring them back
     "removed_patients",
     metadata,
     Column("dataset", Text, primary_key=True),
     Column("digest", Text, primary_key=True),
+    Column("alias_of", Text),  # the patient's own digest, if this is another way to know them
+    Column("patient_column", Text),  # by which the dataset identified patients at the time
 )
 
 decisions = Table(  # no foreign key: they outlive a dataset's studies, and `shared` has none
@@ -106,4 +158,30 @@ decisions = Table(  # no foreign key: they outlive a dataset's studies, and `sha
     Column("who", Text, nullable=False),
     Column("made_at", Text, nullable=False),
     Column("why", Text, nullable=False),
+)
+
+reviews = Table(  # a log of corrections to one study's findings
+    "reviews",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("dataset", Text, nullable=False),
+    Column("study", Text, nullable=False),  # its id
+    Column("patient", Text, nullable=False),
+    Column("text_digest", Text, nullable=False),  # a review lapses when the report changes
+    Column("who", Text, nullable=False),
+    Column("made_at", Text, nullable=False),
+    Column("why", Text, nullable=False),
+    Column("findings", Text),  # JSON of all its findings; null withdraws the review
+    Index("reviews_by_study", "dataset", "study"),
+)
+
+terms = Table(  # a log of the terms that curators added to a dataset's lexicon
+    "terms",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    *(
+        Column(name, Text, nullable=False)
+        for name in ("dataset", "term", "concept", "kind", "type", "who", "made_at", "why")
+    ),
 )

@@ -1,19 +1,28 @@
 """Bringing a dataset's studies into line with a source."""
 
 import hashlib
+import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import time
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from atag.errors import AtagError, redact_id
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
-from atag.etl.catalogue.schema import attributes, findings, images, removed_patients, studies
-from atag.etl.readers.study import Image, Omission, Study, StudyOrOmission
+from atag.etl.catalogue.findings import EXTRACTED
+from atag.etl.catalogue.patients import Patients, unidentified
+from atag.etl.catalogue.schema import boxes, images, studies
+from atag.etl.readers.study import Omission, Study, StudyOrOmission
 from atag.extract.language import is_foreign
 from atag.extract.sections import findings_and_impression, has_usable_text, has_words
+
+_GUARDED = ("patient", "text", "codes", "labels", "date", "exam", "indication")
+"""To change one of these in a stored study overwrites it. To fill an empty one does not."""
 
 
 @dataclass(slots=True, repr=False)
@@ -24,101 +33,108 @@ class Intake:
     """Keys, as in `changed`."""
     changed: list[int] = field(default_factory=list)
     unchanged: int = 0
+    overwritten: list[str] = field(default_factory=list)
+    """The ids of the changed studies that lost something, as opposed to gaining a date, say."""
+    withdrawn: list[str] = field(default_factory=list)
+    """The ids of studies that the dataset had, and whose report is now blank or unusable."""
     dropped: list[str] = field(default_factory=list)
     """The ids of studies that the dataset had and the source lacks."""
+    others: int = 0
+    """How many studies of other sources stay."""
     omissions: list[Omission] = field(default_factory=list)
+    patients: dict[str, str] = field(default_factory=dict)
+    """By id, the patients of the studies that were left out or dropped, where they are known."""
 
     @property
     def kept(self) -> int:
         return len(self.new) + len(self.changed) + self.unchanged
+
+    @property
+    def left_out(self) -> list[Omission]:
+        return [*self.omissions, *(Omission(id, "no longer in the source") for id in self.dropped)]
 
 
 def store_studies(
     catalogue: sa.Connection,
     dataset: str,
     readings: Iterable[StudyOrOmission],
+    patients: Patients,
     *,
     image_root: str,
     split_of: Callable[[str], str],
     add: bool,
-    amend: bool,
 ) -> Intake:
     """Write the new and the changed studies, as yet without findings. `split_of` takes a patient.
 
-    Unless `add`, those that the readings lack are deleted. With `add`, a report is replaced by
-    another only if `amend`.
+    Unless `add`, those that the readings lack are deleted. The caller rolls back a loss that the
+    user did not ask for.
     """
     intake = Intake()
-    known = catalogue.execute(
-        sa.select(studies.c.id, studies.c.key, studies.c.digest).where(studies.c.dataset == dataset)
-    )
-    stored = {study_id: (key, digest) for study_id, key, digest in known}
+    known = sa.select(*studies.c["id", "key", "digest", "patient"]).filter_by(dataset=dataset)
+    stored = {row.id: row for row in catalogue.execute(known)}
     first_key = (catalogue.scalar(sa.select(sa.func.max(studies.c.key))) or 0) + 1
 
-    for batch in batches(_admitted(catalogue, dataset, readings, intake)):
-        study_rows, image_rows, replaced = [], [], []
+    for batch in batches(_admitted(readings, patients, intake)):
+        rows: dict[int, dict[str, Any]] = {}
+        written: dict[int, Study] = {}
+        changed: list[int] = []
+        withdrawn = []
         for study in (_portable(study, image_root) for study in batch):
-            digest = hashlib.blake2b(msgspec.msgpack.encode(study), digest_size=12).hexdigest()
-            key, stored_digest = stored.get(study.id, (None, None))
-            if digest == stored_digest:
+            digest, before = _digest(study), stored.pop(study.id, None)
+            if before and before.digest == digest:
                 intake.unchanged += 1
-                del stored[study.id]
                 continue
             sections = study.sections or findings_and_impression(study.text)
             fault = _fault(study.text, sections)
-            has_text = not fault
-            if fault and not study.codes:
+            if fault and not (study.codes or study.labels):
                 intake.omissions.append(Omission(study.id, fault))
+                intake.patients[study.id] = study.patient
+                if before:
+                    intake.withdrawn.append(study.id)
+                    withdrawn.append(before.key)
                 continue
-            if key is None:
-                key = first_key + len(intake.new)
-                intake.new.append(key)
-            else:
-                if add and not amend:
-                    _refuse_other_report(catalogue, key, study)
-                replaced.append(key)
-                del stored[study.id]
-            identity = (key, dataset, study.id, digest, study.patient)
-            splits = (study.split or split_of(study.patient), study.split)
-            texts = (*sections, study.text) if has_text else ("", "", "")
-            study_rows.append(
-                (*identity, *splits, has_text, "\n".join(study.codes) or None, *texts)
-            )
-            image_rows += [(key, image.path, image.view) for image in study.images]
-        delete_studies(catalogue, replaced)
-        intake.changed += replaced
-        insert_rows(catalogue, studies, study_rows)
-        insert_rows(catalogue, images, image_rows)
+            key = before.key if before else first_key + len(intake.new)
+            (changed if before else intake.new).append(key)
+            written[key] = study
+            rows[key] = _row(study, ("", "", "") if fault else (*sections, study.text))
+            split = study.split or split_of(study.patient)
+            rows[key].update(key=key, dataset=dataset, digest=digest, split=split)
+        intake.changed += changed
+        intake.overwritten += _overwritten(catalogue, changed, rows, written)
+        delete_studies(catalogue, changed + withdrawn)
+        _insert(catalogue, rows, written)
 
-    if not add:
+    if add:
+        intake.others = len(stored)
+    else:
         intake.dropped = list(stored)
-        delete_studies(catalogue, (key for key, _ in stored.values()))
+        intake.patients |= {row.id: row.patient for row in stored.values()}
+        delete_studies(catalogue, (row.key for row in stored.values()))
     return intake
 
 
 def delete_studies(catalogue: sa.Connection, keys: Iterable[int]) -> None:
-    delete_where(
-        catalogue, keys, attributes.c.study, findings.c.study, images.c.study, studies.c.key
-    )
-
-
-def patient_digest(dataset: str, patient: str) -> str:
-    return hashlib.sha256(f"{dataset}\n{patient}".encode()).hexdigest()
+    parts = (table.c.study for table in (*EXTRACTED, boxes, images))
+    delete_where(catalogue, keys, *parts, studies.c.key)
 
 
 def _admitted(
-    catalogue: sa.Connection, dataset: str, readings: Iterable[StudyOrOmission], intake: Intake
+    readings: Iterable[StudyOrOmission], patients: Patients, intake: Intake
 ) -> Iterator[Study]:
-    query = sa.select(removed_patients.c.digest).where(removed_patients.c.dataset == dataset)
-    removed = set(catalogue.scalars(query))
     seen = set()
     for study in readings:
         if isinstance(study, Omission):
-            intake.omissions.append(study)
-        elif removed and patient_digest(dataset, study.patient or study.id) in removed:
-            while intake.omissions and intake.omissions[-1].id == study.id:  # those of its images
-                intake.omissions.pop()
-            intake.omissions.append(Omission("", "the patient was removed"))
+            theirs = patients.was_removed(unidentified(study.id))
+            intake.omissions.append(replace(study, id="", detail="") if theirs else study)
+            continue
+        patients.note(study.id, study.patient or study.id, study.patient_column)
+        if patients.was_removed(study.patient or study.id):
+            omissions = intake.omissions
+            while (
+                omissions and omissions[-1].kind == "image" and omissions[-1].id in ("", study.id)
+            ):
+                omissions.pop()
+            omissions.append(Omission("", "the patient was removed"))
         elif study.id in seen:
             raise AtagError(f"Duplicate id {redact_id(study.id)!r} in the source. Keep one report.")
         else:
@@ -143,23 +159,91 @@ def _portable(study: Study, image_root: str) -> Study:
     def clean(text: str) -> str:
         return text.replace("\0", " ")
 
-    return Study(
-        clean(study.id),
-        clean(study.text),
-        clean(study.patient or study.id),
-        study.split,
-        tuple(Image(relative(image.path), image.view) for image in study.images),
-        tuple(map(clean, study.codes)),
-        study.sections and (clean(study.sections[0]), clean(study.sections[1])),
+    return replace(
+        study,
+        id=clean(study.id),
+        text=clean(study.text),
+        patient=clean(study.patient or study.id),
+        images=tuple(replace(image, path=relative(image.path)) for image in study.images),
+        codes=tuple(map(clean, study.codes)),
+        sections=study.sections and (clean(study.sections[0]), clean(study.sections[1])),
+        exam=clean(study.exam),
+        indication=clean(study.indication),
     )
 
 
-def _refuse_other_report(catalogue: sa.Connection, key: int, study: Study) -> None:
-    query = sa.select(studies.c.patient, studies.c.text).where(studies.c.key == key)
-    patient, text = catalogue.execute(query).one()
-    if patient != study.patient or text.split() != study.text.split():
-        raise AtagError(
-            f"Duplicate id {redact_id(study.id)!r}: the dataset already has it, with another "
-            f"{'report' if patient == study.patient else 'patient'}. Give new studies new ids, "
-            "or pass --amend if these correct the earlier ones."
-        )
+def _digest(study: Study) -> str:
+    """Of all that was read. It is that of format 1 for a study that has nothing newer."""
+    content: dict[str, object] = {
+        "id": study.id,
+        "text": study.text,
+        "patient": study.patient,
+        "split": study.split,
+        "images": [{"path": image.path, "view": image.view} for image in study.images],
+        "codes": study.codes,
+        "sections": study.sections,
+    }
+    boxed = [image for image in study.images if image.boxes]
+    if any(newer := (study.date, study.exam, study.indication, study.labels, boxed)):
+        content["newer"] = newer
+    return hashlib.blake2b(msgspec.msgpack.encode(content), digest_size=12).hexdigest()
+
+
+def _row(study: Study, texts: tuple[str, str, str]) -> dict[str, Any]:
+    when = study.date and (study.date.date() if study.date.time() == time() else study.date)
+    return {
+        "id": study.id,
+        "patient": study.patient,
+        "source_split": study.split,
+        "labelled": False,  # until its findings are stored
+        "codes": "\n".join(study.codes) or None,
+        "findings": texts[0],
+        "impression": texts[1],
+        "text": texts[2],
+        "date": when and when.isoformat(),
+        "exam": study.exam or None,
+        "indication": study.indication or None,
+        "labels": json.dumps(study.labels, sort_keys=True) if study.labels else None,
+    }
+
+
+def _overwritten(
+    catalogue: sa.Connection,
+    keys: list[int],
+    rows: Mapping[int, Mapping[str, Any]],
+    written: Mapping[int, Study],
+) -> Iterator[str]:
+    """The ids of the stored studies that would lose a value, an image or a box."""
+    counts = (
+        sa.select(sa.func.count()).where(table.c.study == studies.c.key).scalar_subquery()
+        for table in (images, boxes)
+    )
+    query = sa.select(studies.c.key, *counts, *studies.c[_GUARDED]).where(studies.c.key.in_(keys))
+    for key, image_count, box_count, *values in catalogue.execute(query):
+        study = written[key]
+        if (
+            len(study.images) < image_count
+            or sum(len(image.boxes) for image in study.images) < box_count
+            or any(
+                before and before.split() != (rows[key][name] or "").split()
+                for name, before in zip(_GUARDED, values, strict=True)
+            )
+        ):
+            yield study.id
+
+
+def _insert(
+    catalogue: sa.Connection, rows: Mapping[int, Mapping[str, Any]], written: Mapping[int, Study]
+) -> None:
+    names = studies.columns.keys()
+    insert_rows(catalogue, studies, [tuple(map(row.get, names)) for row in rows.values()])
+    image_rows, box_rows = [], []
+    for key, study in written.items():
+        image_rows += [(key, image.path, image.view) for image in study.images]
+        drawn = ((image.path, box) for image in study.images for box in image.boxes)
+        box_rows += [
+            (key, number, path, box.abnormality, box.x, box.y, box.width, box.height)
+            for number, (path, box) in enumerate(drawn)
+        ]
+    insert_rows(catalogue, images, image_rows)
+    insert_rows(catalogue, boxes, box_rows)

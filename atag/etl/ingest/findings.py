@@ -1,7 +1,7 @@
 """Keeping a dataset's findings in step with its studies, its lexicon and RadLex."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,64 +9,100 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from atag.errors import AtagError
-from atag.etl.catalogue.datasets import Dataset, ontology_hash, read_ontology, write_dataset
+from atag.etl.catalogue.datasets import (
+    Dataset,
+    ontology_hash,
+    read_lexicon,
+    read_ontology,
+    write_dataset,
+)
 from atag.etl.catalogue.findings import StoredReport, renew_sections, store_findings
-from atag.etl.catalogue.schema import studies
+from atag.etl.catalogue.schema import FORMAT, studies
 from atag.extract import rulebook
-from atag.extract.finding import Finding
-from atag.extract.parallel import extract_many
+from atag.extract.extractor import Extractor
+from atag.extract.finding import Extraction
+from atag.extract.parallel import read_many
 from atag.extract.radgraph import RadGraph
 from atag.io.atomic import sha256
 from atag.kg.ontology.lexicon import Lexicon
 
 
 def update_findings(
-    catalogue: sa.Connection, dataset: Dataset, fresh: list[int]
+    catalogue: sa.Connection, dataset: Dataset, lexicon: Lexicon, fresh: list[int]
 ) -> tuple[Dataset, int]:
-    """Extract from the `fresh` studies, or from all if the means have changed. Say how many."""
-    files = {"--lexicon": dataset.lexicon_file, "--radgraph": dataset.radgraph_file}
-    means = {
-        "atag": version("atag"),
-        "rules": rulebook.fingerprint(),
-        "radlex": ontology_hash(catalogue),
-        **{
-            option: _hash(file, dataset.fingerprints.get(option, ""))
-            for option, file in files.items()
-        },
-    }
+    """Extract from the `fresh` studies, or from all if the rules have changed. Say how many."""
     keys = fresh
-    if not means.items() <= dataset.fingerprints.items():
-        query = sa.select(studies.c.key).where(studies.c.dataset == dataset.name)
-        keys = list(catalogue.scalars(query))
+    if is_stale(catalogue, dataset):
+        keys = list(catalogue.scalars(sa.select(studies.c.key).filter_by(dataset=dataset.name)))
         renew_sections(catalogue, sorted({*keys} - {*fresh}))
-    if not keys:
-        return dataset, 0
-    for option, file in files.items():
-        if file and not Path(file).is_file():
-            raise AtagError(
-                f"{dataset.name} was built with {option} {file}, which is not there. "
-                f"Give its new path, or {option} none."
-            )
+        dataset = replace(dataset, fingerprints=dataset.fingerprints | _means(catalogue, dataset))
+        write_dataset(catalogue, dataset, lexicon)
+    if keys:
+        extract_again(catalogue, dataset, keys, lexicon)
+    return dataset, len(keys)
+
+
+def extract_again(
+    catalogue: sa.Connection, dataset: Dataset, keys: list[int], lexicon: Lexicon
+) -> None:
+    store_findings(catalogue, keys, lexicon, partial(_read, dataset, lexicon))
+
+
+def is_stale(catalogue: sa.Connection, dataset: Dataset) -> bool:
+    return not _means(catalogue, dataset).items() <= dataset.fingerprints.items()
+
+
+def current_lexicon(catalogue: sa.Connection, dataset: Dataset) -> Lexicon:
+    """The stored one, unless something that it was made from has changed."""
+    if not is_stale(catalogue, dataset):
+        return read_lexicon(catalogue, dataset.name)
     lexicon = Lexicon.builtin()
     if ontology := read_ontology(catalogue):
         lexicon = lexicon.widened(ontology)
     if dataset.lexicon_file:
-        lexicon = lexicon.with_file(Path(dataset.lexicon_file))
-    store_findings(catalogue, keys, lexicon, partial(_text_findings, dataset, lexicon))
-    dataset = replace(dataset, fingerprints={**dataset.fingerprints, **means})
-    write_dataset(catalogue, dataset, lexicon)
-    return dataset, len(keys)
+        lexicon = lexicon.with_file(_remembered(dataset, "--lexicon", dataset.lexicon_file))
+    return lexicon
 
 
-def _text_findings(
+def _means(catalogue: sa.Connection, dataset: Dataset) -> dict[str, str]:
+    """Fingerprints of all that findings depend on, other than the studies."""
+    files = {"--lexicon": dataset.lexicon_file, "--radgraph": dataset.radgraph_file}
+    return {
+        "atag": version("atag"),
+        "catalogue": str(FORMAT),
+        "rules": rulebook.fingerprint(),
+        "radlex": ontology_hash(catalogue),
+        **{name: _hash(file, dataset.fingerprints.get(name, "")) for name, file in files.items()},
+    }
+
+
+def _read(
     dataset: Dataset, lexicon: Lexicon, reports: Iterable[StoredReport]
-) -> Iterator[list[Finding]]:
+) -> Iterator[Extraction]:
     if not dataset.radgraph_file:
-        return extract_many((report.text for report in reports), lexicon)
-    radgraph = RadGraph(Path(dataset.radgraph_file), lexicon)
-    return (radgraph.findings(report.id, report.text) for report in reports)
+        return read_many(((report.text, report.exam or "") for report in reports), lexicon)
+    radgraph = RadGraph(_remembered(dataset, "--radgraph", dataset.radgraph_file), lexicon)
+    read = Extractor(lexicon).read
+    return (read(r.text, r.exam or "", radgraph.findings(r.id, r.text)) for r in reports)
+
+
+def _remembered(dataset: Dataset, option: str, file: str) -> Path:
+    if not Path(file).is_file():
+        raise AtagError(
+            f"{dataset.name} was built with {option} {file}, which is not there. "
+            f"Give its new path, or {option} none."
+        )
+    return Path(file)
 
 
 def _hash(file: str, last: str) -> str:
     """A file that is gone counts as unchanged: it is needed only to extract again."""
-    return file and (sha256(Path(file)) if Path(file).is_file() else last)
+    if not Path(file).is_file():
+        return file and last
+    status = Path(file).stat()
+    return _sha256_of_version(file, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(8)
+def _sha256_of_version(file: str, *_: int) -> str:
+    return sha256(Path(file))

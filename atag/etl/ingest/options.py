@@ -10,50 +10,90 @@ from msgspec.structs import replace
 from atag.errors import AtagError
 from atag.etl.catalogue.datasets import Dataset, Origin
 from atag.etl.readers.source import Layout, Source
-from atag.kg.graph import SHARED, ZHANG
+from atag.io.tables import Frame
+from atag.kg.graph import BUILT_IN_GRAPHS
 from atag.types import FOLDS
 
 LARGE_CORPUS = 100_000
 """From this many studies on, the default `min_count` is 500 instead of 10."""
 
+DateOrder = Literal["dmy", "mdy"]
+
 _NAME = re.compile(r"[^\W_][\w .-]{0,63}(?<![ .])")
-_BUILT_IN_GRAPHS = (SHARED, ZHANG)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
+class Reading:
+    """Which source to read and how. None means as in the dataset's last build, or the default."""
+
+    source: Path | str | Frame | None
+    add: bool
+    amend: bool
+    replace: bool
+    layout: Layout | None
+    images: Path | str | None
+    boxes: Path | str | None
+    id_column: str | None
+    text_column: str | None
+    patient_column: str | None
+    date_column: str | None
+    date_order: DateOrder | None
+    join_rows: bool | None
+
+    def __post_init__(self) -> None:
+        _check_choice("--layout", self.layout, get_args(Layout))
+        _check_choice("--date-order", self.date_order, get_args(DateOrder))
+        if self.replace and self.keeps_studies:
+            raise AtagError("--replace drops studies, and --add and --amend keep them. Choose one.")
+        if (self.keeps_studies or self.replace) and self.source is None:
+            raise AtagError("--add, --amend and --replace need the reports as --source.")
+
+    @property
+    def keeps_studies(self) -> bool:
+        return self.add or self.amend
+
+    @property
+    def frame(self) -> Frame | None:
+        return None if isinstance(self.source, Path | str) else self.source
+
+    def source_for(self, dataset: Dataset) -> Source:
+        layouts = {layout: layout for layout in get_args(Layout)}
+        last = dataset.source or Source(path="", layout=layouts.get(dataset.name.lower(), "table"))
+        asked = _given(
+            layout=self.layout,
+            images=_located(self.images),
+            boxes=_located(self.boxes, "none"),
+            id_column=self.id_column,
+            text_column=self.text_column,
+            patient_column=self.patient_column,
+            date_column=self.date_column,
+            date_order=self.date_order,
+            join_rows=self.join_rows,
+        )
+        if isinstance(self.source, Path | str):
+            asked |= {"path": _located(self.source), "add": self.keeps_studies}
+        elif self.source is not None:
+            asked |= {"path": "", "layout": "table", "add": self.keeps_studies}
+        return replace(last, **asked)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Options:
-    """None means: as in the dataset's last build, or else the default."""
+class Settings:
+    """What to make of the stored studies. None means as in the last build, or the default."""
 
-    source: Path | str | None = None
-    layout: Layout | None = None
-    images: Path | str | None = None
-    id_column: str | None = None
-    text_column: str | None = None
-    patient_column: str | None = None
-    join_rows: bool | None = None
-    add: bool = False
-    amend: bool = False
     origin: Origin | None = None
     min_count: int | None = None
     all_splits: bool | None = None
-    split: Path | str | Literal["seeded", "source"] | None = None
+    split: Path | str | None = None
     seed: int | None = None
     fold: int | None = None
-    lexicon: Path | str | Literal["none"] | None = None
-    radgraph: Path | str | Literal["none"] | None = None
+    lexicon: Path | str | None = None
+    radgraph: Path | str | None = None
+    radlex: Path | str | None = None
 
     def __post_init__(self) -> None:
-        for option, value, allowed in (
-            ("--layout", self.layout, get_args(Layout)),
-            ("--from", self.origin, get_args(Origin)),
-            ("--fold", self.fold, range(FOLDS)),
-        ):
-            if value is not None and value not in allowed:
-                raise AtagError(f"{option} is one of {', '.join(map(str, allowed))}, not {value}.")
-        if self.min_count is not None and self.min_count < 1:
-            raise AtagError(f"--min-count is 1 or more, not {self.min_count}.")
-        if (self.add or self.amend) and self.source is None:
-            raise AtagError("--add needs a --source that holds the reports to add.")
+        _check_choice("--from", self.origin, get_args(Origin))
+        _check_choice("--fold", self.fold, tuple(range(FOLDS)))
 
     def applied_to(self, dataset: Dataset) -> Dataset:
         asked = _given(
@@ -63,55 +103,45 @@ class Options:
             seed=self.seed,
             fold=self.fold,
             resplit=None if self.split is None else self.split == "seeded",
+            split_file=_located(self.split, "seeded", "source"),
             lexicon_file=_located(self.lexicon, "none"),
             radgraph_file=_located(self.radgraph, "none"),
         )
         chosen = sorted({*dataset.chosen, *asked.keys() & {"origin", "min_count"}})
-        return replace(dataset, **asked, chosen=tuple(chosen), source=self._source(dataset))
-
-    def _source(self, dataset: Dataset) -> Source:
-        layouts = {layout: layout for layout in get_args(Layout)}
-        last = dataset.source or Source(path="", layout=layouts.get(dataset.name.lower(), "table"))
-        asked = _given(
-            path=_located(self.source),
-            add=None if self.source is None else self.add or self.amend,
-            layout=self.layout,
-            images=_located(self.images),
-            split_file=_located(self.split, "seeded", "source"),
-            id_column=self.id_column,
-            text_column=self.text_column,
-            patient_column=self.patient_column,
-            join_rows=self.join_rows,
-        )
-        return replace(last, **asked)
+        return replace(dataset, **asked, chosen=tuple(chosen))
 
 
-def check_name(name: str, built: list[str]) -> None:
+def check_new_name(name: str, built: list[str]) -> None:
     """A dataset's name also names files, on systems that ignore letter case too."""
     if not _NAME.fullmatch(name):
         raise AtagError(
             f"{name!r} cannot name a dataset. Use up to 64 letters, digits, spaces, dots, hyphens "
             "and underscores, starting with a letter or digit."
         )
-    if name.lower() in _BUILT_IN_GRAPHS:
+    if name.lower() in BUILT_IN_GRAPHS:
         raise AtagError(f"{name!r} is the name of a built-in graph. Choose another.")
     for other in built:
-        if other != name and other.casefold() == name.casefold():
+        if other.casefold() == name.casefold():
             raise AtagError(f"The workspace has {other!r}. Spell it so, or choose another name.")
 
 
-def with_defaults(dataset: Dataset, *, studies: int, coded: bool) -> Dataset:
-    """Settle the options that follow the data unless the user chose them."""
+def with_defaults(dataset: Dataset, *, studies: int, origins: list[Origin]) -> Dataset:
+    """Settle the options that follow the data. `origins` are those it has, the best first."""
     defaults = {
-        "origin": "annotations" if coded and not dataset.radgraph_file else "text",
+        "origin": "text" if dataset.radgraph_file or not origins else origins[0],
         "min_count": 500 if studies >= LARGE_CORPUS else 10,
     }
     dataset = replace(dataset, **{k: v for k, v in defaults.items() if k not in dataset.chosen})
-    if dataset.origin == "annotations" and not coded:
+    if origins and dataset.origin not in origins:
         raise AtagError(
-            f"The studies of {dataset.name} have no annotations (IU's MeSH codes). Use --from text."
+            f"The studies of {dataset.name} have no {dataset.origin}. Use --from {origins[0]}."
         )
     return dataset
+
+
+def _check_choice(option: str, value: object, allowed: tuple[object, ...]) -> None:
+    if value is not None and value not in allowed:
+        raise AtagError(f"{option} is one of {', '.join(map(str, allowed))}, not {value}.")
 
 
 def _given(**values: Any) -> dict[str, Any]:

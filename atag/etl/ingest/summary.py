@@ -1,7 +1,6 @@
-"""The account that ends every build: what was read, and what was left out."""
+"""The summary that ends every build: what was read, what was left out, and what is stored."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,15 +8,12 @@ import sqlalchemy as sa
 
 from atag.errors import redact_id
 from atag.etl.catalogue.datasets import Dataset
-from atag.etl.catalogue.schema import images, studies
+from atag.etl.catalogue.queries import has_unread
+from atag.etl.catalogue.schema import UNLISTED, images, studies
 from atag.etl.catalogue.studies import Intake
 from atag.etl.readers.study import Omission
-from atag.io.atomic import atomic_path
-from atag.io.tables import read_rows, write_rows
 from atag.types import SPLITS
-from atag.workspace import Workspace
 
-_COLUMNS = ("id", "kind", "reason", "detail")
 _FAILURES_NAMED = 10
 
 
@@ -28,31 +24,46 @@ class Contents:
     splits: dict[str, int]
     patients: int
     images: int
-    unlabelled: int
+    unlabelled: dict[str, int]
+    """By reason."""
+    unread: int
+    """How many studies have text that the extractor could not account for."""
+    unlisted: int
+    """How many more are stored, but are not in the split file."""
 
     @property
     def studies(self) -> int:
         return sum(self.splits.values())
 
     @classmethod
-    def count(cls, catalogue: sa.Connection, dataset: str) -> "Contents":
-        count = sa.select(sa.func.count()).select_from(studies).where(studies.c.dataset == dataset)
-        kinds = (studies.c.split, studies.c.labelled)
-        groups = catalogue.execute(count.add_columns(*kinds).group_by(*kinds)).all()
-        patients = count.with_only_columns(sa.func.count(studies.c.patient.distinct()))
+    def count(cls, catalogue: sa.Connection, dataset: Dataset) -> "Contents":
+        count = sa.select(sa.func.count()).select_from(studies).filter_by(dataset=dataset.name)
+        kinds = studies.c["split", "labelled", "skipped"]
+        splits, unlabelled = Counter[str](), Counter[str]()
+        for size, split, labelled, skipped in catalogue.execute(
+            count.add_columns(*kinds).group_by(*kinds)
+        ):
+            splits[split] += size
+            if not labelled and split != UNLISTED:
+                reason = skipped if dataset.origin == "text" else None
+                unlabelled[reason or f"no usable {dataset.origin}"] += size
+
+        used = count.where(studies.c.split != UNLISTED)
+        patients = used.with_only_columns(sa.func.count(studies.c.patient.distinct()))
+        partly_read = used.where(has_unread())
         return cls(
-            splits={
-                name: sum(size for size, split, _ in groups if split == name) for name in SPLITS
-            },
+            splits={name: splits[name] for name in SPLITS},
             patients=catalogue.execute(patients).scalar_one(),
-            images=catalogue.execute(count.join(images)).scalar_one(),
-            unlabelled=sum(size for size, _, labelled in groups if not labelled),
+            images=catalogue.execute(used.join(images)).scalar_one(),
+            unlabelled=dict(unlabelled.most_common()),
+            unread=catalogue.execute(partly_read).scalar_one(),
+            unlisted=splits[UNLISTED],
         )
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class BuildSummary:
-    """`str()` gives the account that the command prints."""
+    """`str()` gives the summary that the command prints."""
 
     dataset: Dataset
     contents: Contents
@@ -61,6 +72,8 @@ class BuildSummary:
     extracted: int
     """How many studies' findings were made anew."""
     abnormalities: int
+    pinned: int
+    """How many of the abnormalities are too rare for the graph, but were pinned."""
     left_out_file: Path
 
     @property
@@ -72,27 +85,10 @@ class BuildSummary:
         return f"<BuildSummary of {self.dataset.name}: {sizes}. Print it for more.>"
 
     def __str__(self) -> str:
-        contents, dataset = self.contents, self.dataset
-        splits = ", ".join(f"{size:,} {split}" for split, size in contents.splits.items())
-        lines = [
-            *self._reading(),
-            f"Dataset {dataset.name}: {_many(contents.studies, 'study', 'studies')} ({splits}), "
-            f"{_many(contents.patients, 'patient')}, {_many(contents.images, 'image')}.",
-        ]
-        is_table = dataset.source and dataset.source.layout == "table"
-        if self.intake and is_table and 1 < contents.patients == contents.studies:
-            lines.append("No two studies share a patient. If some should, give --patient-column.")
-        if contents.unlabelled:
-            lines.append(
-                f"Unlabelled, for want of usable {dataset.origin}: {contents.unlabelled:,}."
-            )
-        lines.append(
-            f"Graph {dataset.name}: {_many(self.abnormalities, 'abnormality', 'abnormalities')} "
-            f"from {dataset.origin}, each in {dataset.min_count:,} or more "
-            f"{'studies' if dataset.all_splits else 'training studies'}."
-        )
-        if not self.abnormalities:
-            lines.append("To fill it, add reports, lower --min-count or use --all-splits.")
+        lines = [*self._reading(), *self._stored(), *self._graph()]
+        contents, intake = self.contents, self.intake
+        if contents.unlabelled or contents.unlisted or (intake and intake.left_out):
+            lines.append(f"Ids and reasons: {self.left_out_file}")
         return "\n".join(lines)
 
     def _reading(self) -> list[str]:
@@ -100,43 +96,60 @@ class BuildSummary:
         if intake is None:
             return ["Read no reports: the catalogue has them."]
         left_out = sum(each.kind == "report" for each in intake.omissions)
+        unit = ("study", "studies") if self.dataset.origin == "labels" else ("report",)
         lines = [
-            f"Read {_many(intake.kept + left_out, 'report')}: {len(intake.new):,} new, "
+            f"Read {_many(intake.kept + left_out, *unit)}: {len(intake.new):,} new, "
             f"{len(intake.changed):,} changed, {intake.unchanged:,} unchanged, "
             f"{left_out:,} left out."
         ]
         reasons = Counter((each.kind, each.reason) for each in intake.omissions)
         lines += [f"  {_many(n, kind)}: {reason}" for (kind, reason), n in reasons.most_common()]
+        if intake.withdrawn:
+            lines.append(f"Withdrew {_studies(len(intake.withdrawn))} with no usable report now.")
         if intake.dropped:
-            dropped = _many(len(intake.dropped), "study", "studies")
-            lines.append(f"Dropped {dropped} that this source lacks (--add would keep them).")
+            lines.append(f"Dropped {_studies(len(intake.dropped))} that this source lacks.")
         if self.failures:
             named = ", ".join(redact_id(each.id) for each in self.failures[:_FAILURES_NAMED])
             lines.append(f"Failed: {named}{', ...' * (len(self.failures) > _FAILURES_NAMED)}")
-        if intake.omissions or intake.dropped:
-            lines.append(f"Ids and reasons: {self.left_out_file}")
         return lines
 
+    def _stored(self) -> list[str]:
+        contents, dataset = self.contents, self.dataset
+        splits = ", ".join(f"{size:,} {split}" for split, size in contents.splits.items())
+        lines = [
+            f"Dataset {dataset.name}: {_studies(contents.studies)} ({splits}), "
+            f"{_many(contents.patients, 'patient')}, {_many(contents.images, 'image')}."
+        ]
+        if self.intake and dataset.source and dataset.source.layout == "table":
+            lines.append(
+                f"Patients are identified by the column {dataset.patient_column!r}."
+                if dataset.patient_column
+                else "Each study counts as a patient. If some share one, give --patient-column."
+            )
+        if contents.unlisted:
+            lines.append(f"Not in the split file, and so not used: {_studies(contents.unlisted)}.")
+        lines += [f"Unlabelled ({why}): {_studies(n)}." for why, n in contents.unlabelled.items()]
+        if contents.unread:
+            effect = ", of which none counts as normal" * (dataset.origin == "text")
+            lines.append(f"With unread text: {_studies(contents.unread)}{effect}.")
+        return lines
 
-def left_out_file(workspace: Workspace, dataset: str) -> Path:
-    return workspace.folder("left-out") / f"{dataset}.csv"
+    def _graph(self) -> list[str]:
+        dataset = self.dataset
+        size = _many(self.abnormalities, "abnormality", "abnormalities")
+        frequent = "each"
+        if self.pinned:
+            frequent = f"{self.pinned:,} pinned and {self.abnormalities - self.pinned:,}"
+        line = (
+            f"Graph {dataset.name}: {size} from {dataset.origin}, {frequent} in "
+            f"{dataset.min_count:,} or more {'' if dataset.all_splits else 'training '}studies."
+        )
+        advice = "To fill it, add reports, lower --min-count or use --all-splits."
+        return [line] if self.abnormalities else [line, advice]
 
 
-def write_left_out(path: Path, intake: Intake) -> None:
-    rows = [(each.id, each.kind, each.reason, each.detail) for each in intake.omissions]
-    rows += [(study, "report", "no longer in the source", "") for study in intake.dropped]
-    _write(path, rows)
-
-
-def forget_left_out(path: Path, ids: set[str]) -> None:
-    if path.is_file():
-        rows = [[*row.values()] for row in read_rows(path, _COLUMNS) if row["id"] not in ids]
-        _write(path, rows)
-
-
-def _write(path: Path, rows: Iterable[Iterable[str]]) -> None:
-    with atomic_path(path, overwrite=True) as draft, draft.open("w", encoding="utf-8") as stream:
-        write_rows(stream, _COLUMNS, rows)
+def _studies(count: int) -> str:
+    return _many(count, "study", "studies")
 
 
 def _many(count: int, one: str, several: str = "") -> str:

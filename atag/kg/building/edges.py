@@ -9,6 +9,8 @@ from atag.kg.building.tally import Tally
 from atag.kg.graph import Link, Node
 from atag.kg.ontology.vocabulary import Vocabulary
 
+CO_OCCURRENCE = "co-occurrence"
+
 _FEWEST_STUDIES = 3
 _LEAST_ODDS_RATIO = 2  # in a large corpus, any association is significant
 _LEAST_G = 6.63  # p = 0.01, with one degree of freedom
@@ -53,7 +55,7 @@ def infer_edges(
             link = Link(one, another)
             reasons = set()
             if above_chance(tally.links[link], tally.nodes[one], tally.nodes[another], total):
-                reasons.add("co-occurrence")
+                reasons.add(CO_OCCURRENCE)
             if not owner and organs[one.name] == organs[another.name] not in (None, "device"):
                 reasons.add("shared anatomy")
             if families[one] & families[another]:

@@ -1,7 +1,7 @@
 """Which studies have which abnormalities and attributes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -28,22 +28,27 @@ class Facts:
     """The key of every labelled study, normal ones too."""
     rows: pl.DataFrame
     """Findings that are present or uncertain, a row for each attribute. Rows may repeat."""
+    partial: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Int64))
+    """The studies that may have more than their rows: with unread text, or with labels alone."""
 
     @classmethod
     def pooled(cls, parts: Sequence["Facts"]) -> "Facts":
         return cls(
             pl.concat([pl.Series(dtype=pl.Int64), *(part.studies for part in parts)]),
             pl.concat([COLUMNS.to_frame(), *(part.rows for part in parts)]),
+            pl.concat([pl.Series(dtype=pl.Int64), *(part.partial for part in parts)]),
         )
 
     def among(self, studies: pl.Series) -> "Facts":
-        return Facts(studies, self.rows.filter(pl.col("study").is_in(studies.implode())))
+        rows = self.rows.filter(pl.col("study").is_in(studies.implode()))
+        return replace(self, studies=studies, rows=rows)
 
     def with_normal(self) -> "Facts":
-        """With a finding named `NORMAL` for each study that has no other, not even a suspected."""
-        normal = self.studies.to_frame("study").join(self.rows, on="study", how="anti")
+        """With a finding named `NORMAL` for each study that is known to have no other."""
+        whole = self.studies.filter(~self.studies.is_in(self.partial.implode()))
+        normal = whole.to_frame("study").join(self.rows, on="study", how="anti")
         rows = normal.with_columns(abnormality=pl.lit(NORMAL), attribute=pl.lit(""), present=True)
-        return Facts(self.studies, pl.concat([self.rows, rows]))
+        return replace(self, rows=pl.concat([self.rows, rows]))
 
     def including(self, includes: Mapping[Node, Iterable[str]]) -> "Facts":
         """With each finding repeated under the nodes that include its name."""
@@ -66,7 +71,7 @@ class Facts:
             repeated = rows.join(aliases.filter(chosen).select(*keys, "alias"), on=keys)
             repeated = repeated.with_columns(pl.col("alias").alias(level)).drop("alias")
             rows = pl.concat([rows, repeated])
-        return Facts(self.studies, rows)
+        return replace(self, rows=rows)
 
     def labels(self, studies: pl.Series, nodes: Sequence[Node]) -> NDArray[np.bool_]:
         """Studies by nodes: whether the study has it present."""

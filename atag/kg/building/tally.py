@@ -4,37 +4,42 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import polars as pl
+from polars.lazyframe.group_by import LazyGroupBy
 
 from atag.kg.building.facts import Facts
 from atag.kg.graph import Abnormality, Attribute, Edge, Graph, Link, Node
 from atag.kg.ontology.vocabulary import Vocabulary
 
 
-def _pairs(rows: pl.LazyFrame, name: str, within: list[str]) -> pl.LazyFrame:
+def _pairs(rows: pl.LazyFrame, name: str, within: list[str]) -> LazyGroupBy:
     return (
         rows.join(rows, on=["study", *within])
         .filter(pl.col(name).to_physical() < pl.col(f"{name}_right").to_physical())
         .group_by(*within, name, f"{name}_right")
-        .len()
     )
 
 
 class Tally:
     """A study counts once, however often it says a thing, and only for what is present."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, patients: pl.DataFrame | None = None) -> None:
+        """Given a table of each `study` and its `patient`, it counts patients instead."""
+        unit = pl.len() if patients is None else pl.col("patient").n_unique()
         rows = facts.rows.cast({pl.String: pl.Categorical}).lazy()  # quicker to join
-        mentioned = rows.group_by("study", "abnormality").agg(pl.col("present").any())
+        if patients is not None:
+            rows = rows.join(patients.lazy(), on="study")
+        mentioned = rows.group_by(pl.exclude("attribute", "present")).agg(pl.col("present").any())
         abnormalities = mentioned.filter("present").drop("present")
         attributes = rows.filter("present", pl.col("attribute") != "").drop("present").unique()
+        groups = (
+            abnormalities.group_by("abnormality"),
+            mentioned.filter(~pl.col("present")).group_by("abnormality"),
+            attributes.group_by("abnormality", "attribute"),
+            _pairs(abnormalities, "abnormality", []),
+            _pairs(attributes, "attribute", ["abnormality"]),
+        )
         found, suspected, described, found_together, described_together = pl.collect_all(
-            [
-                abnormalities.group_by("abnormality").len(),
-                mentioned.filter(~pl.col("present")).group_by("abnormality").len(),
-                attributes.group_by("abnormality", "attribute").len(),
-                _pairs(abnormalities, "abnormality", []),
-                _pairs(attributes, "attribute", ["abnormality"]),
-            ]
+            [group.agg(unit) for group in groups]
         )
         self.studies = len(facts.studies)
         self.nodes = Counter(
