@@ -49,18 +49,27 @@ class CriterionReader:
             for name in (concept, vocabulary.concepts[concept].name)
         } | {term: concepts for term, concepts in vocabulary.terms.items() if concepts}
 
+    def covered(self, concept_id: str) -> frozenset[str]:
+        """The names that count as an abnormality or an attribute, its own among them."""
+        concepts = self._covered.get(concept_id, set())
+        names = {self._vocabulary.concepts[concept].name for concept in concepts}
+        if not concepts.isdisjoint(self._vocabulary.abnormalities):
+            names.update(*(self._merged.get(Node(name), ()) for name in names))
+        elif not self._exact and names & {"left", "right"}:
+            names.add("bilateral")
+        return frozenset(names)
+
     def read(self, text: str) -> Criterion:
         abnormalities: list[set[str]] = []
         attributes: list[set[str]] = []
         for choices in self._choices(text):
-            covered = set().union(*(self._covered[concept] for concept in choices))
             is_abnormality = [
                 not self._covered[choice].isdisjoint(self._vocabulary.abnormalities)
                 for choice in choices
             ]
             if any(is_abnormality) != all(is_abnormality):
                 raise _ambiguous(text)
-            names = {self._vocabulary.concepts[concept].name for concept in covered}
+            names = {name for choice in choices for name in self.covered(choice)}
             (abnormalities if all(is_abnormality) else attributes).append(names)
         if len(abnormalities) != 1:
             raise AtagError(
@@ -69,11 +78,8 @@ class CriterionReader:
             )
 
         [names] = abnormalities
-        names.update(*(self._merged.get(Node(name), ()) for name in names))
         for group in attributes:
             group.update(*(self._merged.get(Node(a, b), ()) for a in names for b in group))
-            if not self._exact and group & {"left", "right"}:
-                group.add("bilateral")
         return Criterion(frozenset(names), tuple(map(frozenset, attributes)))
 
     def _choices(self, text: str) -> list[list[str]]:
