@@ -107,7 +107,7 @@ def remove_patient(dataset: str, patient: str, workspace: WorkspaceLike = None) 
         with open_catalogue(workspace, write=True) as catalogue:
             record, left_out = read_dataset(catalogue, dataset), LeftOut(workspace, dataset)
             own = sa.select(studies.c.key, studies.c.id).filter_by(dataset=dataset, patient=patient)
-            theirs = {key: study for key, study in catalogue.execute(own)}
+            theirs = {row.key: row.id for row in catalogue.execute(own)}
             ids = {*theirs.values(), *left_out.ids_of(patient)}
             everyone = catalogue.execute(sa.select(*studies.c["dataset", "patient"]).distinct())
             alike = [row for row in everyone if patient_key(row.patient) == patient_key(patient)]

@@ -8,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.catalogue.datasets import (
     Dataset,
@@ -19,7 +20,6 @@ from atag.etl.catalogue.datasets import (
 from atag.etl.catalogue.findings import StoredReport, renew_sections, store_findings
 from atag.etl.catalogue.schema import FORMAT, studies
 from atag.extract import rulebook
-from atag.extract.extractor import Extractor
 from atag.extract.finding import Extraction
 from atag.extract.parallel import read_many
 from atag.extract.radgraph import RadGraph
@@ -80,10 +80,12 @@ def _read(
     dataset: Dataset, lexicon: Lexicon, reports: Iterable[StoredReport]
 ) -> Iterator[Extraction]:
     if not dataset.radgraph_file:
-        return read_many(((report.text, report.exam or "") for report in reports), lexicon)
+        yield from read_many(((report.text, report.exam or "") for report in reports), lexicon)
+        return
     radgraph = RadGraph(_remembered(dataset, "--radgraph", dataset.radgraph_file), lexicon)
-    read = Extractor(lexicon).read
-    return (read(r.text, r.exam or "", radgraph.findings(r.id, r.text)) for r in reports)
+    yield from (radgraph.read(report.id, report.text, report.exam or "") for report in reports)
+    if warning := radgraph.warning():
+        logger.warning(warning)
 
 
 def _remembered(dataset: Dataset, option: str, file: str) -> Path:

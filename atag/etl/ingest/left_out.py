@@ -31,8 +31,8 @@ class LeftOut:
         if intake is None:
             rows = [row for row in self._read() if row[1] != _STORED]
         else:
-            patients = {id: of for id, of in catalogue.execute(own)} if intake.omissions else {}
-            patients |= intake.patients
+            stored = catalogue.execute(own) if intake.omissions else ()
+            patients = {row.id: row.patient for row in stored} | intake.patients
             rows = [
                 (each.id, each.kind, each.reason, each.detail, self._digest(patients.get(each.id)))
                 for each in intake.left_out
