@@ -16,6 +16,8 @@ _WEAK = frozenset(expand(_RULES["weak"]))
 _VIEWS = frozenset(expand(_RULES["views"]))
 _VIEW_LABELS = _VIEWS | {*expand(_RULES["view_fillers"]), ",", "(", ")"}
 _TITLES = _VIEW_LABELS | {*expand(_RULES["titles"])}
+_DEVICES = frozenset(expand(_RULES["devices"]))
+_DEVICE_LABELS = _DEVICES | {*expand(_RULES["device_fillers"]), ",", "/", "&"}
 _OFTEN_MISSPELT = tuple(expand(_RULES["often_misspelt"]))
 _INNER = ("part", "devices", "view")
 _STATING = ("findings", "impression", "addendum", "remark")
@@ -23,11 +25,17 @@ _LETTERS = re.compile("[a-z]+")
 _LONGEST = 60  # characters
 _COLON = re.compile(r":(?<!\d:)")
 _BEFORE_LABEL = re.compile(r"(?s).*(?:[.:;?!]|\n\s*\n)")
+_SIGNED = r"(?:[ ]*+(?:[(\[#\d]|by\b|dated\b|on\b)[^\n]{0,60}?(?::(?!\d)|$))?"  # "by Dr Shaw:"
 _BANNER = re.compile(
-    r"(?:^[ \t_*#]*+(?=Final|Addendum|ADDENDUM)|\A\s*+|(?=FINAL))"
-    r"(?i:final (report)|(?:final )?addendum)\b(?! (?:is|was|will|to|by)\b):?",
+    r"(?:(?:^|(?<=\.[ ]))[ \t_*#=-]*+(?=[A-Z])|\A\s*+|(?=FINAL))"
+    r"(?i:(?:(?P<final>final|original)|(?P<early>preliminary))[ ]report"
+    r"(?![ ](?:is|was|will|to|by|[a-z]+ed)\b)"
+    rf"|(?:final[ ])?addendum\b(?![ ](?:is|was|will|to)\b){_SIGNED}|correction(?=[ ][-–—]))"
+    r"[ *=–—-]*+:?",
     re.MULTILINE,
 )
+_BANNER_WORDS = ("l report", "ry report", "addendum", "correction")
+_DEVICES_ALONE = re.compile(r"^[ #*]*+([A-Z][A-Za-z ,/&]{4,40}?)[ *]*+\r?$", re.MULTILINE)
 
 _BARE_NAMES = (
     r"findings|impression|conclusion|(?:clinical\s+)?(?:history|indications?)|comparison|technique"
@@ -46,7 +54,7 @@ class Header(NamedTuple):
     start: int
     end: int
     kind: str
-    """A key of `[headers]` in `rules/sections.toml`, or `view`, or `banner` (FINAL REPORT)."""
+    """A key of `[headers]` in `rules/sections.toml`, or `view`, `devices` or `banner`."""
 
 
 def is_title(line: str) -> bool:
@@ -72,6 +80,12 @@ def _classify(label: str) -> tuple[int, str] | None:
         begins = not any(map(str.isalnum, line_so_far))
         if (kind := _kind(name)) and (begins or (name not in _WEAK and kind not in _INNER)):
             return None if kind == "none" else (match.start(), kind)
+        if (
+            begins
+            and _DEVICE_LABELS.issuperset(words[index:])
+            and _DEVICES.intersection(words[index:])
+        ):
+            return match.start(), "devices"
         if begins and _VIEW_LABELS.issuperset(words[index:]) and is_title(name):
             return match.start(), "view"
     return None
@@ -95,17 +109,24 @@ def _with_colons(text: str) -> Iterator[Header]:
 
 
 def _with_banners(text: str, headers: list[Header]) -> list[Header]:
-    """Add FINAL REPORT and ADDENDUM. An addendum above the banner may have sections of its own."""
-    banners = [Header(*m.span(), "banner" if m[1] else "addendum") for m in _BANNER.finditer(text)]
+    """Add FINAL REPORT and ADDENDUM. What stands above the banner may have sections of its own."""
+    matches = list(_BANNER.finditer(text))
+    early = "closing" if any(match["final"] for match in matches) else "banner"
+    banners = [
+        Header(
+            *match.span(), "banner" if match["final"] else early if match["early"] else "addendum"
+        )
+        for match in matches
+    ]
     merged: list[Header] = []
     for header in sorted(banners + headers, key=lambda each: (each.start, -each.end)):
         if not merged or header.start >= merged[-1].end:
             merged.append(header)
     kinds = [header.kind for header in merged]
-    if kinds[:1] == ["addendum"] and "banner" in kinds:
+    if kinds[:1] in (["addendum"], ["closing"]) and "banner" in kinds:
         for index in range(kinds.index("banner")):
             if kinds[index] in _STATING:
-                merged[index] = merged[index]._replace(kind="addendum")
+                merged[index] = merged[index]._replace(kind=kinds[0])
     return merged
 
 
@@ -122,20 +143,29 @@ def _in_order(kinds: list[str], *expected: str) -> bool:
     return len(firsts) > 1 and firsts == sorted(firsts)
 
 
+def _devices_without_colon(text: str, end: int) -> Iterator[Header]:
+    for line in _DEVICES_ALONE.finditer(text, 0, end):
+        if _classify(line[1]) == (0, "devices"):
+            yield Header(*line.span(), "devices")
+
+
 def find_headers(text: str) -> list[Header]:
-    """Headers with a colon; failing a Findings or Impression among them, those without one too."""
+    """Headers with a colon; where Findings or Impression has none, those without one too."""
     headers = list(_with_colons(text))
     lowered = text.lower()
-    if "final report" in lowered or "addendum" in lowered:
+    if any(map(lowered.__contains__, _BANNER_WORDS)):
         headers = _with_banners(text, headers)
-    if any(header.kind in ("findings", "impression") for header in headers):
-        return headers
-    if "findings" not in lowered and "impression" not in lowered:
-        return headers
-    bare = _bare(_ON_ITS_OWN_LINE, text)
-    if not bare:
-        spoken = _bare(_SPOKEN, text)
-        kinds = [header.kind for header in spoken]
-        if _in_order(kinds, "history", "findings", "impression"):
-            bare = [h for h in spoken if not text.startswith(":", h.end)]
-    return sorted(headers + bare)
+    lacking = {"findings", "impression"}.difference(header.kind for header in headers)
+    if any(map(lowered.__contains__, lacking)):
+        bare = _bare(_ON_ITS_OWN_LINE, text)
+        if len(lacking) == 1:
+            bare = [header for header in bare if header.kind in lacking]
+        elif not bare:
+            spoken = _bare(_SPOKEN, text)
+            if _in_order([header.kind for header in spoken], "history", "findings", "impression"):
+                bare = [header for header in spoken if not text.startswith(":", header.end)]
+        headers = sorted(headers + bare)
+    above = next((header.start for header in headers if header.kind == "findings"), 0)
+    if above and any(lowered.find(word, 0, above) >= 0 for word in ("lines", "tubes", "devices")):
+        headers = sorted([*headers, *_devices_without_colon(text, above)])
+    return headers

@@ -103,3 +103,34 @@ def test_every_stretch_has_its_kind():
         ("closing", "F"),
     ]
     assert indication(report) == "Fall. Pain"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Addendum by Dr Shaw:",
+        "ADDENDUM (12/3/24 10:02):",
+        "ADDENDUM 06/11/2023:",
+        "*** ADDENDUM ***\n",
+        "Addendum\n",
+        "Correction -",
+        "Amended report:",
+    ],
+)
+def test_an_addendum_above_or_below(header):
+    for report in (f"Mass.\n{header} No mass.", f"{header} No mass.\n** ORIGINAL REPORT **\nMass."):
+        found = {(kind, report[start:end].strip()) for kind, start, end in all_sections(report)}
+        assert found == {("findings", "Mass."), ("addendum", "No mass.")}
+
+
+@pytest.mark.parametrize("label", ["Lines and drains:", "LIFE SUPPORT LINES:", "Lines and tubes\n"])
+@pytest.mark.parametrize("header", ["FINDINGS:", "Findings\n"])
+def test_devices_above_the_findings_are_findings(label, header):
+    report = f"History: Fall.\n{label} A PICC.\n{header} Clear.\nIMPRESSION: Ok."
+    assert findings_and_impression(report)[0].endswith("A PICC. Clear.")
+
+
+def test_a_preliminary_report_counts_only_until_there_is_a_final_one():
+    early = "PRELIMINARY REPORT\nFINDINGS: Mass.\n"
+    assert findings_and_impression(early) == ("Mass.", "")
+    assert findings_and_impression(f"{early}FINAL REPORT\nClear.") == ("Clear.", "")
