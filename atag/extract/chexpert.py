@@ -1,12 +1,11 @@
 """The 14 CheXpert labels of a report, derived from its findings."""
 
-import re
 from collections.abc import Iterable
+from typing import Any
 
 from atag.extract.finding import Finding
 from atag.extract.finding import Labels as Labels
 from atag.extract.rulebook import names, rules
-from atag.extract.sections import sections
 from atag.kg.ontology.lexicon import Lexicon
 
 _RULES = rules("chexpert")
@@ -20,51 +19,64 @@ _LABEL_OF: dict[str, str] = {
     name: label for label, listing in _RULES["labels"].items() for name in names(listing)
 }
 _LABEL_OF |= dict.fromkeys(names(_RULES["unlabelled"]), "")
-_REASSURING = re.compile(rf"\b(?:{'|'.join(names(_RULES['reassuring']))})\b", re.IGNORECASE)
 _INCIDENTAL = frozenset(names(_RULES["incidental"]))
-
-
-def _label(finding: Finding, lexicon: Lexicon) -> str:
-    if moves := _RULES["with_attribute"].get(finding.abnormality):
-        for attribute in finding.attributes:
-            if attribute.name in moves:
-                return str(moves[attribute.name])
-    return observation_of(finding.concept, lexicon)
+_UNWANTED = frozenset(names(_RULES["unwanted_devices"]))
+_OUTSIDE_THE_LUNG = frozenset(names(_RULES["outside_the_lung"]))
+_MOVES: dict[str, dict[str, str]] = _RULES["with_attribute"]
+_SUGGESTS: dict[str, str] = _RULES["suggests"]
 
 
 def observation_of(concept: str, lexicon: Lexicon) -> str:
     """The label that an abnormality sets, or "" for none."""
-    return next(
-        (_LABEL_OF[name] for name in lexicon.kinds.get(concept, ()) if name in _LABEL_OF), ""
-    )
+    for name in lexicon.kinds.get(concept, ()):
+        if (label := _LABEL_OF.get(name)) is not None:
+            elsewhere = label == "Lung Lesion" and lexicon.site(concept) in _OUTSIDE_THE_LUNG
+            return "" if elsewhere else label
+    return ""
+
+
+def is_incidental(concept: str, lexicon: Lexicon) -> bool:
+    """Whether a report may assert an abnormality and still have No Finding."""
+    name = lexicon.concepts[concept].name if concept in lexicon.concepts else ""
+    return name in _INCIDENTAL or (lexicon.site(concept) == "device" and name not in _UNWANTED)
 
 
 def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None) -> Labels:
     """Present wins over uncertain, and uncertain over absent.
 
-    No Finding is 1 when nothing but devices is present or uncertain. For a report that may be
-    empty, which is no evidence of health, use `report_labels`.
+    No Finding is 1 when nothing is asserted but incidental findings and well-placed devices. That
+    is not enough for a report, which may be empty or partly unread: use `Extractor.labels`.
     """
     lexicon = lexicon or Lexicon.builtin()
     labels: Labels = dict.fromkeys(LABELS)
     healthy = True
     for finding in findings:
-        value = _VALUES[finding.status]
-        if (label := _label(finding, lexicon)) and _PRECEDENCE[value] > _PRECEDENCE[labels[label]]:
+        value, label = _VALUES[finding.status], observation_of(finding.concept, lexicon)
+        if moves := _MOVES.get(finding.abnormality):
+            label = next((moves[a.name] for a in finding.attributes if a.name in moves), label)
+        if label and _PRECEDENCE[value] > _PRECEDENCE[labels[label]]:
             labels[label] = value
-        if value and finding.abnormality not in _INCIDENTAL:
-            healthy = healthy and lexicon.site(finding.concept) == "device"
+        if value:
+            if (second := _SUGGESTS.get(finding.abnormality)) and labels[second] != 1:
+                labels[second] = -1
+            healthy = healthy and not finding.malpositioned
+            healthy = healthy and is_incidental(finding.concept, lexicon)
     labels["No Finding"] = 1 if healthy else None
     return labels
 
 
 def reassures(text: str) -> bool:
-    """Whether a report in which nothing is found is a normal one, and not a placeholder."""
-    return any(_REASSURING.search(text, start, end) for _, start, end in sections(text))
+    return bool(report_labels(text, [])["No Finding"])
 
 
 def report_labels(text: str, findings: list[Finding], lexicon: Lexicon | None = None) -> Labels:
-    """A report's labels. With no usable text there are none, not even No Finding."""
-    if findings or reassures(text):
-        return chexpert_labels(findings, lexicon)
-    return dict.fromkeys(LABELS)
+    from atag.extract.extractor import Extractor
+
+    lexicon = lexicon or Lexicon.builtin()
+    if not _EXTRACTOR or _EXTRACTOR[0].lexicon is not lexicon:
+        _EXTRACTOR[:] = [Extractor(lexicon)]
+    labels: Labels = _EXTRACTOR[0].labels(text, findings)
+    return labels
+
+
+_EXTRACTOR: list[Any] = []

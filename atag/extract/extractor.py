@@ -1,13 +1,43 @@
 """Reports to findings and labels."""
 
-from atag.extract.chexpert import report_labels
-from atag.extract.finding import Extraction, Finding, Labels
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from atag.extract.addenda import amended
+from atag.extract.chexpert import LABELS, chexpert_labels
+from atag.extract.devices import DeviceReader
+from atag.extract.exams import describes_another_part, names_chest
+from atag.extract.finding import Extraction, Finding, Labels, Recommendation, SkipReason, Span
+from atag.extract.forms import plain_form
 from atag.extract.grammar.parser import Parser
 from atag.extract.grammar.scanner import Scanner, offsets, remembered
 from atag.extract.language import is_foreign
+from atag.extract.measurements import sizes
 from atag.extract.passages import passages
-from atag.extract.sections import sections
+from atag.extract.recommendations import recommendation
+from atag.extract.sections import STATING, Section, all_sections
 from atag.kg.ontology.lexicon import Lexicon
+
+_NAME = re.compile(r"(?:(?:[A-Z][a-z'’]*+)++[\s,-]*+){1,4}(?:\(?[A-Z]{2,}\)?)?")
+_STRANGE = ("unknown", "alarming")
+_DETAILS = frozenset({"measure", "device", "advice"})
+
+
+class _Statement(NamedTuple):
+    section: str
+    start: int
+    end: int
+    findings: list[Finding]
+    unread: list[Span]
+    topics: frozenset[str]
+
+
+def _lower(text: str) -> str:
+    """In lower case, and as long as before."""
+    return text.replace("İ", "i").lower()
 
 
 class Extractor:
@@ -21,7 +51,8 @@ class Extractor:
         self.lexicon = lexicon or Lexicon.builtin()
         self.scanner = Scanner(self.lexicon)
         self.parser = Parser(self.lexicon, self.scanner)
-        # Statements that differ only in synonyms and unknown words have the same symbols.
+        self._devices = DeviceReader(self.lexicon)
+        # Statements that differ only in synonyms and ordinary words have the same symbols.
         self._parse = remembered(self.parser.parse)
 
     def read(self, text: str, exam: str = "", findings: list[Finding] | None = None) -> Extraction:
@@ -29,30 +60,167 @@ class Extractor:
 
         `exam` is the name of the exam, where a table has it. `findings` from another source, such
         as RadGraph, take the place of the rules' own.
+
+        >>> text = "Clear lungs. H-shaped vertebrae with endplate depressions."
+        >>> extraction = Extractor().read(text)
+        >>> [text[start:end] for start, end in extraction.unread], extraction.labels["No Finding"]
+        (['H-shaped vertebrae with endplate depressions'], None)
         """
-        findings = self.findings(text) if findings is None else findings
-        labels = report_labels(text, findings, self.lexicon)
-        if findings or labels["No Finding"]:
-            return Extraction(findings, labels)
-        return Extraction(
-            [], labels, skipped="not in English" if is_foreign(text) else "no usable text"
-        )
+        text = plain_form(text)
+        sections = list(all_sections(text))
+        statements = [s for section in sections for s in self._statements(text, section)]
+        topics = frozenset().union(*[statement.topics for statement in statements])
+        if reason := _other_kind_of_report(text, exam, sections, not topics.isdisjoint(_STRANGE)):
+            return _skipped(reason)
+
+        recommendations: list[Recommendation] = []
+        if not topics.isdisjoint(_DETAILS) or any(s.kind == "recommendation" for s in sections):
+            lowered = _lower(text)
+            self._add_sizes(lowered, statements)
+            self._add_positions(lowered, statements)
+            recommendations = list(_recommendations(lowered, statements))
+        own, unread = self._gathered(text, statements)
+        findings = own if findings is None else findings
+
+        if not findings and not unread and not any(_calls_normal(s) for s in statements):
+            # "No change" is no placeholder, but does not say what the chest is like.
+            unread = [Span(s.start, s.end) for s in statements if "steady" in s.topics]
+            if not unread and not recommendations:
+                return _skipped("no usable text")
+            return Extraction([], dict.fromkeys(LABELS), recommendations, unread)
+        labels = chexpert_labels(findings, self.lexicon)
+        if unread:
+            labels["No Finding"] = None
+        return Extraction(findings, labels, recommendations, unread)
 
     def findings(self, text: str) -> list[Finding]:
         """Every mention of an abnormality in a whole report, in order."""
-        found: list[Finding] = []
-        for _, start, end in sections(text):
-            for origin, (symbols, extents, pieces) in passages(text, start, end, self.scanner):
-                if readings := self._parse(symbols):
-                    at = offsets(pieces, origin)
-                    for name, concept, status, attributes, first, last in readings:
-                        span = at[2 * extents[first][0] - 1], at[2 * extents[last][1]]
-                        found.append(Finding(name, concept, status, attributes, *span))
-        return found
+        return self.read(text).findings
 
     def labels(self, text: str, findings: list[Finding] | None = None) -> Labels:
-        """The 14 CheXpert labels, from `findings` if they are at hand.
+        """The 14 CheXpert labels, from `findings` if they are given.
 
-        A report with no usable text has none, not even No Finding.
+        A report with no usable text has none, and one with unread text lacks No Finding.
         """
         return self.read(text, findings=findings).labels
+
+    def _statements(self, text: str, section: Section) -> Iterator[_Statement]:
+        kind, start, end = section
+        if kind not in STATING and kind != "recommendation":
+            return
+        for origin, stop, (symbols, extents, pieces) in passages(text, start, end, self.scanner):
+            parsed, left_over, topics = self._parse(symbols)
+            findings: list[Finding] = []
+            unread: list[Span] = []
+            if parsed or left_over:
+                at = offsets(pieces, origin)
+                for name, concept, status, attributes, first, last in parsed:
+                    span = at[2 * extents[first][0] - 1], at[2 * extents[last][1]]
+                    findings.append(Finding(name, concept, status, attributes, *span))
+                for first, last in left_over:
+                    unread.append(Span(at[2 * extents[first][0] - 1], at[2 * extents[last][1]]))
+            yield _Statement(kind, origin, stop, findings, unread, topics)
+
+    def _add_sizes(self, text: str, statements: list[_Statement]) -> None:
+        last: list[Finding] = []
+        for statement in statements:
+            findings = statement.findings or last
+            if "measure" in statement.topics:
+                for index, size in sizes(text, statement.start, statement.end, findings).items():
+                    finding = findings[index]
+                    if finding.status != "absent" and not self._devices.is_device(finding):
+                        findings[index] = replace(finding, size_mm=size)
+            last = statement.findings
+
+    def _add_positions(self, text: str, statements: list[_Statement]) -> None:
+        for index, statement in enumerate(statements):
+            if "device" not in statement.topics or not statement.findings:
+                continue
+            about = [statement]
+            for later in statements[index + 1 : index + 4]:
+                if not self._devices.goes_on(text, later.start, later.end, later.findings):
+                    break
+                about.append(later)
+                if later.topics.isdisjoint(_STRANGE):
+                    later.unread.clear()
+            findings = [finding for each in about for finding in each.findings]
+            placed = self._devices.placed(text, statement.start, about[-1].end, findings)
+            statement.findings[:] = placed[: len(statement.findings)]
+
+    def _gathered(
+        self, text: str, statements: list[_Statement]
+    ) -> tuple[list[Finding], list[Span]]:
+        """The report's findings as its addenda leave them, and what is unread."""
+        findings: list[Finding] = []
+        unread: list[Span] = []
+        addenda: list[Finding] = []
+        advice: list[_Statement] = []
+        for index, statement in enumerate(statements):
+            if statement.unread and _is_signature(text, statements, index):
+                continue
+            if statement.section == "recommendation":
+                advice.append(statement)
+                continue
+            findings += statement.findings
+            unread += statement.unread
+            if statement.section == "addendum":
+                addenda += statement.findings
+        if advice:  # it is not read for findings, so one that only it names is unread
+            known = {finding.concept for finding in findings if finding.status != "absent"}
+            unread += [
+                Span(statement.start, statement.end)
+                for statement in advice
+                if any(
+                    f.status == "present"
+                    and f.concept not in known
+                    and not self._devices.is_device(f)
+                    for f in statement.findings
+                )
+            ]
+            unread.sort()
+        return amended(findings, addenda) if addenda else findings, unread
+
+
+def _calls_normal(statement: _Statement) -> bool:
+    return "normal" in statement.topics and statement.section != "recommendation"
+
+
+def _is_signature(text: str, statements: list[_Statement], index: int) -> bool:
+    """Whether a statement is only a name, beside one such as "Consultant Radiologist"."""
+    _, start, end, findings, _, topics = statements[index]
+    beside = statements[max(index - 1, 0) : index + 2]
+    named = not findings and "alarming" not in topics and _NAME.fullmatch(text, start, end)
+    return bool(named) and any("clerical" in statement.topics for statement in beside)
+
+
+def _skipped(reason: SkipReason) -> Extraction:
+    return Extraction([], dict.fromkeys(LABELS), skipped=reason)
+
+
+def _other_kind_of_report(
+    text: str, exam: str, sections: list[Section], has_unknown_words: bool
+) -> SkipReason | None:
+    chest = names_chest(exam) if exam else None
+    if chest is None:
+        titles = [
+            names_chest(text[start:end][:200]) for kind, start, end in sections if kind == "exam"
+        ]
+        chest = True if True in titles else False if False in titles else None
+    if chest is False:
+        return "not a chest exam"
+    if has_unknown_words or not text.isascii():
+        body = " ".join(text[start:end] for kind, start, end in sections if kind in STATING)
+        if is_foreign(body):
+            return "not in English"
+        if chest is None and describes_another_part(body):
+            return "not a chest exam"
+    return None
+
+
+def _recommendations(text: str, statements: list[_Statement]) -> Iterator[Recommendation]:
+    for section, start, end, _, _, topics in statements:
+        headed = section == "recommendation"
+        if (headed or "advice" in topics) and (
+            found := recommendation(text, start, end, headed=headed)
+        ):
+            yield found

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from atag.extract.grammar.scanner import Scan, Scanner
-from atag.extract.grammar.symbols import COLON, UNKNOWN, Symbol
+from atag.extract.grammar.symbols import COLON, Symbol
 from atag.extract.rulebook import names, rules
 from atag.extract.statements import statements
 
@@ -31,14 +31,14 @@ def _is_fragment(symbols: tuple[Symbol, ...], label: tuple[Symbol, ...]) -> bool
     if label and not (len(label) == 2 and label[0].type == "side"):
         return False
     if label:
-        return all(symbol.role in _FRAGMENT_ROLES or symbol is UNKNOWN for symbol in symbols)
+        return all(symbol.role in _FRAGMENT_ROLES or symbol.unnamed for symbol in symbols)
     return all(symbol.role in _FRAGMENT_ROLES for symbol in symbols) and any(
         symbol.role in ("attribute", "gone", "none", "change") for symbol in symbols
     )
 
 
-def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tuple[int, Scan]]:
-    """Each passage of a section, scanned, with its position in the text."""
+def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tuple[int, int, Scan]]:
+    """Each passage of a section, scanned, with its start and end in the text."""
     heading: tuple[Symbol, ...] = ()  # such as "Right lung:", which holds until the next label
     passage, origin, scan = "", start, None
     for first, last in statements(text, start, end):
@@ -64,7 +64,7 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
             scan = scanner.scan(passage)
             continue
         if scan:
-            yield origin, _under(heading, scan) if heading else scan
+            yield origin, previous_end, _under(heading, scan) if heading else scan
         if label:
             sided = label[0].type == "side" and all(s.role != "finding" for s in label)
             heading = label if sided or _denies_list(label) else ()
@@ -75,7 +75,7 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
             heading = ()
         passage, origin, scan = statement, first, following
     if scan:
-        yield origin, _under(heading, scan) if heading else scan
+        yield origin, origin + len(passage), _under(heading, scan) if heading else scan
 
 
 def _under(heading: tuple[Symbol, ...], scan: Scan) -> Scan:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from atag.extract.rulebook import names, rules
 
-_RULES = rules("sections")["statements"]
+_RULES = rules("statements")
 _UNFINISHED = frozenset(names(_RULES["unfinished"]))
 _CONTINUING = frozenset(names(_RULES["continuing"]))
 _AFTER_ABBREVIATION = "|".join(rf"(?<=\b{re.escape(a)}\.)" for a in names(_RULES["abbreviations"]))
@@ -16,7 +16,7 @@ _STATEMENT = re.compile(
         [^.:\n!•?]++
       | \?(?: (?<!\w\?) | (?=\S) | (?=\s+(?:no|none|yes)\b) )  # unless it ends a question
       | :\s*+(?:[-*•]\s)?                                # a label and its answer stay together
-      | \.(?: (?<=[\d\s]\.)(?=\d) | (?<=\b[ei]\.)(?=[ge]\b) | {_AFTER_ABBREVIATION} )
+      | \.(?: (?<=[\d\s]\.)(?=\d) | (?<=\b[a-z]\.)(?=[a-z]\b) | {_AFTER_ABBREVIATION} )
       | \n(?![^\S\n]*+(?:\n|[-*]\s|\(?\d\d?\)\s))        # no blank line, and no bullet
     )*+\??""",
     re.VERBOSE | re.IGNORECASE,

@@ -15,7 +15,7 @@ BUILTIN = Lexicon.builtin()
 
 
 def entries():
-    for file in ("abnormalities", "attributes"):
+    for file in ("abnormalities", "uncommon", "attributes"):
         for group in lexicon_chest.read_chest_file(file).values():
             yield from group.items()
 
@@ -29,7 +29,8 @@ def test_the_excerpt_is_radlex(radlex):
 
 def test_each_rid_is_the_class_of_that_name(radlex):
     """Our name shares a stem with RadLex's, or is listed here as its synonym."""
-    checked = {"cholelithiasis", "dense", "ill-defined", "well-defined"}
+    checked = {"cholelithiasis", "dense", "ill-defined", "well-defined", "malpositioned"}
+    checked |= {"bone island", "splenomegaly", "hepatomegaly"}
     for name, entry in entries():
         if real := radlex.concepts.get(entry.get("concept")):
             theirs = " ".join((real.name, *real.synonyms)).lower()
@@ -79,10 +80,10 @@ def test_a_newer_format_is_refused():
 
 
 def test_radlex_adds_names(widened, extractor):
-    text = "Small lipoma. No cardiac tamponade."
+    text = "Small ureterocele. No portal hypertension."
     assert extractor.findings(text) == []
     found = [(finding.abnormality, finding.status) for finding in widened.findings(text)]
-    assert found == [("lipoma", "present"), ("cardiac tamponade", "absent")]
+    assert found == [("ureterocele", "present"), ("portal hypertension", "absent")]
 
 
 def test_radlex_finds_nothing_in_normal_anatomy(widened):

@@ -28,10 +28,16 @@ def _cue_is_spent(phrase: Phrase, mention: Mention) -> bool:
     """Whether the cue before a finding was about something else."""
     if phrase.cue in ("no", "not"):  # "no kinking of the catheter"
         known = phrase.has("the", "sighted") or mention.site == "device"
+        if phrase.cue == "not" and phrase.has("word") and phrase.has("the"):
+            return True  # "does not reach the pneumothorax"
         return (known and phrase.has("object")) or (phrase.has("word") and phrase.has("verb"))
+    if phrase.cue == "aged":  # "a 60-year-old man with a large right pneumothorax"
+        return phrase.has("shows", "verb") or bool(phrase.of_type("side", "size"))
     if not phrase.cue and phrase.link == "or":  # "no kink or break in the catheter"
         return phrase.has("object") and (phrase.has("the") or mention.site == "device")
-    if phrase.lead != "absent" and phrase.has("known"):  # "may be the known mass"
+    if (
+        phrase.lead != "absent" and phrase.has("known") and phrase.cue != "past"
+    ):  # "may be the known mass"
         return phrase.lead is not None
     if phrase.cue == "maybe" and mention.site == "device":  # "consider retracting the tube"
         return phrase.has("the")
@@ -145,6 +151,7 @@ class _Chunker:
                 phrase.lead, phrase.cue = "present", ""
         elif phrase.last is phrase.head and _completes(mention, phrase.head):
             phrase.head.last = mention.last
+            phrase.head.places += mention.places
             return
         else:
             phrase = self._begin(self._link_between(phrase, mention))

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from atag.extract.grammar.symbols import UNKNOWN, Mention, Symbol
+from atag.extract.grammar.symbols import PLAIN, Mention, Symbol
 from atag.extract.rulebook import names, rules
 
 _REACH = 10  # symbols between a part and its quality
-_BREAK, _AND = Symbol("break"), Symbol("and")
+_BREAK, _AND, _OR = map(Symbol, ("break", "and", "or"))
 _END = Symbol("end")
 _LISTING = frozenset({"and", "or", "comma"})
 _JOINTS = _LISTING | {"colon", "break", "with", "there"}
@@ -62,7 +62,7 @@ class _Statement:
             elif symbol.name in composer.parts or symbol.type == "place":
                 self._note_subject(index)
             elif symbol.role == "finding" or (
-                symbol is UNKNOWN and symbols[index - 1].role in _OPENERS
+                symbol.unnamed and symbols[index - 1].role in _OPENERS
             ):
                 self._subjects = []
             elif symbol.name in _STEADY:
@@ -88,7 +88,7 @@ class _Statement:
         if symbols[start - 1].role in ("in", "near"):
             return
         last = self._subjects[-1] if self._subjects else -_REACH
-        between = symbols[last + 1 : start] if start - last <= 3 else [UNKNOWN]
+        between = symbols[last + 1 : start] if start - last <= 3 else [PLAIN]
         if self._described or not all(symbol.role in _LISTING for symbol in between):
             self._subjects = []
         elif start <= last and symbols[index].name not in self._composer.parts:
@@ -183,8 +183,9 @@ class _Statement:
                 kept = [symbols[place] for place in narrowing if place != index]
                 kept += [quality] if quality.name == "borderline" else []
                 mention.implied = [symbol.attribute for symbol in kept if symbol.attribute]
-                mention.denied = normal
-                made += [_AND, mention] if made else [mention]
+                mention.denied, mention.places = normal, (part, index)
+                joint = _OR if symbols[index - 1].role == "not" else _AND
+                made += [joint, mention] if made else [mention]
             for spent in range(start, part + 1):
                 self._edits.setdefault(spent, [])
             if predicate and symbols[start - 1 - (symbols[start - 1].role == "the")].role != "no":

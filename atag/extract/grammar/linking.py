@@ -19,7 +19,7 @@ def _lend(location: list[FindingAttribute], lender: Mention, borrower: Phrase) -
     head = borrower.head
     if not head or head.name in listed("unsided") or borrower.of_type("side"):
         return
-    if (head.site == "device") != (lender.site == "device"):
+    if (head.site == "device") != (lender.site == "device") or lender.name in listed("directed"):
         return
     same_region = head.site == lender.site or (head.site in _CHEST and lender.site in _CHEST)
     takes_place = same_region and head.site not in ("pleura", "device")

@@ -1,18 +1,36 @@
 """The grammar: from the symbols of one statement to what it says of each finding."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from atag.extract.chexpert import is_incidental
 from atag.extract.finding import FindingAttribute, Status
+from atag.extract.grammar.accounting import Mentioned, account
 from atag.extract.grammar.chunking import chunk
 from atag.extract.grammar.combination import Combiner
 from atag.extract.grammar.composition import Composer
+from atag.extract.grammar.context import in_context, present_sizes
 from atag.extract.grammar.fragments import resolve_fragments
 from atag.extract.grammar.linking import attributes_of, informative, share_attributes
+from atag.extract.grammar.phrase import Claim, Phrase
 from atag.extract.grammar.scanner import Scanner
 from atag.extract.grammar.status import assign_status
-from atag.extract.grammar.symbols import Mention, Symbol, concept_symbol
+from atag.extract.grammar.symbols import Mention, Symbol, Symbols, concept_symbol
 from atag.extract.rulebook import rules
 from atag.kg.ontology.lexicon import Lexicon
+
+_TOPICS = {
+    "measure": "measure",
+    "device": "device",
+    "advice": "advice",
+    "followup": "advice",
+    "unknown": "unknown",
+    "alarming": "alarming",
+    "clerical": "clerical",
+    "stable": "steady",
+    "unchanged": "steady",
+    "change": "steady",
+}
 
 
 class ParsedFinding(NamedTuple):
@@ -26,29 +44,45 @@ class ParsedFinding(NamedTuple):
     last: int
 
 
+class Parse(NamedTuple):
+    findings: list[ParsedFinding]
+    unread: tuple[tuple[int, int], ...]
+    """The first and last symbol of each stretch that is not accounted for."""
+    topics: frozenset[str]
+    """What else is worth a look: `measure`, `device`, `advice`, `unknown`, `alarming` or
+    `clerical` words, and whether anything is called `normal` or `steady`."""
+
+
 class Parser:
     def __init__(self, lexicon: Lexicon, scanner: Scanner) -> None:
         ids = lexicon.ids_by_name(lexicon.abnormalities)
         self._findings = {name: concept_symbol(concept, lexicon) for name, concept in ids.items()}
+        self._incidental = {concept for concept in ids.values() if is_incidental(concept, lexicon)}
         self._composer = Composer(self._findings)
         self._combiner = Combiner(scanner)
         self._elsewhere = rules("findings")["elsewhere"]
 
-    def parse(self, symbols: tuple[Symbol, ...]) -> list[ParsedFinding]:
-        composed = self._composer.compose(symbols)
-        if not any(symbol.role == "finding" for symbol in composed):
-            return []
-        phrases = resolve_fragments(chunk(self._combiner.combine(composed)))
-        assign_status(phrases)
+    def parse(self, symbols: Symbols) -> Parse:
+        phrases = self._phrases(symbols)
         share_attributes(phrases)
+        findings: list[ParsedFinding] = []
+        named = Mentioned(asserted=False, abnormal=False)
+        mentioned = {i: named for i, symbol in enumerate(symbols) if symbol.role == "finding"}
+        for phrase in phrases:
+            if head := phrase.head:
+                asserted = phrase.status in ("present", "uncertain")
+                mention = Mentioned(asserted, asserted and head.concept not in self._incidental)
+                mentioned |= dict.fromkeys(head.places, mention)
+                if phrase.status != "hypothetical":
+                    attributes = present_sizes(attributes_of(phrase))
+                    findings.append(self._finding(head, phrase.status, attributes))
 
-        return [
-            self._finding(phrase.head, phrase.status, attributes_of(phrase))
-            for phrase in phrases
-            if phrase.head and phrase.status != "hypothetical"
-        ]
+        unread, normal = account(symbols, mentioned, self._claims)
+        keys = {key for symbol in symbols for key in (*symbol.keys, *symbol.tags, symbol.site)}
+        topics = [topic for key, topic in _TOPICS.items() if key in keys]
+        return Parse(findings, unread, frozenset(topics + ["normal"] * normal))
 
-    def name(self, symbols: tuple[Symbol, ...]) -> list[ParsedFinding]:
+    def name(self, symbols: Symbols) -> list[ParsedFinding]:
         """The findings among words that are known to belong together, whatever their cues."""
         composed = self._composer.compose(symbols)
         attributes = [symbol.attribute for symbol in composed if symbol.attribute]
@@ -58,12 +92,26 @@ class Parser:
             if isinstance(head, Mention)
         ]
 
+    def _phrases(self, symbols: Sequence[Symbol]) -> list[Phrase]:
+        composed = self._composer.compose(symbols)
+        if not any(symbol.role == "finding" for symbol in composed):
+            return []
+        composed = in_context(composed, self._findings.get("hardware failure"))
+        phrases = resolve_fragments(chunk(self._combiner.combine(composed)))
+        assign_status(phrases)
+        return phrases
+
+    def _claims(self, symbols: Sequence[Symbol]) -> dict[int, Claim]:
+        return {
+            phrase.head.first: phrase.status for phrase in self._phrases(symbols) if phrase.head
+        }
+
     def _finding(
         self, head: Mention, status: Status, attributes: list[FindingAttribute]
     ) -> ParsedFinding:
         finding: Symbol = head
         if others := self._elsewhere.get(head.name):  # emphysema of the neck is no lung disease
-            moved = (self._findings[others[m.name]] for m in attributes if m.name in others)
-            finding = next(moved, head)
+            moved = (self._findings.get(others.get(a.name)) for a in attributes)
+            finding = next(filter(None, moved), head)
         kept = informative(attributes, finding.name, finding.site)
         return ParsedFinding(finding.name, finding.concept, status, kept, head.first, head.last)

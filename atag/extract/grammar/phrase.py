@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from atag.extract.finding import FindingAttribute, Status
-from atag.extract.grammar.symbols import UNKNOWN, Mention, Symbol
+from atag.extract.grammar.symbols import PLAIN, Mention, Symbol
 
 Claim = Status | Literal["hypothetical"]
 
@@ -19,6 +19,9 @@ LEADS: dict[str, Claim] = {
     "suggests": "uncertain",
     "if": "hypothetical",
     "history": "hypothetical",
+    "aged": "hypothetical",
+    "past": "hypothetical",
+    "treated": "hypothetical",
 }
 """The roles of the cues that stand before a finding, and what they claim."""
 
@@ -63,7 +66,7 @@ class Phrase:
     """
     subject: bool = False
     """Whether it starts with a noun that is no finding."""
-    last: Symbol = UNKNOWN
+    last: Symbol = PLAIN
     empty: bool = True
 
     @property

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from atag.extract.grammar.phrase import Phrase
-from atag.extract.rulebook import listed
+from atag.extract.grammar.symbols import STAND_IN
+from atag.extract.rulebook import listed, names, rules
 
 _INSEPARABLE = ("or", "versus", "twin")
+_LOOK_ALIKES = [frozenset(names(group)) for group in rules("findings")["look_alikes"]]
 _LISTING = ("comma", "and", "adjoins")
 
 
@@ -26,6 +28,7 @@ def _stands_apart(phrase: Phrase) -> bool:
         _asserts(phrase)
         or any(attribute.name not in listed("usual_in_denials") for attribute in phrase.attributes)
         or phrase.is_among(listed("seldom_denied"))
+        or (phrase.head is not None and phrase.head.name == STAND_IN.name)
         or (phrase.head is not None and phrase.head.site == "device")
     )
 
@@ -59,7 +62,7 @@ def _is_next_item(source: Phrase, previous: Phrase, phrase: Phrase, closer: Phra
         news = phrase.has("verb", "verbs", "affirm") or phrase.of_type("change")
         if not news and (same_kind or plain_and):
             return phrase.link != "adjoins" or not _stands_apart(phrase)
-    if source.cue == "differential":
+    if source.cue in ("differential", "past"):
         return not phrase.has_verb and phrase.link != "adjoins"
     if _is_item(phrase, closer) or (closer and source.link == "infers"):  # "no A, B or C"
         return True
@@ -91,6 +94,13 @@ def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closer: Phrase | 
             return link in _INSEPARABLE
 
 
+def _is_still_there(phrase: Phrase) -> bool:
+    """As in "the prior CT showed a nodule, which is unchanged"."""
+    said_since = any(attribute.type in ("change", "size") for attribute in phrase.after)
+    compared = any(a.type == "change" and a.name not in listed("ages") for a in phrase.before)
+    return said_since or compared or phrase.has("affirm")
+
+
 def _spread_leads(phrases: list[Phrase]) -> None:
     source: Phrase | None = None
     for index, (phrase, closer) in enumerate(zip(phrases, _closers(phrases), strict=True)):
@@ -101,7 +111,8 @@ def _spread_leads(phrases: list[Phrase]) -> None:
         elif not covered:
             source = None
         if source and source.lead:
-            phrase.status = source.lead
+            lasts = source.cue in ("past", "treated") and _is_still_there(phrase)
+            phrase.status = "present" if lasts else source.lead
 
 
 def _shares_verdict(phrase: Phrase, following: Phrase, source: Phrase) -> bool:
@@ -141,7 +152,7 @@ def _spread_verdicts(phrases: list[Phrase]) -> None:
 def _are_rivals(first: Phrase, second: Phrase) -> bool:
     if not first.head or not second.head or "device" in (first.head.site, second.head.site):
         return False
-    return not (first.is_among(listed("look_alikes")) and second.is_among(listed("look_alikes")))
+    return not any(first.is_among(group) and second.is_among(group) for group in _LOOK_ALIKES)
 
 
 def _items_before(phrases: list[Phrase], index: int) -> Iterator[Phrase]:

@@ -1,14 +1,17 @@
 """What each phrase of the lexicon and of the rules means to the grammar."""
 
+from copy import copy
 from dataclasses import dataclass, field
+from functools import cache
 
 from atag.extract.finding import FindingAttribute
 from atag.extract.rulebook import listed, rules
 from atag.kg.ontology.lexicon import Lexicon
-from atag.kg.ontology.words import expand
+from atag.kg.ontology.words import expand, plurals
 
 _PLACE_ADJECTIVES = ("al", "ar", "ic", "ac", "ary", "ous")
-_FINDING_ADJECTIVES = ("ic", "ed", "ive", "ous")
+_FINDING_ADJECTIVES = ("ic", "ed", "ive", "ous", "oken")
+_HARMLESS = frozenset({"plain", "body", "normal", "exam", "followup", "advising"})
 _QUALITY_NOUNS = ("ment", "ing", "ence", "ity", "ion", "ness", "ia", "shift", "air", "gas", "fluid")
 
 
@@ -26,6 +29,10 @@ class Symbol:
     attribute: FindingAttribute | None = None
     type: str = ""
     """An attribute's type."""
+    tags: frozenset[str] = frozenset()
+    """The lists of `rules/ordinary.toml` that have its words, and `unknown` if none has."""
+    unnamed: bool = False
+    """Whether it is a run of words that mean nothing to the grammar."""
     keys: tuple[str, ...] = field(init=False)
     """What a pattern may call this symbol."""
 
@@ -36,9 +43,19 @@ class Symbol:
 
 Symbols = tuple[Symbol, ...]
 
-UNKNOWN = Symbol("word")
 COLON = Symbol("colon")
+STAND_IN = Symbol("finding", "unknown finding", noun=True, concept="unknown")
+"""Takes the place of words that may name an abnormality which the lexicon lacks."""
 _IGNORED = Symbol("word")
+
+
+@cache
+def unnamed(tags: frozenset[str]) -> Symbol:
+    return Symbol("word", tags=tags, unnamed=True)
+
+
+PLAIN = unnamed(frozenset())
+UNKNOWN = unnamed(frozenset({"unknown"}))
 
 
 def concept_symbol(concept: str, lexicon: Lexicon, *, noun: bool = True) -> Symbol:
@@ -61,7 +78,8 @@ def term_meanings(lexicon: Lexicon) -> dict[str, Symbols]:
     """The phrases that have plurals: parts of the body, and the lexicon's terms, which win."""
     meanings: dict[str, Symbols] = {}
     for name, phrases in rules("findings")["parts"].items():
-        meanings |= dict.fromkeys(expand(phrases), (Symbol("word", name, noun=True),))
+        part = Symbol("word", name, noun=True, tags=frozenset({"body"}))
+        meanings |= dict.fromkeys(expand(phrases), (part,))
     shared: dict[tuple[str, bool], Symbol] = {}
     for term, concepts in lexicon.terms.items():
         forms = [(concept, _is_noun(term, lexicon.attributes.get(concept))) for concept in concepts]
@@ -85,16 +103,45 @@ def cue_meanings() -> dict[str, Symbols]:
     return meanings
 
 
+@cache
+def ordinary_words() -> dict[str, frozenset[str]]:
+    """Each phrase of `rules/ordinary.toml`, with the lists that have it."""
+    tags: dict[str, frozenset[str]] = {}
+    for tag, phrases in rules("ordinary").items():
+        for phrase in expand(phrases):
+            for form in (phrase, *plurals(phrase)):
+                tags[form] = tags.get(form, frozenset()) | {tag}
+    return tags
+
+
+def with_ordinary_words(meanings: dict[str, Symbols]) -> dict[str, Symbols]:
+    """The meanings, tagged, and the ordinary words that had none."""
+    meanings = dict(meanings)
+    shared: dict[tuple[Symbol, frozenset[str]], Symbol] = {}
+    for phrase, tags in ordinary_words().items():
+        if phrase not in meanings:
+            # The most harmless of its uses: "wall" describes a cavity, but is also a body part.
+            tags -= {"descriptive"} if tags & _HARMLESS else set()
+            meanings[phrase] = (unnamed(tags - {"plain"}),)
+        elif len(meaning := meanings[phrase]) == 1 and meaning[0] is not COLON:
+            tagged = shared.setdefault((meaning[0], tags), copy(meaning[0]))
+            tagged.tags |= tags
+            meanings[phrase] = (tagged,)
+    return meanings
+
+
 class Mention(Symbol):
     """A finding at one place in a statement, from its `first` symbol to its `last`."""
 
-    __slots__ = ("denied", "first", "implied", "last")
+    __slots__ = ("denied", "first", "implied", "last", "places")
 
     def __init__(self, finding: Symbol, first: int, last: int) -> None:
         self.role, self.name, self.noun = finding.role, finding.name, finding.noun
         self.concept, self.site, self.keys = finding.concept, finding.site, finding.keys
         self.attribute, self.type = None, ""
+        self.tags, self.unnamed = finding.tags, False
         self.first, self.last = first, last
+        self.places: tuple[int, ...] = (first,)  # of the symbols that name it
         # As the side is in "elevation of the left diaphragm".
         self.implied: list[FindingAttribute] = []
         self.denied = False  # by its own words, as in "normal heart size"

@@ -38,7 +38,10 @@ def chest_vocabulary() -> Vocabulary:
     for attribute_type, entries in read_chest_file("attributes").items():
         for name, entry in entries.items():
             vocabulary.attributes[_define(vocabulary, name, entry)] = attribute_type  # type: ignore[assignment]
-    for site, entries in read_chest_file("abnormalities").items():
+    for site, entries in (
+        *read_chest_file("abnormalities").items(),
+        *read_chest_file("uncommon").items(),
+    ):
         for name, entry in entries.items():
             organ = None if site == "anywhere" else site
             vocabulary.abnormalities[_define(vocabulary, name, entry)] = organ

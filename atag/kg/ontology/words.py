@@ -7,7 +7,7 @@ from itertools import product
 
 WORD = re.compile(
     r"""(
-        [0-9A-Za-zµÀ-ÖØ-öø-\u052f\ufb00-\ufb06\xad]++   # listed, because \w is a third slower
+        [0-9A-Za-zµÀ-ÖØ-öø-\u1fff\u3040-\ud7ff\ufb00-\ufb06\xad]++   # \w is a third slower
       | [,;/?()>+=]
       | :(?: (?<!\d:) | (?!\d) )                       # not in a time of day
       | [-–—] (?<![^\s(].) [-–—]? (?![^\s)])           # a dash, not a hyphen
@@ -28,6 +28,7 @@ _BRITISH = {
     "umour": "umor",
     "goitre": "goiter",
     "calibre": "caliber",
+    "metre": "meter",
     "avour": "avor",
 }
 _BRITISH_PART = re.compile("|".join(_BRITISH))

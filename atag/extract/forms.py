@@ -1,0 +1,67 @@
+"""Reports that were filled in as forms: tick boxes and dotted lines, rewritten as plain text.
+
+Every rewriting keeps the length of the text, so that positions in it still hold.
+"""
+
+import re
+
+_BOX = re.compile(r"[☐□◻○☑☒■◼●⊠✓✔✗✘✅]|\[[ _]{0,3}\]|\( {1,3}\)|[\[(] ?[xX✓✔√] ?[\])]")
+_MAY_HAVE_BOX = re.compile(r"[\[(][ _xX\]]")
+_EMPTY = frozenset("☐□◻○[]() _")
+_ANSWER = r"(?:yes|no|y|n|present|absent|normal|abnormal|none|not (?:present|seen))"
+_STARTS_WITH_ANSWER = re.compile(rf"\s*{_ANSWER}\b", re.IGNORECASE)
+_ENDS_WITH_ANSWER = re.compile(rf"\b{_ANSWER}\s*$", re.IGNORECASE)
+_LINE = re.compile(r"[^\n]*\n?")
+_LEADER = re.compile(r"(?<=[a-z])( ?\.{3,}+ ?)(?=[a-z])", re.IGNORECASE)
+
+
+def _blank(text: str) -> str:
+    return " " * len(text)
+
+
+def _option(words: str, answers: re.Pattern[str] | None) -> tuple[int, int]:
+    """Where a box's own words lie in those beside it. The rest is the next or last question."""
+    match = answers.search(words) if answers else None
+    return match.span() if match else (0, len(words))
+
+
+def _ticked(line: str) -> str:
+    """ "Nodule ☐ Yes ☒ No" as "Nodule : No", and "☐ Nodule ☒ Mass" as "Mass"."""
+    boxes = list(_BOX.finditer(line))
+    empty = [_EMPTY.issuperset(box[0]) for box in boxes]
+    if not boxes:
+        return line
+    body = line.rstrip("\r\n").replace("?", " ")
+    texts = _BOX.split(body)  # one more than there are boxes
+    trailing = not texts[-1].strip(" .;,")  # "Yes ☒ No ☐"
+    beside = texts[:-1] if trailing else texts[1:]
+    answers = _ENDS_WITH_ANSWER if trailing else _STARTS_WITH_ANSWER
+    choice = len(boxes) > 1 and all(map(answers.search, beside))
+
+    parts = [] if trailing else [texts[0].replace(":", " ")]
+    label = not trailing and bool(texts[0].strip())
+    for box, unticked, words in zip(boxes, empty, beside, strict=True):
+        start, end = _option(words, answers if choice else None)
+        question, option, rest = words[:start], words[start:end], words[end:]
+        mark = " " if unticked else ":" if choice or label else "•"
+        option = _blank(option) if unticked else option
+        if trailing:
+            question = question[:-1].replace(":", " ") + ":" if question.strip() else question
+            parts += question, option, (" " if unticked else "•").ljust(len(box[0]))
+        else:
+            label = label and unticked
+            rest = "•" + rest[1:] if rest.strip() else rest
+            parts += mark.ljust(len(box[0])), option, rest
+    rewritten = _blank(body) if all(empty) else "".join(parts).ljust(len(body))
+    return rewritten + line[len(body) :].replace("\n", "\n" if all(empty) else "•")
+
+
+def plain_form(text: str) -> str:
+    """A report without its unticked options, and with a colon for each dotted line."""
+    if "..." in text:
+        text = _LEADER.sub(
+            lambda dots: ":".ljust(len(dots[0])) if len(dots[0]) > 4 else dots[0], text
+        )
+    if (not text.isascii() or _MAY_HAVE_BOX.search(text)) and _BOX.search(text):
+        text = "".join(map(_ticked, _LINE.findall(text)))
+    return text

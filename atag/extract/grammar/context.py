@@ -1,0 +1,144 @@
+"""Words that the rest of their statement puts in another light: an earlier exam, another view."""
+
+from copy import copy
+
+from atag.extract.finding import FindingAttribute
+from atag.extract.grammar.symbols import Mention, Symbol
+
+_BREAK, _PAST, _LOSS, _GONE, _VERSUS = map(Symbol, ("break", "past", "loss", "gone", "versus"))
+_REACH = 8  # symbols
+_JOINTS = frozenset({"comma", "break", "and", "with"})
+_TRIGGERS = frozenset({"told", "view", "formerly", "than", "retracted", "lung resection"})
+_WITHIN_A_DEVICE = frozenset({"word", "verb", "verbs", "of", "the", "a", "one", "portion"})
+_ALONG_A_DEVICE = frozenset({"left", "right", "upper", "lower", "superior", "inferior", "middle"})
+
+
+class EarlierSize(FindingAttribute, frozen=True, gc=False):
+    """The "large" of "previously large"."""
+
+
+def _tells_of_earlier_exam(symbols: list[Symbol], index: int) -> bool:
+    """As "the prior CT showed" does, and "comparison with the prior CT showed" does not."""
+    start = max(index - _REACH, 0)
+    before = symbols[start:index]
+    earlier = next((i for i, symbol in enumerate(before) if "earlier" in symbol.tags), None)
+    if earlier is None or any(s.role in ("finding", "break", "verb") for s in before[earlier:]):
+        return False
+    if any("comparing" in symbol.tags for symbol in before):
+        return "relative" in before[-1].tags
+    return not any(s.role == "comma" and "relative" not in s.tags for s in before[earlier:-1])
+
+
+def _is_other_view(symbols: list[Symbol], index: int) -> bool:
+    """Whether "not seen" is said of one view, when the finding has been seen on another."""
+    after, before = symbols[index + 1 : index + 6], symbols[max(index - 2 * _REACH, 0) : index]
+    view = next((i for i, symbol in enumerate(after) if "view" in symbol.tags), None)
+    if view is None or any(s.role not in ("seen", "in", "the", "word") for s in after[:view]):
+        return False
+    if not any(symbol.role == "seen" or symbol.role == "word" for symbol in after[:1]):
+        return symbols[index].role == "unseen" and _was_seen(before)
+    return _was_seen(before)
+
+
+def _was_seen(before: list[Symbol]) -> bool:
+    if any(symbol.role in ("prior", "no") for symbol in before):
+        return False
+    found = max((i for i, symbol in enumerate(before) if symbol.role == "finding"), default=None)
+    if found is None:
+        return False
+    return any("view" in s.tags for s in before) or any(s.role in _JOINTS for s in before[found:])
+
+
+def _is_earlier_size(symbols: list[Symbol], index: int) -> bool:
+    for before in reversed(symbols[max(index - 4, 0) : index]):
+        if "formerly" in before.tags:
+            return True
+        if isinstance(before.attribute, EarlierSize):  # "previously small to moderate"
+            return not any(s.role == "near" for s in symbols[max(index - 4, 0) : index])
+        if before.role not in ("seen", "verb", "a", "the", "word"):
+            break
+    return False
+
+
+def _is_of_device(symbols: list[Symbol], index: int) -> bool:
+    """Whether a fracture is of a lead or a wire."""
+    adjective = not symbols[index].noun
+    for step in (1, -1):
+        passed: list[Symbol] = []
+        for place in range(index + step, index + 6 * step, step):
+            if not 0 <= place < len(symbols):
+                break
+            symbol = symbols[place]
+            if symbol.site == "device":
+                if step == 1 and (adjective or (passed and passed[0].role == "of")):
+                    return True
+                bone = any(s.type == "place" for s in symbols[index + 1 : index + 5])
+                if step == -1 and (adjective or not passed) and not bone:
+                    return True
+            if symbol.role not in _WITHIN_A_DEVICE and symbol.name not in _ALONG_A_DEVICE:
+                break
+            passed.append(symbol)
+    return False
+
+
+def _joins_findings(symbols: list[Symbol], index: int) -> bool:
+    ahead = symbols[index + 1 : index + _REACH]
+    nouns = (s for s in ahead if s.role not in ("a", "the", "of", "attribute", "measure", "word"))
+    return index > 0 and symbols[index - 1].role == next(nouns, _BREAK).role == "finding"
+
+
+def _is_withdrawable(symbol: Symbol) -> bool:
+    return symbol.role == "finding" and symbol.site != "device"
+
+
+def in_context(symbols: list[Symbol], hardware_failure: Symbol | None) -> list[Symbol]:
+    """The symbols as the grammar should take them. `symbols` is changed along the way."""
+    if not any(
+        s.site == "device" or s.name in _TRIGGERS or not _TRIGGERS.isdisjoint(s.tags)
+        for s in symbols
+    ):
+        return symbols
+    result: list[Symbol] = []
+    skipping = False
+    for index, symbol in enumerate(symbols):
+        if skipping:
+            skipping = "view" not in symbol.tags
+        elif "told" in symbol.tags and _tells_of_earlier_exam(symbols, index):
+            result += _BREAK, _PAST
+        elif symbol.role in ("not", "unseen") and _is_other_view(symbols, index):
+            skipping = True
+        elif "than" in symbol.tags and _joins_findings(symbols, index):
+            result.append(_VERSUS)  # "more like atelectasis than pneumonia"
+        elif (
+            symbol.role == "of"
+            and index
+            and symbols[index - 1].name == "lung resection"
+            and _joins_findings(symbols, index)
+        ):
+            result += _BREAK, _LOSS  # "wedge resection of a nodule"
+        elif "retracted" in symbol.tags and index > 1 and _is_withdrawable(symbols[index - 2]):
+            result.append(_GONE)  # "the report of a nodule is retracted"
+        elif isinstance(symbol, Mention) and symbol.name == "fracture":
+            if not _is_of_device(symbols, index):
+                result.append(symbol)
+            elif hardware_failure:
+                result.append(Mention(hardware_failure, symbol.first, symbol.last))
+        elif (
+            (size := symbol.attribute) and size.type == "size" and _is_earlier_size(symbols, index)
+        ):
+            symbols[index] = earlier = copy(symbol)
+            earlier.attribute = EarlierSize(size.name, size.concept, size.type)
+            result.append(earlier)
+        else:
+            result.append(symbol)
+    return result
+
+
+def present_sizes(attributes: list[FindingAttribute]) -> list[FindingAttribute]:
+    """Without the earlier sizes, where a present size or a change has replaced them."""
+    current = [a for a in attributes if not isinstance(a, EarlierSize)]
+    if len(current) == len(attributes):
+        return attributes
+    if any(a.type == "size" or a.name in ("increased", "decreased") for a in current):
+        return current
+    return [FindingAttribute(a.name, a.concept, a.type) for a in attributes]
