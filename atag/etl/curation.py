@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from atag.etl.catalogue.decisions import append_decision, read_log
+from atag.etl.catalogue.decisions import read_log
 from atag.etl.catalogue.derivation import Derivation
-from atag.etl.catalogue.validation import check_applies, vetted
+from atag.etl.catalogue.validation import record_decision
 from atag.etl.graphs import current_catalogue
 from atag.kg.curation import Decision, Verb, current_user
 from atag.kg.graph import Abnormality
@@ -22,7 +22,21 @@ def decide(
     who: str | None = None,
     workspace: Workspace | None = None,
 ) -> Decision:
-    """Record one decision, and apply it to the graphs. `Decision` tells what `other` means."""
+    """Record one curation decision, and apply it to the graphs.
+
+    Args:
+        verb: accept, reject, pin, link, merge, remap or undo.
+        graph: A dataset, `shared` or `union`. It may be left out if there is one dataset.
+        abnormality: Its name, a synonym or its concept id.
+        attribute: With one, the decision is about that attribute of the abnormality.
+        other: The far end of an edge, the node to merge into, the concept to remap to, or the id
+            of the decision to undo.
+        why: The reason, for the log.
+        who: By default `ATAG_USER`, or the login name.
+
+    Example:
+        decide("merge", "iu", "mass", other="nodule", why="They differ only in size")
+    """
     with current_catalogue(workspace, write=True) as catalogue:
         derivation = Derivation(catalogue)
         decision = Decision(
@@ -34,11 +48,7 @@ def decide(
             who=current_user() if who is None else who,
             why=why,
         )
-        log = read_log(catalogue)
-        decision = vetted(decision, log, derivation)
-        check_applies(decision, log, derivation)
-        append_decision(catalogue, decision)
-    return decision
+        return record_decision(derivation, decision)
 
 
 def curation_log(graph: str | None = None, workspace: Workspace | None = None) -> list[Decision]:

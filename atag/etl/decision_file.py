@@ -11,7 +11,7 @@ from msgspec.structs import astuple, replace
 from atag.errors import AtagError
 from atag.etl.catalogue.decisions import append_decision, read_log
 from atag.etl.catalogue.derivation import Derivation
-from atag.etl.catalogue.validation import vetted
+from atag.etl.catalogue.validation import validated
 from atag.etl.curation import curation_log
 from atag.etl.graphs import current_catalogue
 from atag.io.tables import read_numbered_rows, write_rows
@@ -35,7 +35,7 @@ def apply_decisions(
 ) -> list[Decision]:
     """Record the file's decisions that the log lacks, all or none, and return them.
 
-    With `graph`, the rows about other graphs are passed over.
+    With `graph`, the rows about other graphs are skipped.
     """
     rows = {
         number: _decision(row)
@@ -55,7 +55,7 @@ def apply_decisions(
                     _check_unchanged(decision, log[decision.id], derivation)
                     continue
                 if decision.id not in history:  # what was undone need make no sense today
-                    decision = vetted(decision, list(log.values()), derivation)
+                    decision = validated(decision, list(log.values()), derivation)
             except AtagError as error:
                 raise AtagError(f"{path}, row {number}: {error} Nothing was applied.") from None
             append_decision(catalogue, decision)
@@ -81,7 +81,7 @@ def _check_unchanged(decision: Decision, recorded: Decision, derivation: Derivat
     if meaning(decision) == meaning(recorded):
         return
     typed = replace(decision, made_at=recorded.made_at)  # it may use synonyms
-    if meaning(vetted(typed, read_log(derivation.catalogue), derivation)) != meaning(recorded):
+    if meaning(validated(typed, read_log(derivation.catalogue), derivation)) != meaning(recorded):
         raise AtagError(
             f"Decision {decision.id} is recorded as `{recorded}`, and a record cannot change. "
             "Restore the row; add an undo and a new row without an id."

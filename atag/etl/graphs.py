@@ -6,13 +6,13 @@ Looking at a store that is up to date needs no Polars, so derivation is imported
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
 import sqlalchemy as sa
 
+from atag import __version__
 from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.catalogue.database import open_catalogue, writer_lock
@@ -111,7 +111,7 @@ def _sync_server(workspace: Workspace | None) -> None:
 def _stamp(catalogue: sa.Connection) -> str:
     """Differs whenever the store's content should."""
     state = (
-        version("atag"),
+        __version__,
         ontology_hash(catalogue),
         [(dataset.name, dataset.revision) for dataset in list_datasets(catalogue)],
         read_log(catalogue),
@@ -149,7 +149,7 @@ def _refresh(workspace: Workspace, store: GraphStore) -> dict[str, Graph]:
 def _collect(pending: Sequence[Decision], catalogue: sa.Connection) -> None:
     """Record decisions made in Neo4j. A senseless one is kept too, and undone with the cause."""
     from atag.etl.catalogue.derivation import Derivation
-    from atag.etl.catalogue.validation import in_order_made, vetted
+    from atag.etl.catalogue.validation import in_order_made, validated
 
     derivation = Derivation(catalogue)
     for decision in in_order_made(pending):
@@ -157,7 +157,7 @@ def _collect(pending: Sequence[Decision], catalogue: sa.Connection) -> None:
         if any(earlier.id == decision.id for earlier in log):
             continue
         try:
-            append_decision(catalogue, vetted(decision, log, derivation))
+            append_decision(catalogue, validated(decision, log, derivation))
         except AtagError as error:
             logger.warning(f"Decision {decision.id}, made in Neo4j, has no effect. {error}")
             append_decision(catalogue, decision)

@@ -8,6 +8,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from atag.errors import AtagError
+from atag.etl.catalogue.decisions import append_decision, read_log
 from atag.etl.catalogue.derivation import Derivation, workspace_ontology
 from atag.kg.curation import Decision, Verb, undone
 from atag.kg.graph import ZHANG, Link, Node
@@ -21,7 +22,16 @@ _NEEDS_OTHER = {
 }
 
 
-def vetted(decision: Decision, earlier: Sequence[Decision], derivation: Derivation) -> Decision:
+def record_decision(derivation: Derivation, decision: Decision) -> Decision:
+    """Check a decision against the graph as it is now, and add it to the log."""
+    log = read_log(derivation.catalogue)
+    decision = validated(decision, log, derivation)
+    _check_applies(decision, log, derivation)
+    append_decision(derivation.catalogue, decision)
+    return decision
+
+
+def validated(decision: Decision, earlier: Sequence[Decision], derivation: Derivation) -> Decision:
     """The decision under the lexicon's own names, with its time in UTC."""
     _check_fields(decision)
     decision = replace(decision, made_at=_in_utc(decision.made_at))
@@ -41,8 +51,8 @@ def vetted(decision: Decision, earlier: Sequence[Decision], derivation: Derivati
     return replace(decision, abnormality=node.abnormality, attribute=node.attribute, other=other)
 
 
-def check_applies(decision: Decision, earlier: Sequence[Decision], derivation: Derivation) -> None:
-    """Refuse a vetted decision that is about something which its graph does not have."""
+def _check_applies(decision: Decision, earlier: Sequence[Decision], derivation: Derivation) -> None:
+    """Refuse a validated decision that is about something which its graph does not have."""
     if decision.verb == "undo":
         if decision.other in undone(earlier):
             raise AtagError(f"Decision {decision.other} is already undone. See: atag-kg curate log")
@@ -90,7 +100,7 @@ def in_order_made(decisions: Iterable[Decision]) -> list[Decision]:
     def moment(decision: Decision) -> float:
         with suppress(ValueError, OverflowError):
             return datetime.fromisoformat(decision.made_at).timestamp()
-        return 0  # `vetted` refuses it
+        return 0  # `validated` refuses it
 
     return sorted(decisions, key=moment)
 
