@@ -22,6 +22,14 @@ Texts = str | Iterable[str | None] | Mapping[str, str] | PathLike[str] | tables.
 """One report, several, reports by id, a file or folder of them, or a frame."""
 
 _FILE_SUFFIXES = (*tables.SUFFIXES, ".txt", ".zip", ".tar", ".tgz", ".gz", ".xz")
+_LABEL_COLUMNS = pl.Schema(
+    {
+        "id": pl.String(),
+        **dict.fromkeys(LABELS, pl.Int8()),
+        "unread": pl.Int64(),
+        "skipped": pl.String(),
+    }
+)
 _FINDING_COLUMNS = pl.Schema(
     {
         "id": pl.String(),
@@ -58,14 +66,15 @@ def label(
 
     Returns:
         A row for each report, in order: `id`, and the labels as 1 (present), 0 (absent),
-        -1 (uncertain) or null (not mentioned). A report that cannot be read has only nulls.
+        -1 (uncertain) or null (not mentioned). `unread` counts the passages that were not
+        understood, which withhold No Finding. `skipped` says why a report has no labels at all.
 
     >>> label(["Mild cardiomegaly.", "Normal heart size."])["Cardiomegaly"].to_list()
     [1, 0]
     """
     reports = _read(texts, id_column, text_column, lexicon, radlex)
-    rows = [(report.id, *report.labels.values()) for report in reports]
-    return pl.DataFrame(rows, {"id": pl.String, **dict.fromkeys(LABELS, pl.Int8)}, orient="row")
+    rows = [(r.id, *r.labels.values(), len(r.unread), r.skipped) for r in reports]
+    return pl.DataFrame(rows, _LABEL_COLUMNS, orient="row")
 
 
 def findings(
@@ -175,6 +184,8 @@ def _read(
     source = _as_table(texts)
     reports = ReportFile(source, lexicon, radlex, id_column, text_column)
     yield from reports.labelled()
+    for warning in reports.warnings():
+        logger.warning(warning)
     for omission in reports.omitted:
         fault = f"Report {redact_id(omission.id)!r} is left out: {omission.reason}."
         if tables.is_frame(source):  # whose rows the result must match

@@ -98,7 +98,7 @@ class StudyDataset(Dataset[StudyItem]):
             dataset=study["dataset"],
             views=torch.tensor([image is not None for image in self._studies.views(row)]),
             labels=torch.tensor(snapshot.abnormalities[row], dtype=torch.float32),
-            known=torch.full((len(self.graph.names),), study["labelled"]),
+            known=torch.tensor(snapshot.known[row]),
             attributes=torch.tensor(snapshot.attributes[row], dtype=torch.float32),
             findings=study["findings"],
             impression=study["impression"],
