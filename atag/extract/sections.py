@@ -13,6 +13,7 @@ STATING = frozenset(["findings", "impression", "addendum", "remark"])
 
 _OPENING = frozenset(["history", "comparison", "exam", "details"])
 _FIRST_LINE = re.compile(r"[\s_]*+([^\n]*)")
+_GOES_ON = re.compile(r"(?<![.:])\n *[a-z]")
 _FIRST_PARAGRAPH = re.compile(r"\s*+\S.*?\n[^\S\n]*\n(?=\s*\S)", re.DOTALL)
 _ASKS = re.compile(
     r"\?|\b(?:eval\w*|assess\w*|rule|r/o|history|s/p|status|old|please|concern|question|query"
@@ -90,16 +91,19 @@ def _unheaded_body(text: str, header: Header, end: int, *, has_impression: bool)
 def _top(text: str, start: int, end: int, kind: str, *, above_header: bool) -> Iterator[Section]:
     """The text above the first header: perhaps a title, and then a section of the given kind."""
     while (line := _FIRST_LINE.match(text, start, end)) and is_title(line[1]):
+        if _GOES_ON.match(text, line.end(), end):
+            break
         yield Section("exam", *line.span(1))
         start = line.end()
     if not line or not line[1]:
         return
-    more = above_header or text[line.end() : end].strip()
-    if more and len(line[1]) < 60 and _is_about_exams(line[1]):
+    rest = text[line.end() : end]
+    if (above_header or rest.strip()) and len(line[1]) < 60 and _is_about_exams(line[1]):
         yield Section("exam", *line.span(1))
-        if kind == "findings":  # it may be more than a title
-            yield Section("remark", *line.span(1))
-        start = line.end()
+        if not rest[1:].partition("\n")[0].strip():  # it stands apart, and is no wrapped sentence
+            if kind == "findings":  # it may be more than a title
+                yield Section("remark", *line.span(1))
+            start = line.end()
     if kind == "remark" and _ASKS.search(text, start, end):
         kind = "history"
     yield Section(kind, start, end)

@@ -55,9 +55,9 @@ def read_sheets(file: File, is_header: HeaderTest) -> Iterator[Sheet]:
     elif file.suffix in PARQUET:
         yield from _parquet(file, is_header)
     elif file.suffix in EXCEL:
-        for location, cells in worksheets(file):
-            top = (row for _, row in islice(cells, HEADER_WITHIN))
-            yield Sheet(location, next(filter(is_header, top), ()), cells)
+        for location, visible, cells in _worksheets(file):
+            header = next(filter(is_header, (row for _, row in islice(cells, HEADER_WITHIN))), [])
+            yield Sheet(location, header if visible else (), cells)
     else:
         with open_text(file) as text:
             yield _delimited(file, text, is_header)
@@ -153,7 +153,7 @@ def _sniff(line: str) -> tuple[str, bool]:
 
 def headerless_rows(file: File) -> Iterator[Row]:
     if file.suffix in EXCEL:
-        yield from chain.from_iterable(rows for _, rows in worksheets(file))
+        yield from chain.from_iterable(rows for _, visible, rows in _worksheets(file) if visible)
     elif file.suffix in (*PARQUET, ".xls", ".ods", ".numbers"):
         yield from chain.from_iterable(sheet.rows for sheet in read_sheets(file, bool))
     else:
@@ -203,8 +203,8 @@ def _json_objects(file: File) -> Iterator[tuple[int, dict[str, object]]]:
             ) from None
 
 
-def worksheets(file: File) -> Iterator[tuple[str, Iterator[Row]]]:
-    """The location and the rows of each visible sheet of a workbook."""
+def _worksheets(file: File) -> Iterator[tuple[str, bool, Iterator[Row]]]:
+    """Each sheet of a workbook: its location, whether it is visible, and its rows."""
     from openpyxl import load_workbook
 
     unreadable = AtagError(f"{file.location} is not a readable Excel workbook. Save it again.")
@@ -227,9 +227,9 @@ def worksheets(file: File) -> Iterator[tuple[str, Iterator[Row]]]:
                 workbook = load_workbook(stream, read_only=True, data_only=True)
         except Exception:
             raise unreadable from None
-        visible = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-        for sheet in visible:
-            yield file.location + f", sheet {sheet.title!r}" * (len(visible) > 1), rows(sheet)
+        for sheet in workbook.worksheets:
+            location = file.location + f", sheet {sheet.title!r}" * (len(workbook.worksheets) > 1)
+            yield location, sheet.sheet_state == "visible", rows(sheet)
 
 
 def _as_shown(cell: Any) -> str:

@@ -145,7 +145,7 @@ def find_sheets(table: Table, required: Sequence[str], any_of: Sequence[str]) ->
         if not found:
             raise search.failure(file.location)
         for name in skipped:
-            logger.warning(f"Skipped {name}: it lacks the columns that the other sheets have.")
+            logger.warning(f"Skipped {name}: it is hidden, or lacks the other sheets' columns.")
 
 
 def records(
@@ -159,6 +159,8 @@ def records(
     blank, width = dict.fromkeys(names, ""), len(keys)
     for number, cells in sheet.rows:
         if not keep_empty and not any(map(str.strip, cells)):
+            continue
+        if cells == sheet.header and width > 1:  # again, where exports were pasted together
             continue
         if sheet.separator and (len(cells) == 1 < width or any(map(str.strip, cells[width:]))):
             raise AtagError(
@@ -194,10 +196,11 @@ class _HeaderSearch:
         self._groups = [[name] for name in required] + [list(any_of)] * bool(any_of)
         self._closest: tuple[float, int, Sequence[str]] = (-1, 0, ())
         self.saw_rows = False
-        """Whether a row that was no header had several cells, as data has and notes have not."""
+        """Whether a row had several cells, as data has and notes have not."""
 
     def __call__(self, row: Sequence[str]) -> bool:
         cells = [cell.strip() for cell in row if cell.strip()]
+        self.saw_rows |= len(cells) > 1
         if not (lacking := self._lacking(cells)):
             return True
         short = all(len(cell) <= 40 and len(cell.split()) <= 4 for cell in cells)
@@ -205,7 +208,6 @@ class _HeaderSearch:
         likeness = len(self._groups) - len(lacking) or heading / 2
         if (likeness, len(cells)) > self._closest[:2]:
             self._closest = likeness, len(cells), cells
-        self.saw_rows |= len(cells) > 1
         return False
 
     def failure(self, where: str) -> AtagError:

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from atag.errors import AtagError
-from atag.etl.readers.layouts import read_source
+from atag.etl.readers.layouts import read_source, read_splits
 from atag.etl.readers.source import Source
 from atag.etl.readers.study import Omission, Study
 from tests.etl.corpora import (
@@ -76,11 +76,8 @@ def test_r2gen_is_a_source_or_a_split_for_iu(tmp_path):
 
     studies, _ = read(annotation, "iu")
     assert views(studies["CXR2"]) == {"0.png": None, "1.png": None}
-    joined, omitted = read(write_open_i(tmp_path / "iu"), "iu", split_file=annotation)
-    for each in (studies, joined):
-        assert {s.id: s.split for s in each.values()} == {"CXR1": "train", "CXR2": "validation"}
-    assert joined["CXR2"].codes == ("normal",)
-    assert ("CXR3", "not in the split file") in omitted
+    splits = {"CXR1": "train", "CXR2": "validation"}
+    assert {s.id: s.split for s in studies.values()} == read_splits(annotation) == splits
 
 
 @pytest.fixture

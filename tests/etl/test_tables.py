@@ -69,6 +69,7 @@ SAVED = {
     "columns.parquet": as_parquet(),
     "comma_in_name.csv": as_csv(header=("id", "text", "Name, first"), delimiter=";").encode(),
     "wrapped_name.csv": as_csv(header=("id", "te\nxt"), delimiter="|").encode(),
+    "pasted.csv": (as_csv(ROWS[:1]) + as_csv(ROWS[1:])).encode(),
     "unpacked.csv.gz": as_csv().encode(),
 }
 

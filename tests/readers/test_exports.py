@@ -1,6 +1,7 @@
 """Reports as hospital systems export them give what their plain text gives."""
 
 import html
+import re
 from datetime import datetime
 
 import openpyxl
@@ -134,13 +135,15 @@ def test_every_sheet_is_read_or_named(tmp_path, capsys):
         "May": [["id", "text"], [1, "Clear."]],
         "June": [["June"], ["Text", "ID"], ["Mass.", 2]],
         "July": [[3, "Nodule."]],
+        "Old": [["id", "text"], [4, "Clear."]],
     }.items():
         sheet = workbook.create_sheet(name)
         for row in rows:
             sheet.append(row)
+    sheet.sheet_state = "hidden"
     workbook.save(tmp_path / "t.xlsx")
     assert [report.id for report in ReportFile(tmp_path / "t.xlsx").labelled()] == ["1", "2"]
-    assert "sheet 'July'" in capsys.readouterr().err
+    assert re.findall(r"Skipped .*, sheet '(\w+)'", capsys.readouterr().err) == ["July", "Old"]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +215,7 @@ def test_a_frame_without_ids_keeps_its_empty_rows():
         ("patient,Medical Record Number", ("", "111"), "Medical Record Number"),
         ("patient,mrn", ("111", "9"), "patient"),
         ("Patient Name,Patient MRN", ("NAME", "111"), "Patient MRN"),
-        ("PatientNo,x", ("111", ""), "PatientNo"),
+        ("PatientNo,x", ("111.0", ""), "PatientNo"),
     ],
 )
 def test_a_number_identifies_the_patient_before_a_name(tmp_path, header, cells, column):

@@ -60,7 +60,8 @@ DETAILS = {
     "time": _spellings(f"{_EXAM}|performed|acquisition|", "time"),
     "exam": _spellings(_EXAM, "name|description|desc|type|title")
     + _spellings("exam|examination|procedure"),
-    "body part": _spellings("body|anatomic", "part|part examined|region|site"),
+    "body part": _spellings("body|anatomic", "part|part examined|region|site")
+    + _spellings("anatomy|region"),
     "indication": _spellings("|clinical|section|section clinical", "indication|indications|history")
     + _spellings("reason for", f"{_EXAM}|request")
     + _spellings("clinical", "information|details"),

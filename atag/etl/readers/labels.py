@@ -1,5 +1,6 @@
 """Datasets without reports: a table of images with their labels, and perhaps one of boxes."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,12 +12,12 @@ from atag.console import logger
 from atag.errors import AtagError, redact_id
 from atag.etl.readers import columns
 from atag.etl.readers.boxes import BOX_COLUMNS, IMAGE_COLUMNS, NAME_COLUMNS, has_boxes
-from atag.etl.readers.details import detail_columns, read_details, sampled
+from atag.etl.readers.details import detail_columns, read_details, sampled, warn_of_unread_text
 from atag.etl.readers.source import Source
 from atag.extract.annotations import label_name
 from atag.extract.finding import Status
 from atag.io import tables
-from atag.io.archives import File
+from atag.io.archives import split_name
 from atag.io.formats import Sheet
 from atag.io.ids import place
 from atag.io.tables import Table, column_key
@@ -46,12 +47,10 @@ class LabelledRow:
 
 def holds_labels(table: Table) -> bool:
     """Whether a table names images and has no report text."""
-    header = tables.read_header(table, (*IMAGE_COLUMNS, *columns.MAIN_TEXT))
-    return (
-        bool(header)
-        and not columns.matching(header, columns.MAIN_TEXT[:1])
-        and (has_boxes(header) or not columns.matching(header, columns.MAIN_TEXT))
-    )
+    header = tables.read_header(table, columns.MAIN_TEXT)
+    if header and (columns.matching(header, ("text",)) or not has_boxes(header)):
+        return False  # but a table of boxes may have a column named "finding"
+    return bool(tables.read_header(table, IMAGE_COLUMNS))
 
 
 def labelled_rows(
@@ -108,6 +107,7 @@ def _sheet_rows(
     others = [name.strip() for name in sheet.header if column_key(name) not in taken]
     mapped = {column: name for column in others if (name := label_name(column, lexicon))}
     lists = [] if mapped else columns.matching(sheet.header, NAME_COLUMNS)[:1]
+    warn_of_unread_text(sheet, sample, [key, *details.values(), *lists], set())
     records = list(tables.records(sheet, [key, *details.values(), *others, *lists]))
 
     statuses: dict[str, set[Status | None]] = defaultdict(set)
@@ -145,7 +145,9 @@ def _sheet_rows(
 
 
 def _plain(cell: str) -> str:
-    return re.sub(r"(?<=\d)[.,]0*$", "", cell).lower() if "0" in cell else cell.lower()
+    """`1.0`, `1,0` and `1.00E+00` are all 1."""
+    number = re.fullmatch(r"\+?(-?[01])(?:[.,]0*)?(?:[eE]\+?0+)?", cell)
+    return number[1] if number else cell.lower()
 
 
 def _status(cell: str, where: str, column: str) -> Status | None:
@@ -160,7 +162,7 @@ def _status(cell: str, where: str, column: str) -> Status | None:
 def label_tables(source: Source) -> list[Path]:
     """The source's tables, if all of them are of images and labels or boxes."""
     path = Path(source.path)
-    found = sorted(path.iterdir()) if path.is_dir() else [path]
-    found = [each for each in found if each.is_file() and not each.name.startswith((".", "~$"))]
-    found = [each for each in found if File.at(each).suffix in tables.SUFFIXES]
-    return found if all(map(holds_labels, found)) else []
+    names = sorted(os.listdir(path)) if path.is_dir() else [path.name]  # noqa: PTH208
+    names = [name for name in names if split_name(name)[1] in tables.SUFFIXES]
+    found = [source.folder / name for name in names if not name.startswith((".", "~$"))]
+    return found if all(each.is_file() and holds_labels(each) for each in found) else []

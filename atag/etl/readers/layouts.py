@@ -30,11 +30,10 @@ _REPORT_READERS: dict[Layout, Callable[[Source], Iterator[StudyOrOmission]]] = {
 def read_source(
     source: Source, lexicon: Lexicon | None = None, frame: Frame | None = None
 ) -> Iterator[StudyOrOmission]:
-    """Stream the studies, and what was left out. With a split file, only those that it lists.
+    """Stream the studies, and what was left out.
 
     `lexicon` says which abnormalities labels name. `frame` is read in place of the source's path.
     """
-    splits = read_splits(Path(source.split_file)) if source.split_file else None
     if frame is not None or source.layout == "table":
         studies = read_hospital(source, lexicon or Lexicon.builtin(), frame)
     elif source.layout == "nih":
@@ -46,11 +45,8 @@ def read_source(
             yield study
         elif len(study.text) > REPORT_LIMIT:
             yield too_long(study.id)
-        elif splits is not None and not splits.get(study.id):
-            yield Omission(study.id, "not in the split file")
         else:
-            split = splits[study.id] if splits else study.split
-            yield replace(study, split=split, indication=study.indication or indication(study.text))
+            yield replace(study, indication=study.indication or indication(study.text))
 
 
 def read_splits(path: Path) -> dict[str, Split | None]:

@@ -5,32 +5,31 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, chain, count
 
-from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.readers import columns
-from atag.etl.readers.details import detail_columns, read_details, sampled
+from atag.etl.readers.details import detail_columns, read_details, sampled, warn_of_unread_text
 from atag.etl.readers.source import Source
 from atag.etl.readers.study import Report, Study
 from atag.io import tables
 from atag.io.archives import File
 from atag.io.formats import Row, Sheet
 from atag.io.ids import place
-from atag.io.tables import MissingColumnError, Record, Table, column_key
+from atag.io.tables import MissingColumnError, Record, Table
 
 _NOTHING = ("", "y", "n", "yes", "no", "true", "false", "0", "1", "none", "null", "n/a", "na")
-_PROSE = re.compile(r"\s*(?:\S+\s+){2,}\S*[a-z]{3}\.\s*", re.IGNORECASE)
-_MAY_BE_REPORT = re.compile("comment|note|summary|assess|result|diagnos|text|report|remark|read")
 _ENDS_CELL = re.compile(r"(?s).*[,\n].*|.*[.!?\s]|")  # it was quoted, or it is finished
 _REST_OF_SENTENCE = re.compile(r" [a-z\d].*| [A-Z]+\b.*\.| \w+ .*\.|[a-z][a-z ]+\.")
 
 
-def table_reports(table: Table, source: Source, *, numbered: bool) -> Iterator[Report]:
-    """A report for each row. If `numbered`, a table that has no ids is numbered from 1."""
+def table_reports(
+    table: Table, source: Source, numbered: bool, warned: set[str]
+) -> Iterator[Report]:
+    """A report for each row. `warned` has the unread columns that the user was told of."""
     key = source.id_column or "id"
     required = [] if numbered and not source.id_column else [key]
     wanted = [source.text_column] if source.text_column else columns.MAIN_TEXT
     name = table.name if isinstance(table, File) else ""
-    numbers, warned = map(str, count(1)), set[str]()
+    numbers = map(str, count(1))
     try:
         for sheet in tables.find_sheets(table, required, wanted):
             sample, sheet = sampled(sheet)
@@ -39,7 +38,7 @@ def table_reports(table: Table, source: Source, *, numbered: bool) -> Iterator[R
             main = [*chain.from_iterable(texts.values())]
             names = [key, *main, *details.values()]
             if not source.text_column:
-                _warn_of_unread_text(sheet, sample, names, warned)
+                warn_of_unread_text(sheet, sample, names, warned)
             if sheet.separator == ",":
                 sheet = sheet._replace(rows=_uncut(sheet, main))
             keep = tables.is_frame(table) and not columns.matching(sheet.header, (key,))
@@ -92,25 +91,6 @@ def _says(text: str, part: str) -> bool:
     sentences = ["".join(piece.split()) for piece in re.split(r"(?<=[.:\n])", text.lower())]
     whole = "".join(sentences)
     return any(whole.startswith(words, at) for at in accumulate(map(len, sentences), initial=0))
-
-
-def _warn_of_unread_text(
-    sheet: Sheet, sample: list[list[str]], read: Sequence[str], warned: set[str]
-) -> None:
-    known = {*map(column_key, read), *warned}
-    for index, name in enumerate(sheet.header):
-        if (key := column_key(name)) in known:
-            continue
-        cells = [row[index] for row in sample if index < len(row)]
-        worded = _MAY_BE_REPORT.search(key) and any(
-            " " in c.strip() or c[-1:] == "." for c in cells
-        )
-        if worded or any(_PROSE.fullmatch(cell[-200:]) for cell in cells):
-            warned.add(key)
-            logger.warning(
-                f"{sheet.location}: the text in column {name.strip()[:40]!r} is not read. If it is "
-                "part of the report, rename the column to findings, impression or addendum."
-            )
 
 
 def _uncut(sheet: Sheet, texts: Sequence[str]) -> Iterator[Row]:

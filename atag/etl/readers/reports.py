@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -21,6 +21,8 @@ from atag.io.ids import UniqueIds
 from atag.io.markup import plain_text
 from atag.io.tables import Table
 
+_TableReader = Callable[[Table], Iterator[Report]]
+
 _TEXT_SUFFIXES = (".txt", ".text", ".hl7", ".html", ".htm", ".rtf")
 _UNREAD_SUFFIXES = (".doc", ".docx", ".pdf", ".tar", ".xls", ".xml", ".zip")
 _NOT_REPORTS = ("readme", "license", "licence", "sha256sums", "index")
@@ -36,7 +38,8 @@ def read_reports(
     `source` says how to read them. A repeated id is an error, unless it joins rows. If `numbered`,
     a table that has no ids is numbered from 1.
     """
-    scan = partial(_scan, table, source, numbered)
+    read_table = partial(table_reports, source=source, numbered=numbered, warned=set())
+    scan = partial(_scan, table, source, read_table)
     ids = UniqueIds(
         "Give each report an id of its own, or pass --join-rows if these are its lines, copies or "
         "addenda."
@@ -71,9 +74,9 @@ def decoded(report: Report) -> Report | Omission:
     return report if text == original else report._replace(text=text, original=original)
 
 
-def _scan(table: Table, source: Source, numbered: bool) -> Iterator[Report | Omission]:
+def _scan(table: Table, source: Source, read_table: _TableReader) -> Iterator[Report | Omission]:
     if not isinstance(table, str | PathLike):
-        yield from table_reports(table, source, numbered=numbered)
+        yield from read_table(table)
         return
     if not (path := Path(table)).exists():
         raise AtagError(f"There is no file or folder at {path}. Check the path.")
@@ -84,10 +87,10 @@ def _scan(table: Table, source: Source, numbered: bool) -> Iterator[Report | Omi
         if file.suffix in _UNREAD_SUFFIXES:
             yield Omission(file.name, "not in a format that is read")
         elif file.suffix in tables.SUFFIXES or (source.text_column and file.location == str(path)):
-            yield from table_reports(file, source, numbered=numbered)
+            yield from read_table(file)
         else:
             name = file.stem if by_path else _last_part(file.stem)
-            yield from _text_file(file, name, source, numbered)
+            yield from _text_file(file, name, source, read_table)
 
 
 def _report_files(path: Path) -> Iterator[File]:
@@ -114,7 +117,7 @@ def _last_part(name: str) -> str:
 
 
 def _text_file(
-    file: File, name: str, source: Source, numbered: bool
+    file: File, name: str, source: Source, read_table: _TableReader
 ) -> Iterable[Report | Omission]:
     """One report, unless the file proves to hold a table or HL7 messages."""
     text = report_text(file, name)
@@ -132,7 +135,7 @@ def _text_file(
     if file.suffix.startswith(".htm") and "<mark class=" in str(text):
         return [Omission(file.name, "a page of findings, and not a report")]
     if _is_table(head, source):
-        return table_reports(file, source, numbered=numbered)
+        return read_table(file)
     return [text if isinstance(text, Omission) else Report(name, text, file.location, file.name)]
 
 

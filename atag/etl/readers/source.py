@@ -20,7 +20,6 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
     add: bool = False
     """Whether its studies join the dataset's or replace them."""
     images: str = ""
-    split_file: str = ""
     id_column: str = ""
     text_column: str = ""
     patient_column: str = ""
