@@ -14,6 +14,7 @@ from atag.etl.curation import curation_log
 from atag.etl.removal import remove_patient
 from atag.etl.snapshot_index import list_snapshots
 from atag.etl.viewing import show
+from atag.extract.extractor import Extractor
 from atag.kg.store import open_store
 from atag.kg.store.rows import FORMAT
 from atag.model.run import Run
@@ -57,7 +58,13 @@ def test_the_snapshot_opens(expected):
 
 def test_the_run_opens(tmp_path, expected):
     found = run_contents(tmp_path / "run", tmp_path / "frontal.png")
-    assert found["report"] == expected["run"]["report"]
+
+    def reported(run):  # the wording may change, but not what is found
+        findings = Extractor().findings(run["report"])
+        return {(f.abnormality, f.attributes) for f in findings if f.status != "absent"}
+
+    assert reported(found) == reported(expected["run"]) != set()
+    assert "no pneumothorax" not in found["report"].lower()
     assert found["probabilities"] == pytest.approx(expected["run"]["probabilities"], abs=2e-3)
 
 
