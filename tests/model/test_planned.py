@@ -176,8 +176,7 @@ def test_even_an_untrained_decoder_says_its_plan_and_nothing_else():
     attributes = torch.rand(200, 7) * probabilities[:, spec.layout.pair_owner]
 
     plans = writer.planner.plan(seen(probabilities, attributes))
-    with torch.no_grad():
-        reports = writer.word(plans)
+    reports = writer.word(plans)
 
     extractor = Extractor(LEXICON)
     for plan, report in zip(plans, reports, strict=True):

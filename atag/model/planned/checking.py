@@ -22,7 +22,7 @@ ProblemKind = Literal[
 _SENTENCE = re.compile(r"\S(?:[^.!?\n]|\.(?=\d)|\n(?= *[a-z]))*[.!?]?")
 _SCOPE_HEADING = re.compile(r"\bnot (?:assessed|excluded) *:", re.IGNORECASE)
 _LEFT_OPEN = re.compile(
-    r"(?:not|n't) (?:\w+ ){0,2}(?:assess|evaluat|exclud|rule)|\bunassessed", re.IGNORECASE
+    r"\w*(?:not|n't) (?:\w+ ){0,2}(?:assess|evaluat|exclud|rule)\w*(?: out)?", re.IGNORECASE
 )
 _HEDGE = re.compile(
     r"\b(?:(?P<probable>probabl[ye]|likely|presum\w+|favou?r\w*|consistent with|compatible with)"
@@ -86,7 +86,9 @@ class PlanChecker:
             listed = self._extractor.findings(sentence[heading.end() :])
             left_open, sentence = {f.abnormality for f in listed}, sentence[: heading.start()]
         elif _LEFT_OPEN.search(sentence):
-            left_open = {f.abnormality for f in findings}
+            left_open = {
+                f.abnormality for f in self._extractor.findings(_LEFT_OPEN.sub("", sentence))
+            }
             left_open &= {*plan.not_assessed, *plan.not_excluded}
         findings = [found for found in findings if found.abnormality not in left_open]
         asserted = [found for found in findings if found.status != "absent"]

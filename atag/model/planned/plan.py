@@ -70,12 +70,12 @@ class Planner(nn.Module):
         counted = counted if counted.any() else ~counted
         truth, known, views = (x.cpu() for x in (held_out.truth, held_out.known, held_out.views))
         answers = Answers(held_out.abnormalities.cpu(), truth, known)
-        self.fit_suspicion(answers.take(counted))
+        self._fit_suspicion(answers.take(counted))
         datasets = [
             torch.tensor([name == dataset for name in held_out.datasets])
             for dataset in sorted(set(held_out.datasets))
         ]
-        answers = self.with_kinds(answers)
+        answers = self._with_kinds(answers)
         frontal = answers._replace(probabilities=held_out.frontal_only.cpu())
         for thresholds, given, rows in (
             (self.both_views, answers, views.all(1)),
@@ -86,7 +86,13 @@ class Planner(nn.Module):
             # A frontal alone is often a bedside film, which held-out outpatients are unlike.
             thresholds.fit_grades(given.take(rows & counted), with_margin=given is frontal)
 
-    def fit_suspicion(self, answers: Answers) -> None:
+    def fit_answers(self, answers: Answers) -> None:
+        """As `fit`, for a classifier of which the views are not known. They count as both."""
+        self._fit_suspicion(answers)
+        self.both_views.fit_denials(self._with_kinds(answers))
+        self.both_views.fit_grades(self._with_kinds(answers), with_margin=False)
+
+    def _fit_suspicion(self, answers: Answers) -> None:
         """Sets the probabilities from which a finding is reported at all, for the best F1."""
         probabilities, truth, known = (part.to(self.members.device) for part in answers)
         family_truth = ((truth & known)[:, None] & self.members).any(-1)
@@ -98,7 +104,7 @@ class Planner(nn.Module):
         )
         self.threshold.copy_(best_threshold(probabilities[known], truth[known]))
 
-    def with_kinds(self, answers: Answers) -> Answers:
+    def _with_kinds(self, answers: Answers) -> Answers:
         """A study that has a catheter is also a true case of a medical device."""
         kinds = [self.relations.kinds(name) for name in self.names]
         is_a = [[bool(name) and name in above for name in self.names] for above in kinds]
@@ -107,15 +113,15 @@ class Planner(nn.Module):
         return Answers(answers.probabilities, truth, answers.known | truth)
 
     def plan(self, studies: Probabilities, sensitivity: float = 1.0) -> list[ReportPlan]:
-        """`sensitivity` divides the odds at which a finding is suspected."""
-        probabilities = studies.abnormalities
+        """`sensitivity` divides the odds at which a finding is suspected. NaN is not assessed."""
+        probabilities = studies.abnormalities.nan_to_num(0)
         has_frontal, has_both = studies.views[:, :1], studies.views.all(1, keepdim=True)
 
         def limits(name: str, for_a_lateral: float) -> Tensor:
             both, frontal = (t.get_buffer(name) for t in (self.both_views, self.frontal_only))
             return both.where(has_both, frontal).where(has_frontal, for_a_lateral)
 
-        denied_below = limits("denied_below", 0)
+        denied_below = limits("denied_below", 0) * ~studies.abnormalities.isnan()
         stated = probabilities >= limits("stated_from", torch.inf)
         probable = probabilities >= limits("probable_from", torch.inf)
         grades = torch.where(stated, 0, torch.where(probable, 1, 2))  # places in GRADES

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from msgspec import structs
 
 from atag.kg.graph import Graph
@@ -48,6 +49,7 @@ class PlannedWriter(Writer):
     def write_plain(self, seen: Classified, plans: Sequence[ReportPlan]) -> list[PlainReport]:
         return self.word(plans)
 
+    @torch.no_grad()
     def word(self, plans: Sequence[ReportPlan]) -> list[PlainReport]:
         """The plain wording of any plans, which needs no image."""
         documents = [self._documents.sentence_plans(plan.findings) for plan in plans]
