@@ -11,13 +11,18 @@ from atag.certainty import GRADES, Certainty
 from atag.extract.comparison import compares
 from atag.extract.extractor import Extractor
 from atag.model.planned.checking import PlanChecker
-from atag.model.planned.phrasebook import PHRASES, Findings, Phrasebook, listing
+from atag.model.planned.phrasebook import (
+    INCONCLUSIVE,
+    LATERAL_ONLY,
+    PHRASES,
+    Findings,
+    Phrasebook,
+    listing,
+)
 from atag.model.planned.relations import SERIOUS, Relations
 from atag.model.planned.report_plan import PlannedFinding, ReportPlan
 from atag.types import Section
 
-LATERAL_ONLY = "Lateral view only."
-INCONCLUSIVE = "The study is inconclusive."
 MAX_SUMMED_UP = 4
 """An Impression ends after this many findings, unless more than that are serious."""
 MAX_INCIDENTAL = 2

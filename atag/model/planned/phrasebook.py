@@ -13,6 +13,8 @@ from atag.model.planned.relations import Relations
 from atag.model.planned.report_plan import PlannedFinding
 
 PHRASES = tomllib.loads((files(__package__) / "phrasebook.toml").read_text(encoding="utf-8"))
+LATERAL_ONLY = "Lateral view only."
+INCONCLUSIVE = "The study is inconclusive."
 
 _VERBS: dict[Grade, tuple[str, str]] = {
     "stated": ("is", "are"),
