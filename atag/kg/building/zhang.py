@@ -5,6 +5,7 @@ from itertools import combinations
 from atag.kg.building.facts import NORMAL, Facts
 from atag.kg.building.tally import Tally, assemble
 from atag.kg.graph import ZHANG, Graph, Link, Node
+from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.vocabulary import Vocabulary, lineage, local_id
 
 _DEVICE = "medical device"
@@ -41,7 +42,12 @@ _CLIQUES: tuple[dict[str, tuple[str, ...]], ...] = (
 
 
 def zhang_graph(facts: Facts, vocabulary: Vocabulary) -> Graph:
-    """Every abnormality of the vocabulary counts as exactly one of its nodes."""
+    """Every abnormality of the vocabulary counts as exactly one of its nodes.
+
+    Only the chest lexicon's follow their ancestors. RadLex covers the whole body, and there
+    Alzheimer disease is a degenerative change, and a Chiari malformation a hernia.
+    """
+    chest = Lexicon.builtin().abnormalities
     ids = vocabulary.ids_by_name(vocabulary.abnormalities)
     members = {
         name: [ids[member] for member in names if member in ids]
@@ -51,7 +57,8 @@ def zhang_graph(facts: Facts, vocabulary: Vocabulary) -> Graph:
     homes = {concept: name for name, concepts in members.items() for concept in concepts}
     includes: dict[Node, set[str]] = {Node(name): set() for name in members}
     for name, concept in ids.items():
-        above = (homes[c] for c in lineage(concept, vocabulary.concepts) if c in homes)
+        ancestry = lineage(concept, vocabulary.concepts) if concept in chest else ()
+        above = (homes[ancestor] for ancestor in ancestry if ancestor in homes)
         home = next(above, _DEVICE if vocabulary.site(concept) == "device" else _OTHER)
         if name != home:
             includes[Node(home)].add(name)
