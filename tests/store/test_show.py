@@ -12,7 +12,7 @@ from tests.store.samples import EFFUSION, GRAPH, ONTOLOGY
 
 def test_a_neighbourhood_by_any_of_its_names(clinic, each_store):
     text = str(show(abnormality="Pleural Effusions"))
-    assert text.startswith("pleural effusion: present in 16 studies, uncertain in 8\n")
+    assert text.startswith("pleural effusion: present in 16 training studies, uncertain in 8\n")
     assert "Is a: effusion (RID4872)" in text
     assert "side     left 8, right 8" in text
     assert "atelectasis       16  co-occurrence" in text
@@ -43,11 +43,11 @@ def test_the_page_works_offline_and_names_stay_text(page, tmp_path):
     graph = replace(GRAPH, abnormalities=(*GRAPH.abnormalities, replace(EFFUSION, name=markup)))
     GraphView(graph, ONTOLOGY.concepts).write_html(path := tmp_path / "graph.html")
     page.goto(path.as_uri())
-    assert page.locator("svg text").all_text_contents() == graph.names
+    assert page.locator("svg .node text").all_text_contents() == graph.names
 
     page.click("svg a[href='#effusion'] circle")
     page.wait_for_selector("text=Fluid in a cavity.")
-    assert page.locator("svg .side text").text_content() == "left"
+    assert page.locator("svg .node.side text").text_content() == "left"
     page.fill("input", "onerror")
     page.click("#details a")
     page.wait_for_selector("h2")

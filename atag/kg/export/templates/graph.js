@@ -1,61 +1,42 @@
-const { graph, concepts, types, focus } = JSON.parse(document.getElementById("data").textContent);
-const [svg, search, details] = ["svg", "input", "#details"].map((s) => document.querySelector(s));
+const { graph, concepts, synonyms, types, unit, focus } = JSON.parse($("#data").textContent);
+const [svg, search, details] = [$("svg"), $("input"), $("#details")];
 const abnormalities = new Map(graph.abnormalities.map((node) => [node.name, node]));
 const byCount = (items) => [...items].sort((a, b) => b.count - a.count);
-const linkTo = (name) => ({ href: `#${encodeURIComponent(name)}` });
-const number = (count) => count.toLocaleString("en");
+const addressOf = (name) => `#${encodeURIComponent(name)}`;
+const linkTo = (name) => html("a", { href: addressOf(name) }, name);
+const row = (count, ...label) =>
+  html("tr", {}, html("td", {}, ...label), html("td", { class: "number" }, number(count)));
+let drawing, open;
 
-// Children are appended as nodes or as text, so no name is ever read as markup.
-const maker = (namespace) => (tag, attributes, ...children) => {
-  const element = document.createElementNS(namespace, tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children);
-  return element;
-};
-const html = maker(details.namespaceURI);
-const shape = maker(svg.namespaceURI);
-const row = (count, ...label) => html("tr", {}, html("td", {}, ...label), html("td", {}, number(count)));
-
-function draw(records, edges) {
-  const largest = Math.max(1, ...records.map((record) => record.count));
-  const nodes = new Map(records.map((record) => {
-    const radius = 6 + 20 * Math.sqrt(record.count / largest);
-    const halfWidth = Math.max(radius, 3.6 * record.name.length) + 6;
-    return [record, { record, radius, halfWidth, near: new Set() }];
+function draw(nodes, edges) {
+  const records = nodes.map(({ name, count, type }, place) => ({
+    name, count, kind: type ?? "abnormality", href: !type && addressOf(name), current: open && !place,
   }));
-  const links = edges.map(([a, b, count]) => [nodes.get(a), nodes.get(b), count]);
-  for (const [a, b] of links) a.near.add(b), b.near.add(a);
-  const all = [...nodes.values()];
-  layOut(all, links);
+  const ends = (...pair) => pair.map((node) => nodes.indexOf(node));
+  drawing = new Drawing(svg, records, edges.map(([a, b, count]) => ({ ends: ends(a, b), count })), unit);
+}
 
-  const lines = links.map(([a, b, count]) => shape("line", {
-    x1: a.x, y1: a.y, x2: b.x, y2: b.y, "stroke-width": 0.6 + 5 * Math.sqrt(count / largest),
-  }));
-  const highlight = (node) => {
-    all.forEach((n) => n.element.classList.toggle("faint", !!node && n !== node && !node.near.has(n)));
-    lines.forEach((line, i) => line.classList.toggle("faint", !!node && !links[i].includes(node)));
-  };
-  for (const node of all) {
-    const { name, type, count } = node.record;
-    node.element = shape(type ? "g" : "a", { class: type ?? "abnormality", ...(type ? {} : linkTo(name)) },
-      shape("title", {}, `${name}: ${number(count)} studies`),
-      shape("circle", { cx: node.x, cy: node.y, r: node.radius }),
-      shape("text", { x: node.x, y: node.y + node.radius + 14 }, name));
-    node.element.onpointerenter = () => highlight(node);
-    node.element.onpointerleave = () => highlight(null);
-  }
-  svg.replaceChildren(...lines, ...all.map((node) => node.element));
-  const { x, y, width, height } = svg.getBBox();
-  const margin = Math.max(30, (600 - width) / 2);
-  svg.setAttribute("viewBox", [x - margin, y - 30, width + 2 * margin, height + 60].join(" "));
+// Without case, punctuation, British spelling and plurals.
+const words = (text) => text.toLowerCase().replace(/[ao]e/g, "e").split(/[^\p{L}\p{N}]+/u)
+  .filter(Boolean).map((word) => word.replace(/(?<=...)(ies|[ei]?s)$/, ""));
+
+// The name, synonym or attribute of an abnormality that has all the typed words, if one has.
+function matchOf(node, typed) {
+  const phrases = [node, ...node.attributes].flatMap(({ name, includes }) =>
+    [name, ...includes].flatMap((each) => [each, ...(Object.hasOwn(synonyms, each) ? synonyms[each] : [])]));
+  return phrases.find((phrase) => typed.every((part) => words(phrase).some((word) => word.includes(part))));
 }
 
 function listMatches() {
-  const matches = (node) => node.name.toLowerCase().includes(search.value.trim().toLowerCase());
-  const found = graph.abnormalities.filter((node) => matches(node) || node.attributes.some(matches));
+  const typed = words(search.value);
+  const matches = new Map(graph.abnormalities.map((node) => [node.name, matchOf(node, typed)]));
+  const found = graph.abnormalities.filter((node) => matches.get(node.name));
+  const because = ({ name }) => (matches.get(name) === name ? "" : html("small", {}, matches.get(name)));
+  document.body.classList.toggle("searching", typed.length > 0);
+  drawing.emphasise(typed.length ? (record) => matches.get(record.name) : null);
   details.replaceChildren(
-    html("p", {}, `${found.length} abnormalities, with their numbers of studies. Click one to open it.`),
-    html("table", {}, ...byCount(found).map((n) => row(n.count, html("a", linkTo(n.name), n.name)))));
+    html("p", { class: "quiet" }, `${counted(found.length, "abnormality", "abnormalities")}, with the number of ${unit} that have each.`),
+    html("table", {}, ...byCount(found).map((node) => row(node.count, linkTo(node.name), because(node)))));
 }
 
 function showWhole() {
@@ -69,6 +50,8 @@ function showOne(node) {
   const neighbours = byCount(graph.edges)
     .filter((edge) => edge.source === node.name || edge.target === node.name)
     .map((edge) => [abnormalities.get(edge.source === node.name ? edge.target : edge.source), edge]);
+  search.value = "";
+  document.body.classList.remove("searching");
   draw([node, ...node.attributes, ...neighbours.map(([other]) => other)], [
     ...node.attributes.map((attribute) => [node, attribute, attribute.count]),
     ...node.edges.map((edge) => [attributes.get(edge.source), attributes.get(edge.target), edge.count]),
@@ -77,7 +60,7 @@ function showOne(node) {
 
   const { parents = [], definition } = concepts[node.concept] ?? {};
   const facts = [
-    `Present in ${number(node.count)} studies, uncertain in ${number(node.uncertain)}.`,
+    `Present in ${number(node.count)} ${unit}${node.uncertain === null ? "" : `, uncertain in ${number(node.uncertain)}`}.`,
     node.includes.length && `Includes ${node.includes.join(", ")}.`,
     node.concept.startsWith("local:") ? "A local concept: RadLex lacks it." : `RadLex ${node.concept}.`,
     ...parents.map((id) => `Is a: ${concepts[id].name} (${id}).`),
@@ -86,36 +69,32 @@ function showOne(node) {
   const section = (title, kind, rows) =>
     rows.length ? [html("h3", { class: kind }, title), html("table", {}, ...rows)] : [];
   details.replaceChildren(
+    html("a", { href: "#" }, "← The whole graph"),
     html("h2", {}, node.name),
-    html("a", { href: "#" }, "Back to the whole graph"),
     ...facts.filter(Boolean).map((fact) => html("p", {}, fact)),
     ...types.flatMap((type) => section(type, type,
       byCount(node.attributes).filter((b) => b.type === type).map((b) => row(b.count, b.name)))),
     ...section("edges", "abnormality", neighbours.map(([{ name }, edge]) =>
-      row(edge.count, html("a", linkTo(name), name), html("small", {}, edge.reasons.join(", "))))));
+      row(edge.count, linkTo(name), html("small", {}, edge.reasons.join(", "))))));
 }
 
 function route() {
-  const node = abnormalities.get(decodeURIComponent(location.hash.slice(1)));
-  node ? showOne(node) : showWhole();
+  open = abnormalities.get(decodeURIComponent(location.hash.slice(1)));
+  open ? showOne(open) : showWhole();
 }
 
-svg.onpointermove = (event) => {
-  if (!event.buttons) return;
-  svg.viewBox.baseVal.x -= event.movementX / svg.getScreenCTM().a;
-  svg.viewBox.baseVal.y -= event.movementY / svg.getScreenCTM().a;
+search.oninput = () => {
+  if (!open) return listMatches();
+  history.pushState(null, "", "#");
+  route();
 };
-svg.onwheel = (event) => {
-  event.preventDefault();
-  const box = svg.viewBox.baseVal;
-  const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
-  const scale = Math.exp(event.deltaY / 500);
-  Object.assign(box, {
-    x: at.x - (at.x - box.x) * scale, y: at.y - (at.y - box.y) * scale,
-    width: box.width * scale, height: box.height * scale,
-  });
-};
-search.oninput = listMatches;
+search.onkeydown = (event) => event.key === "Enter" && $("a", details)?.click();
+$("#zoom-in").onclick = () => drawing.zoom(1.4);
+$("#zoom-out").onclick = () => drawing.zoom(1 / 1.4);
+$("#fit").onclick = () => drawing.fit();
+$("#save-svg").onclick = () => download(`${open?.name ?? graph.name}.svg`, drawing.asSvg());
+$("#save-png").onclick = async () => download(`${open?.name ?? graph.name}.png`, await drawing.asPng());
 window.onhashchange = route;
-if (focus && !location.hash) history.replaceState(null, "", linkTo(focus).href);
+window.onresize = () => svg.clientWidth !== drawing.width && route();
+if (focus && !location.hash) history.replaceState(null, "", addressOf(focus));
 route();
