@@ -29,7 +29,7 @@ def marked(text: str, marks: Iterable[Mark]) -> Markup:
     cuts = sorted({0, len(text), *(cut for mark in marks for cut in (mark.start, mark.end))})
     pieces = []
     for start, end in pairwise(cuts):
-        piece = escape(text[start:end])
+        piece = escape(text[start:end]).replace("\r", Markup("&#13;"))  # or a browser drops it
         if over := [mark for mark in marks if mark.start <= start < mark.end]:
             title = "; ".join(dict.fromkeys(mark.title for mark in over if mark.title))
             piece = Markup('<mark class="{}" title="{}">{}</mark>').format(
