@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from atag.images.placement import WHOLE, Placement
 from atag.types import View
 
 MAX_PIXELS = 64_000_000  # a large detector has 18 million
 MAX_BYTES = 256 << 20
 TOO_LARGE = f"has too many pixels; the limit is {MAX_PIXELS:,}. Shrink it."
+EXPANDS_TOO_FAR = f"expands to more than the limit of {MAX_BYTES >> 20} MiB."
 SWATCH = (48, 48)
 
 
@@ -26,6 +28,8 @@ class Picture:
     swatch: Image.Image | None = None
     """A sample of its pixels in YCbCr, if the file has colours."""
     view: View | None = None
+    orientation: Placement = WHOLE
+    """The turns and mirroring that its header calls for."""
     other_subject: str | None = None
     """What the header says it is, where that is not a chest radiograph."""
 

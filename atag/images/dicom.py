@@ -1,4 +1,4 @@
-"""A DICOM image as a viewer would show it. No identifying element is ever read here."""
+"""A DICOM image as a viewer would show it. No identifying element leaves this package."""
 
 import io
 import zlib
@@ -15,8 +15,9 @@ from pydicom.filereader import read_dataset, read_preamble
 from pydicom.pixels import processing
 from pydicom.pixels.utils import pixel_array
 
-from atag.images.decoded import MAX_BYTES, ImageError, Picture, check_size
+from atag.images.decoded import EXPANDS_TOO_FAR, MAX_BYTES, ImageError, Picture, check_size
 from atag.images.jpeg import decode_jpeg, decode_jpeg_2000, decode_whole
+from atag.images.placement import WHOLE, Placement
 from atag.types import parse_view
 
 _OTHER_MODALITIES = {
@@ -29,6 +30,7 @@ _OTHER_MODALITIES = {
     **dict.fromkeys(("IO", "PX"), "a dental radiograph"),
     **dict.fromkeys(("ES", "GM", "OP", "SM", "XC"), "a photograph"),
 }
+_OPPOSITES = dict(zip("LRHFAP", "RLFHPA", strict=True))
 # Only terms that rule out the chest: hospitals also write their own, in their own languages.
 _OTHER_PARTS = """
     ABDOMEN ABDOMENPELVIS ANKLE ARM BRAIN BREAST CALCANEUS CALF CLAVICLE COCCYX CSPINE ELBOW
@@ -46,11 +48,13 @@ def dicom_picture(dicom: Dataset, side: int) -> Picture:
         raise ImageError(
             f"is not a chest radiograph: it is {subject or 'a series'} of many frames."
         )
-    picture = Picture.of_samples(_samples(dicom, side), side)
     if dicom.PhotometricInterpretation.startswith("MONOCHROME"):
-        picture = Picture(Image.fromarray(_displayed(np.asarray(picture.greys), dicom)))
+        stored = Picture.of_samples(_unpadded_samples(dicom, side), side).greys
+        picture = Picture(Image.fromarray(_displayed(np.asarray(stored), dicom)))
+    else:
+        picture = Picture.of_samples(_samples(dicom, side), side)
     view = parse_view(_code(dicom, "ViewPosition"))
-    return replace(picture, view=view, other_subject=subject)
+    return replace(picture, view=view, orientation=_orientation(dicom), other_subject=subject)
 
 
 def _code(dicom: Dataset, keyword: str) -> str:
@@ -63,7 +67,39 @@ def _other_subject(dicom: Dataset) -> str | None:
     return _OTHER_MODALITIES.get(_code(dicom, "Modality"), other_part)
 
 
-def _samples(dicom: Dataset, side: int) -> NDArray[Any]:
+def _orientation(dicom: Dataset) -> Placement:
+    """What puts the feet at the bottom and, in a frontal view, the patient's left on the right."""
+    directions = dicom.get("PatientOrientation") or ()  # of the rows, then of the columns
+    if isinstance(directions, str) or len(directions) != 2:
+        return WHOLE
+    rightward, downward = (str(direction).strip()[:1].upper() for direction in directions)
+    for turns in range(4):
+        if downward == "F":
+            return Placement(turns=turns, mirrored=rightward == "R")
+        rightward, downward = downward, _OPPOSITES.get(rightward, "")
+    return WHOLE
+
+
+def _unpadded_samples(dicom: Dataset, side: int) -> NDArray[Any]:
+    """Padding gets the value that is shown darkest, as the air around a patient is."""
+    limits = [dicom.get("PixelPaddingValue"), dicom.get("PixelPaddingRangeLimit")]
+    limits = [limit for limit in limits if isinstance(limit, int)]
+    dark_already = not (any(limits) or _is_inverse(dicom) or dicom.get("PixelRepresentation"))
+    if not limits or dark_already:
+        return _samples(dicom, side)
+    samples = _samples(dicom, None)  # a lower resolution would blur the padding into the image
+    values = np.array(limits).astype(samples.dtype)  # some files write a signed one as unsigned
+    in_range = (samples >= values.min()) & (samples <= values.max())
+    padding = np.zeros_like(in_range)
+    for turns in range(4):  # only what reaches an edge: metal can saturate to the same value
+        np.rot90(padding, turns)[...] |= np.logical_and.accumulate(np.rot90(in_range, turns))
+    image = samples[~padding]
+    if not 0 < image.size < samples.size:
+        return samples
+    return np.where(padding, image.max() if _is_inverse(dicom) else image.min(), samples)
+
+
+def _samples(dicom: Dataset, side: int | None) -> NDArray[Any]:
     """The stored values, or RGB. Unsigned greys may come at a lower resolution."""
     syntax = dicom.file_meta.TransferSyntaxUID
     signed = dicom.get("PixelRepresentation") == 1
@@ -98,6 +134,9 @@ def _displayed(stored: NDArray[np.float32], dicom: Dataset) -> NDArray[np.float3
     def whole(values: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(np.rint(values), np.int32)
 
+    for keyword, neutral in (("RescaleSlope", 1), ("RescaleIntercept", 0)):
+        if keyword in dicom and not dicom.get(keyword):  # exports leave them empty
+            setattr(dicom, keyword, neutral)
     values = processing.apply_modality_lut(
         whole(stored) if dicom.get("ModalityLUTSequence") else stored, dicom
     )
@@ -112,11 +151,13 @@ def _displayed(stored: NDArray[np.float32], dicom: Dataset) -> NDArray[np.float3
     if dicom.get("PresentationLUTSequence"):
         shown = processing.apply_presentation_lut(shown, dicom)
     greys = shown.astype(np.float32)
-    # MONOCHROME1 files say INVERSE too, and both mean the one inversion.
+    return greys.max() - greys if _is_inverse(dicom) else greys
+
+
+def _is_inverse(dicom: Dataset) -> bool:
+    """MONOCHROME1 files say INVERSE too, and both mean the one inversion."""
     inverse = _code(dicom, "PresentationLUTShape") == "INVERSE"
-    if inverse or dicom.PhotometricInterpretation == "MONOCHROME1":
-        greys = greys.max() - greys
-    return greys
+    return inverse or _code(dicom, "PhotometricInterpretation") == "MONOCHROME1"
 
 
 MAX_READS = 200_000  # two or three for each element; a radiograph has a few hundred elements
@@ -162,5 +203,5 @@ def is_image(header: Dataset) -> bool:
 def _inflated(stream: IO[bytes]) -> _Metered:
     content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(stream.read(), MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
-        raise ImageError(f"expands to more than the limit of {MAX_BYTES >> 20} MiB.")
+        raise ImageError(EXPANDS_TOO_FAR)
     return _Metered(content)

@@ -1,5 +1,6 @@
 """Image files to pictures. A file's content tells its format, whatever its name."""
 
+import gzip
 import io
 import logging
 import re
@@ -8,12 +9,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from PIL import Image, ImageOps
 
 from atag.errors import AtagError
-from atag.images.decoded import MAX_BYTES, TOO_LARGE, ImageError, Picture, check_size
+from atag.images.decoded import (
+    EXPANDS_TOO_FAR,
+    MAX_BYTES,
+    TOO_LARGE,
+    ImageError,
+    Picture,
+    check_size,
+)
 from atag.images.jpeg import decode_whole, is_ordinary
 
 Format = Literal["PNG", "JPEG", "TIFF", "DICOM"]
@@ -39,20 +47,33 @@ class Upload:
 ImageFile = Path | Upload
 
 
-class Filing(NamedTuple):
+@dataclass(frozen=True, slots=True, repr=False)
+class Filing:
     """Where a DICOM header files its content. For comparing files, and never to be shown."""
 
-    patient: str
-    study: str
+    patient: tuple[str, ...]
+    """The id, then whatever else tells patients apart. What the header lacks is ""."""
+    study: tuple[str, ...]
+    """Likewise, from the UID."""
     series: str
     is_image: bool
 
+    def differs_from(self, other: "Filing") -> Literal["patients", "studies"] | None:
+        def differ(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
+            return any(a and b and a != b for a, b in zip(ours, theirs, strict=True))
+
+        if differ(self.patient, other.patient):
+            return "patients"
+        return "studies" if differ(self.study, other.study) else None
+
 
 def read_bytes(file: ImageFile, most: int) -> bytes:
-    if isinstance(file, Upload):
-        return file.content[:most]
-    with file.open("rb") as stream:
-        return stream.read(min(most, file.stat().st_size))
+    """A file's first bytes, or those of what it holds if it is gzipped."""
+    with io.BytesIO(file.content) if isinstance(file, Upload) else file.open("rb") as stream:
+        gzipped = stream.read(2) == b"\x1f\x8b"
+        size = stream.seek(0, io.SEEK_END)
+        stream.seek(0)
+        return gzip.open(stream).read(most) if gzipped else stream.read(min(most, size))
 
 
 def format_of(head: bytes) -> Format | None:
@@ -118,11 +139,16 @@ def read_filing(file: ImageFile) -> Filing | None:
             from atag.images.dicom import is_image, parse_dicom
 
             header = parse_dicom(read_bytes(file, DICOM_HEADER_BYTES), header_only=True)
-            patient, study, series = (
-                str(header.get(keyword) or "")
-                for keyword in ("PatientID", "StudyInstanceUID", "SeriesInstanceUID")
+
+            def values(*keywords: str) -> tuple[str, ...]:
+                return tuple(str(header.get(each) or "").strip(" ^").upper() for each in keywords)
+
+            return Filing(
+                values("PatientID", "PatientName", "PatientBirthDate"),
+                values("StudyInstanceUID", "AccessionNumber", "StudyDate"),
+                values("SeriesInstanceUID")[0],
+                is_image(header),
             )
-            return Filing(patient, study, series, is_image(header))
     return None
 
 
@@ -134,7 +160,9 @@ def decode(file: ImageFile, side: int) -> Picture:
     size = len(file.content) if isinstance(file, Upload) else file.stat().st_size
     if size > MAX_BYTES:
         raise ImageError(f"has {size >> 20:,} MiB; the limit is {MAX_BYTES >> 20} MiB.")
-    content = read_bytes(file, size)
+    content = read_bytes(file, MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise ImageError(EXPANDS_TOO_FAR)
     if kind == "DICOM":
         from atag.images.dicom import dicom_picture, parse_dicom
 

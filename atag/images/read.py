@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from atag.images import screening
+from atag.images import screening, thumbnail
 from atag.images.decoded import ImageError, Picture
 from atag.images.formats import ImageFile, decode, naming
 from atag.images.placement import WHOLE, Placement
@@ -17,7 +17,7 @@ from atag.images.views import STATED_SCORES
 from atag.types import View
 
 PREPROCESSING = 1
-"""Raise this whenever the same file would give other pixels: it keys the feature cache."""
+"""Raise this whenever an ordinary file would give other pixels: it keys the feature cache."""
 MIN_SIDE = 32
 MAX_ASPECT = 2.5
 
@@ -30,17 +30,26 @@ REPAIRS: dict[Repair, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Radiograph:
     path: ImageFile
     pixels: NDArray[np.float32]
     """From 0 (air) to 1 (bone)."""
-    frontal_score: float
-    """Positive for a frontal view, negative for a lateral one."""
+    pixel_score: float
+    """The log odds of a frontal view against a lateral one, by the pixels alone."""
+    stated_view: View | None = None
+    """By the caller or the DICOM header."""
     placement: Placement = WHOLE
     inverted: bool = False
+    misoriented: bool = False
+    """Whether the pixels contradict the header's Patient Orientation, which was disregarded."""
     objection: str | None = None
     """Why it does not seem to be a chest radiograph. Whether to refuse it is left to the caller."""
+
+    @property
+    def frontal_score(self) -> float:
+        """Positive for a frontal view, and infinite where the view is stated."""
+        return STATED_SCORES.get(self.stated_view, self.pixel_score)
 
     @property
     def repairs(self) -> tuple[Repair, ...]:
@@ -62,23 +71,36 @@ def read_radiograph(
 ) -> Radiograph:
     """Read a PNG, JPEG, TIFF or DICOM file, squashed to `size` a side.
 
-    With `repair`, a plain border is cropped and a negative is inverted.
+    With `repair`, a plain border is cropped, a negative is inverted, and the chest is set upright.
     """
     with naming(path), np.errstate(all="ignore"):  # what is not finite ends as blank
-        picture = decode(path, 2 * max(size, screening.SIDE))
-        placement = _within_border(picture.greys) if repair else WHOLE
+        picture = decode(path, 2 * max(size, thumbnail.SIDE))
+        crop = _within_border(picture.greys) if repair else WHOLE
+        placement = Placement(*crop[:4], *picture.orientation[4:]) if repair else WHOLE
+        verdict = _screened(picture, placement)
+        misoriented = placement != crop and verdict.turns != 0
+        if misoriented:  # a header that has the head wrong is not trusted with the sides
+            placement, verdict = crop, _screened(picture, crop)
+        if repair and verdict.turns:
+            placement = crop._replace(turns=verdict.turns)
         greys = placement.apply(picture.greys)
         pixels = _squashed(greys, size)
-        verdict = screening.screen(_squashed(greys, screening.SIDE))
     inverted = repair and verdict.negative
     return Radiograph(
         path,
         1 - pixels if inverted else pixels,
-        STATED_SCORES.get(view or picture.view, verdict.frontal_score),
+        verdict.frontal_score,
+        view or picture.view,
         placement,
         inverted,
+        misoriented,
         _plain_objection(picture, *greys.size) or verdict.objection,
     )
+
+
+def _screened(picture: Picture, placement: Placement) -> screening.Verdict:
+    pixels = _squashed(placement.apply(picture.greys), thumbnail.SIDE)
+    return screening.screen(thumbnail.Thumbnail(pixels))
 
 
 def _squashed(greys: Image.Image, size: int) -> NDArray[np.float32]:

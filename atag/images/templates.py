@@ -3,37 +3,26 @@
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from atag.types import View
+
 SIDE = 32
 
 Plane = NDArray[np.float32]
-Sketch = Callable[[Plane, Plane], tuple[Plane, NDArray[np.bool_]]]
+Template = Callable[[Plane, Plane], tuple[Plane, NDArray[np.bool_]]]
 """Brightness, and where it is known. The lungs span about -1 to 1 in x and in y."""
 
 
-class Fit(NamedTuple):
-    """The correlation with each sketch, wherever that fits best."""
-
-    frontal: float
-    lateral: float
-
-
-def fits(thumbnail: Plane) -> tuple[Fit, Fit]:
-    """Of an image of `SIDE` pixels a side, from 0 to 1, and of its negative."""
+def fit(thumbnail: Plane, view: View) -> float:
+    """The correlation of an image of `SIDE` pixels a side with a template, where that is best."""
     pixels = thumbnail.ravel()
+    patterns, weights = _placed(view)
     times = partial(np.einsum, "sp,p->s")  # `@` wakes BLAS threads, which take the backbone's cores
-    correlations = []
-    for patterns, weights in _placed_sketches():
-        variances = times(weights, pixels**2) - times(weights, pixels) ** 2
-        correlations.append(times(patterns, pixels) / np.sqrt(variances + 1e-3))
-    return (
-        Fit(*(float(each.max()) for each in correlations)),
-        Fit(*(-float(each.min()) for each in correlations)),
-    )
+    variances = times(weights, pixels**2) - times(weights, pixels) ** 2
+    return float((times(patterns, pixels) / np.sqrt(variances + 1e-3)).max())
 
 
 def _frontal(x: Plane, y: Plane) -> tuple[Plane, NDArray[np.bool_]]:
@@ -61,26 +50,21 @@ def _step(distance: Plane) -> Plane:
 
 
 @cache
-def _placed_sketches() -> list[tuple[Plane, Plane]]:
-    heights = (0.2, 0.27, 0.35)
-    return [
-        _place(_frontal, (0.42, 0.46, 0.5, 0.54, 0.58), (0.3, 0.37, 0.45), heights, 0.12),
-        _place(_lateral, (0.38, 0.46, 0.54, 0.62), (0.22, 0.32, -0.22, -0.32), heights, 0.2),
-    ]
+def _placed(view: View) -> tuple[Plane, Plane]:
+    if view == "frontal":
+        return _place(_frontal, (0.42, 0.46, 0.5, 0.54, 0.58), (0.3, 0.37, 0.45), 0.12)
+    return _place(_lateral, (0.38, 0.46, 0.54, 0.62), (0.22, 0.32, -0.22, -0.32), 0.2)
 
 
 def _place(
-    sketch: Sketch,
-    midlines: tuple[float, ...],
-    widths: tuple[float, ...],
-    heights: tuple[float, ...],
-    lean: float,
+    template: Template, midlines: tuple[float, ...], widths: tuple[float, ...], lean: float
 ) -> tuple[Plane, Plane]:
     """A row for each place, size and lean: the standardised pattern, and each pixel's weight."""
     down, across = (np.indices((SIDE, SIDE), np.float32).reshape(2, -1) + 0.5) / SIDE
+    heights = (0.2, 0.27, 0.35)
     placings = product(midlines, (0.31, 0.39, 0.47, 0.55), widths, heights, (-lean, 0, lean))
     x, y, width, height, slope = np.array(list(placings), np.float32).T[..., None]
-    brightness, known = sketch((across - x - slope * (down - y)) / width, (down - y) / height)
+    brightness, known = template((across - x - slope * (down - y)) / width, (down - y) / height)
     weights = (known / known.sum(1, keepdims=True)).astype(np.float32)
     brightness -= (weights * brightness).sum(1, keepdims=True)
     spread = np.sqrt((weights * brightness**2).sum(1, keepdims=True))

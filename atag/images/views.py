@@ -4,26 +4,34 @@ import math
 from collections.abc import Sequence
 from typing import TypeVar
 
-from atag.images.templates import Fit, Plane
+from atag.images.thumbnail import Thumbnail
 
 STATED_SCORES: dict[str | None, float] = {"frontal": math.inf, "lateral": -math.inf}
 
 Item = TypeVar("Item")
 
 
-def frontal_score(thumbnail: Plane, fit: Fit) -> float:
-    """Positive for a frontal view, from an image of the sketches' size and its fit to them.
+def frontal_score(image: Thumbnail) -> float:
+    """The log odds of a frontal view against a lateral one.
 
-    Fluid can spoil the fit, but leaves the bright band of the mediastinum between two dark ones.
+    None of the signs needs two clear lungs, so that a whited-out lung is still seen from the front.
     """
-    chest = thumbnail[8:18]
+    chest, soft = image.halved[8:18], image.soft
     profile = chest.mean(axis=0)
-    ridge = max(
-        profile[middle - 1 : middle + 1].mean()
-        - max(profile[middle - 7 : middle - 4].mean(), profile[middle + 4 : middle + 7].mean())
-        for middle in range(13, 20)
+    ridge = (
+        max(  # the bright band of the mediastinum between two darker ones
+            profile[middle - 1 : middle + 1].mean()
+            - max(profile[middle - 7 : middle - 4].mean(), profile[middle + 4 : middle + 7].mean())
+            for middle in range(13, 20)
+        )
+        / (chest.std() + 1e-6)
     )
-    return float(fit.frontal - 0.4 * fit.lateral + 0.1 * ridge / (chest.std() + 1e-6) - 0.51)
+    spine = soft[10:50, 24:40].mean(0).max() - soft[10:50, 12:52].mean()
+    width = (soft[12:40] > 0.15).mean()
+    centred = soft - soft.mean()
+    symmetry = (centred * centred[:, ::-1]).mean() / (centred.var() + 1e-9)
+    signs = 3.6 * ridge + 36.7 * spine + 28.5 * width + 3.1 * symmetry - 24.2 * image.hollow
+    return float(signs - 31.6)
 
 
 def choose_views(scored: Sequence[tuple[float, Item]]) -> tuple[Item | None, Item | None]:

@@ -1,5 +1,6 @@
 """One drawn chest, saved in the forms in which users have theirs."""
 
+import gzip
 import struct
 
 import imagecodecs
@@ -85,6 +86,10 @@ def _windowed(path, pixels):
     save_dicom(path, stored, RescaleSlope=2, RescaleIntercept=-500, **windows)
 
 
+def _gzipped(path, pixels):
+    path.write_bytes(gzip.compress(save_dicom(path, deep(pixels)).read_bytes()))
+
+
 def _pillow(mode, kind="PNG", **options):
     return lambda path, pixels: Image.fromarray(pixels).convert(mode).save(path, kind, **options)
 
@@ -136,6 +141,7 @@ FORMS = {
     "12-bit jpeg": _file(lambda pixels: _jpeg_12(deep(pixels))),
     "16-bit jpeg": _file(lambda pixels: _lossless(pixels * np.uint16(257))),
     "lossless jpeg": _file(_lossless),
+    "jpeg-ls file": _file(lambda pixels: imagecodecs.jpegls_encode(deep(pixels))),
     "rgba": _pillow("RGBA"),
     "grey and alpha": _pillow("LA"),
     "palette": _pillow("P"),
@@ -146,6 +152,9 @@ FORMS = {
     "white border": _framed((30, 5, 12, 20), 255),
     "black bars": _framed((0, 25), 0),
     "dicom": _dicom(),
+    "gzipped dicom": _gzipped,
+    "empty rescale": _dicom(RescaleSlope="", RescaleIntercept=""),
+    "empty slope": _dicom(RescaleSlope="", RescaleIntercept=-100),
     "signed": _dicom(_signed),
     "rgb dicom": _dicom(_rgb, "RGB"),
     "monochrome1": _dicom(_inverse, "MONOCHROME1"),

@@ -1,7 +1,10 @@
+import gzip
 import io
+import logging
 import struct
 import subprocess
 import sys
+import warnings
 import zlib
 from pathlib import Path
 
@@ -45,6 +48,54 @@ def test_a_window_applies_to_jpeg_2000_in_its_own_units(tmp_path):
     plain, packed = (read_radiograph(tmp_path / name, 64).pixels for name in ("plain", "packed"))
     np.testing.assert_allclose(packed, plain, atol=1e-5)
     assert (plain > 0.85).mean() > 0.2
+
+
+@pytest.mark.parametrize(
+    ("stored", "elements"),
+    [
+        (lambda p: (deep(p) // 2, 4095), {"PixelPaddingValue": 4095}),
+        (
+            lambda p: (deep(p) // 2, 4000),
+            {"PixelPaddingValue": 4095, "PixelPaddingRangeLimit": 3990},
+        ),
+        (
+            lambda p: (4095 - deep(p) // 2, 0),
+            {"PixelPaddingValue": 0, "photometric": "MONOCHROME1"},
+        ),
+        (lambda p: (p.astype(np.int16), -2000), {"PixelPaddingValue": -2000}),
+        (
+            lambda p: (deep(p) // 2, 4095),
+            {"PixelPaddingValue": 4095, "syntax": uid.JPEG2000Lossless, "encode": jpeg_2000},
+        ),
+    ],
+)
+def test_pixel_padding_is_shown_as_air(tmp_path, stored, elements):
+    chest = draw(size=(512, 512))
+    corners = np.add.outer(np.arange(512), np.minimum(np.arange(512), np.arange(512)[::-1])) < 90
+    pixels, padding = stored(chest)
+    save_dicom(tmp_path / "padded", np.where(corners, padding, pixels), **elements)
+    FORMS["png"](tmp_path / "plain", np.where(corners, np.uint8(0), chest))
+    plain, padded = (read_radiograph(tmp_path / name, 64).pixels for name in ("plain", "padded"))
+    np.testing.assert_allclose(padded, plain, atol=0.01)
+
+
+def test_metal_that_saturates_to_the_padding_value_stays_white(tmp_path):
+    pixels = deep(CHEST) // 2
+    pixels[:5, :5] = pixels[40:56, 88:104] = 4095
+    image = read_radiograph(save_dicom(tmp_path / "image", pixels, PixelPaddingValue=4095), 128)
+    assert (image.pixels[1, 1], image.pixels[48, 96]) == (0, 1)
+
+
+def test_reading_leaves_a_programs_warning_filters_and_loggers_alone(tmp_path):
+    paths = [tmp_path / form for form in ("dicom", "png")]
+    for path in paths:
+        FORMS[path.name](path, CHEST)
+    filters = list(warnings.filters)
+    for path in paths:
+        read_radiograph(path, 32)
+    pydicom, pillow = logging.getLogger("pydicom"), logging.getLogger("PIL")
+    assert warnings.filters == filters
+    assert (pydicom.propagate, pydicom.filters, pillow.level) == (True, [], logging.NOTSET)
 
 
 def test_views_come_from_the_table_then_the_header_then_the_pixels(tmp_path):
@@ -111,6 +162,12 @@ BAD = {
     "huge jpeg 2000": (enlarged("jpeg 2000", b"\xff\x4f\xff\x51", 8, b"\7" * 8), "the limit is"),
     "huge rows": (lambda path: save_dicom(path, CHEST, Rows=60_000, Columns=60_000), "limit is"),
     "expanding": (deflated_zeros, "expands to more than the limit"),
+    "gzip bomb": (
+        lambda path: path.write_bytes(
+            gzip.compress(bytes(128) + b"DICM") + gzip.compress(bytes(1 << 20)) * 4000
+        ),
+        "expands to more than the limit",
+    ),
     "huge file": (padded(300 << 20), "the limit is 256 MiB"),
     "unfinished download": (padded(50 << 20), "damaged"),
     "many scans": (many_scans, "damaged"),

@@ -112,6 +112,21 @@ def test_other_hospitals_images_are_told_by_their_pixels(real_data, read, name, 
         assert bool(read(image, suffix).objection) == name.startswith("NOT_CHEST")
 
 
+def test_wrists_are_refused_and_childrens_chests_are_not(real_data):
+    wrists, children = (
+        [read_radiograph(path, 64) for path in (real_data / "other-radiographs" / kind).iterdir()]
+        for kind in ("wrist", "children")
+    )
+    assert np.mean([bool(image.objection) for image in wrists]) >= 0.85
+    assert np.mean([not image.objection and image.frontal_score > 0 for image in children]) >= 0.95
+
+
+def test_bedside_chests_pass_as_frontal_views(real_data):
+    paths = sorted((real_data / "nih" / "images").iterdir())[::8]
+    images = [read_radiograph(path, 64) for path in paths]
+    assert np.mean([not image.objection and image.frontal_score > 0 for image in images]) >= 0.98
+
+
 def test_real_chests_pass_and_their_pixels_tell_the_view(real_data):
     with (real_data / "iu" / "indiana_projections.csv").open() as stream:
         rows = list(csv.DictReader(stream))[::7]
