@@ -1,18 +1,25 @@
 """A written report with its evidence, as `atag generate --json` prints it."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
-from typing import Literal, TypeVar
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import compress
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from msgspec import Struct
 
 from atag.certainty import Certainty, Wording
 from atag.errors import AtagError
+from atag.images.placement import Point
+from atag.images.read import Radiograph
 from atag.kg.graph import Graph
 from atag.model.decoders.outputs import Predictions, section_text
 from atag.model.sensitivity import Sensitivity
 from atag.types import VIEWS, Section, View
 
+if TYPE_CHECKING:
+    import polars as pl
+
+_TEXT_COLUMNS = ("id", "report", "findings_text", "impression_text")
 NOTICE = "A research draft, written by a model. It is not a diagnosis."
 
 Stance = Literal["asserted", "denied", "open"]
@@ -29,8 +36,10 @@ class DraftFinding(Struct, frozen=True):
     attributes: dict[str, float]
     certainty: Certainty | None
     """None if the report does not speak of it."""
-    peak: dict[View, tuple[float, float]]
+    peak: dict[View, Point]
     """Where it is likeliest: x and y as fractions of each image, from the top left."""
+    validated_views: list[View]
+    """Those in which the run's peak for it beat a fixed point, on held-out boxes."""
 
 
 class SentenceEvidence(Struct, frozen=True):
@@ -42,7 +51,7 @@ class SentenceEvidence(Struct, frozen=True):
     status: Stance
     probability: float
     attention: dict[View, list[list[float]]]
-    """Rows from the top, over the whole of each image."""
+    """Rows from the top, over each image as it was read: upright, and without its border."""
 
 
 class DraftSentence(Struct, frozen=True):
@@ -51,6 +60,9 @@ class DraftSentence(Struct, frozen=True):
     findings: list[SentenceEvidence]
     certainty: Certainty | None
     """That of its surest finding. None if it has none."""
+
+    def __repr__(self) -> str:
+        return f"<DraftSentence of the {self.section}, on {len(self.findings)} findings>"
 
 
 class Draft(Struct, frozen=True):
@@ -62,11 +74,11 @@ class Draft(Struct, frozen=True):
     images: dict[View, str]
     """The file that was read for each view."""
     notes: list[str]
-    """Files that were repaired, or skipped for a clearer one."""
+    """Files that were repaired, doubted or not used."""
     refused: list[str]
     """Why files that were found with the study could not be used."""
     unused: list[str] = []
-    """Why each other file that was given was not read."""
+    """The notes on files that were not used."""
     wording: Wording = "calibrated"
     findings_text: str = ""
     impression_text: str = ""
@@ -88,6 +100,11 @@ class Draft(Struct, frozen=True):
 class Failure(Struct, frozen=True):
     id: str
     reason: str
+    forceable: bool = False
+    """Whether `force` would overrule all that stopped it."""
+
+    def __repr__(self) -> str:
+        return "<Failure: see its id and reason>"
 
 
 def only(results: Iterable[Result | Failure]) -> Result:
@@ -99,7 +116,7 @@ def only(results: Iterable[Result | Failure]) -> Result:
 
 
 def as_text(named: object) -> str:
-    """A file's name can hold bytes that are no UTF-8, which JSON cannot."""
+    """A file's name can hold bytes that are not UTF-8, which JSON cannot."""
     return str(named).encode(errors="replace").decode()
 
 
@@ -110,20 +127,21 @@ def make_draft(
     *,
     id: str,
     sensitivity: Sensitivity,
-    images: Mapping[View, object],
+    images: Mapping[View, Radiograph],
+    localises: Sequence[bool] = (),
     notes: Iterable[object] = (),
     refused: Iterable[object] = (),
     unused: Iterable[object] = (),
 ) -> Draft:
-    """That of the study in `row`. `images` has the path of each view that was read."""
+    """That of the study in `row`. `localises` has the abnormalities whose maps are validated."""
     report = predictions.sentences[row]
     return Draft(
         id=as_text(id),
         report=" ".join(sentence.text for sentence in report),
-        findings=findings_of(predictions, row, graph, images),
-        sentences=sentences_of(predictions, row, graph, images),
+        findings=_findings(predictions, row, graph, images, localises),
+        sentences=_sentences(predictions, row, graph, images),
         sensitivity=sensitivity,
-        images={view: as_text(path) for view, path in images.items()},
+        images={view: as_text(image.path) for view, image in images.items()},
         notes=[*map(as_text, notes)],
         refused=[*map(as_text, refused)],
         unused=[*map(as_text, unused)],
@@ -133,17 +151,41 @@ def make_draft(
     )
 
 
-def findings_of(
-    predictions: Predictions, row: int, graph: Graph, views: Collection[View] = ()
-) -> list[DraftFinding]:
-    def peak(column: int) -> dict[View, tuple[float, float]]:
-        points = [] if predictions.peaks is None else predictions.peaks[row, :, column].tolist()
+def drafts_frame(results: Iterable[Draft | Failure], graph: Graph) -> "pl.DataFrame":
+    """A row for each study: its texts, notes or error, then each abnormality's probability."""
+    import polars as pl
+
+    def row(result: Draft | Failure) -> dict[str, object]:
+        if isinstance(result, Failure):
+            return {"id": as_text(result.id), "error": as_text(result.reason)}
         return {
-            view: (round(x, 4), round(y, 4))
-            for view, (x, y) in zip(VIEWS, points, strict=False)
-            if view in views and not math.isnan(x)
+            **{finding.abnormality: finding.probability for finding in result.findings},
+            **{name: getattr(result, name) for name in _TEXT_COLUMNS},
+            "notes": result.notes + result.refused,
         }
 
+    texts = dict.fromkeys([*_TEXT_COLUMNS, "error"], pl.String())
+    schema = {**texts, "notes": pl.List(pl.String), **dict.fromkeys(graph.names, pl.Float64())}
+    return pl.DataFrame(list(map(row, results)), schema=schema)
+
+
+def _findings(
+    predictions: Predictions,
+    row: int,
+    graph: Graph,
+    images: Mapping[View, Radiograph],
+    localises: Sequence[bool],
+) -> list[DraftFinding]:
+    def peak(column: int) -> dict[View, Point]:
+        points = [] if predictions.peaks is None else predictions.peaks[row, :, column].tolist()
+        given = {
+            view: images[view].placement.to_given(*point)
+            for view, point in zip(VIEWS, points, strict=False)
+            if view in images and not math.isnan(point[0])
+        }
+        return {view: (round(x, 4), round(y, 4)) for view, (x, y) in given.items()}
+
+    validated = set(compress(graph.names, localises)) if "frontal" in images else set()
     said = {column for sentence in predictions.sentences[row] for column in sentence.asserts}
     pairs = iter(predictions.attributes[row].tolist())
     return [
@@ -155,12 +197,13 @@ def findings_of(
             attributes={attribute.name: round(next(pairs), 6) for attribute in node.attributes},
             certainty=predictions.certainties[row].get(node.name),
             peak=peak(column),
+            validated_views=["frontal"] if node.name in validated else [],  # boxes are frontal
         )
         for column, node in enumerate(graph.abnormalities)
     ]
 
 
-def sentences_of(
+def _sentences(
     predictions: Predictions, row: int, graph: Graph, views: Collection[View]
 ) -> list[DraftSentence]:
     def evidence(column: int, status: Stance) -> SentenceEvidence:

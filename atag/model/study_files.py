@@ -1,19 +1,18 @@
 """The images of the studies that reports are asked for."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from atag.errors import AtagError, redact_id
+from atag.errors import AtagError
 from atag.images.formats import ImageFile
-from atag.io.tables import read_rows
-from atag.types import IMAGE_SUFFIXES, VIEWS, View
+from atag.io.ids import UniqueIds
+from atag.io.tables import Table, location, read_numbered_rows
+from atag.model.study_names import stem
+from atag.types import VIEWS, View
 
 MAX_IMAGES = 8
-IMAGE_SUFFIX = re.compile(f"({'|'.join(map(re.escape, IMAGE_SUFFIXES))})$", re.IGNORECASE)
-"""Only these are suffixes: DICOM files are often named by numbers with dots."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +20,12 @@ class StudyFiles:
     id: str
     images: list[tuple[ImageFile, View | None]]
     """With no view stated, the DICOM header or else the pixels decide."""
-    found: bool = False
-    """Whether the files were found in a folder, and not named one by one."""
+    origin: Literal["table", "arguments", "folder"] = "table"
+    """What brought the files together. Only a table states that they are one study."""
+    indication: str = ""
+
+    def __repr__(self) -> str:
+        return f"<StudyFiles of {len(self.images)} images>"
 
     @classmethod
     def of(cls, images: Sequence[ImageFile]) -> "StudyFiles":
@@ -30,26 +33,26 @@ class StudyFiles:
         if not 0 < len(images) <= MAX_IMAGES:
             raise AtagError(
                 f"Name 1 to {MAX_IMAGES} images of one study, not {len(images)}. For several "
-                "studies, give their folder, or --studies a table of id, frontal and lateral."
+                "studies, give their folder, or a table of id, frontal and lateral."
             )
-        return cls(IMAGE_SUFFIX.sub("", images[0].name), [(path, None) for path in images])
+        return cls(stem(images[0]), [(path, None) for path in images], "arguments")
 
 
-def read_studies(table: Path) -> list[StudyFiles]:
-    """A table of `id,frontal,lateral`, whose paths start from the table's own folder."""
-    studies = [
-        StudyFiles(row["id"], [(_locate(row[v], table), v) for v in VIEWS if row.get(v)])
-        for row in read_rows(table, required=("id", "frontal"), optional=("lateral",))
-    ]
+def read_studies(table: Table, images: Path | str | None = None) -> list[StudyFiles]:
+    """The studies of a file or frame with the columns `id`, `frontal` and, optionally, `lateral`.
+
+    Relative paths start from `images`, by default the file's folder or the current one.
+
+    >>> studies = read_studies("studies.csv")
+    """
+    root = Path(images or (Path(table).parent if isinstance(table, str | Path) else ""))
+    ids, studies = UniqueIds("Give each study one row."), []
+    for number, row in read_numbered_rows(table, ("id", "frontal"), ("lateral", "indication")):
+        ids.add(row["id"], location(table), number)
+        files: list[tuple[ImageFile, View | None]] = [
+            (root / Path(row[view]).expanduser(), view) for view in VIEWS if row[view]
+        ]
+        studies.append(StudyFiles(row["id"], files, indication=row["indication"]))
     if not studies:
-        raise AtagError(f"{table} has no rows. Give each study one.")
-    for study, count in Counter(study.id for study in studies).items():
-        if count > 1:
-            raise AtagError(
-                f"{table} has the id {redact_id(study)!r} {count} times. Give each study one row."
-            )
+        raise AtagError(f"{location(table)} has no rows. Give each study one.")
     return studies
-
-
-def _locate(cell: str, table: Path) -> Path:
-    return table.parent / Path(cell.strip()).expanduser()

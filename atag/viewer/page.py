@@ -10,14 +10,15 @@ from pathlib import Path
 
 import msgspec
 
-from atag.images.formats import ImageFile
-from atag.images.read import read_radiograph
+from atag.certainty import Wording
+from atag.images.placement import Point
+from atag.images.read import Radiograph
 from atag.io.atomic import atomic_path, refuse_existing
 from atag.io.html import render_page
 from atag.model.drafts import NOTICE, Draft, Failure, as_text
 from atag.model.generate import Drafts, ReportWriter
 from atag.model.sensitivity import Sensitivity
-from atag.model.study_files import StudyFiles
+from atag.model.study_sources import Batch, Studies
 from atag.types import View
 
 PREVIEW_SIDE = 768
@@ -31,13 +32,20 @@ class Shown(msgspec.Struct, frozen=True):
     sensitivity: Sensitivity
     previews: dict[View, str]
     """JPEG data URLs of the pixels alone, with nothing else from the files."""
+    peaks: dict[str, dict[View, Point]]
+    """Each abnormality's, as fractions of the previews."""
 
     @classmethod
-    def of(cls, study: StudyFiles, drafts: Drafts, sensitivity: Sensitivity) -> "Shown":
-        files = {as_text(file): file for file, _ in study.images}
-        read = drafts[sensitivity].images
-        previews = {view: _preview(files[name]) for view, name in read.items()}
-        return cls(list(drafts.values()), sensitivity, previews)
+    def of(cls, drafts: Drafts, sensitivity: Sensitivity) -> "Shown":
+        previews = {view: _preview(image) for view, image in drafts.views.items()}
+        peaks = {
+            finding.abnormality: {
+                view: drafts.views[view].placement.from_given(*point)
+                for view, point in finding.peak.items()
+            }
+            for finding in drafts.steps[sensitivity].findings
+        }
+        return cls(list(drafts.steps.values()), sensitivity, previews, peaks)
 
 
 def render(shown: Shown | None, upload_limit: int = 0) -> str:
@@ -53,22 +61,30 @@ def render(shown: Shown | None, upload_limit: int = 0) -> str:
 
 def write_pages(
     writer: ReportWriter,
-    studies: Sequence[StudyFiles],
+    studies: Studies,
     folder: Path | str,
     sensitivity: Sensitivity = "balanced",
+    wording: Wording = "calibrated",
 ) -> Iterator[Draft | Failure]:
-    """As `writer.write_all`, and each draft gets a page in `folder`. None is overwritten."""
-    pages = [Path(folder, name) for name in _page_names([study.id for study in studies])]
-    for page in pages:
-        refuse_existing(page)
-    results = writer.write_steps(studies, [*writer.steps, sensitivity])
-    for study, page, result in zip(studies, pages, results, strict=True):
+    """As `writer.write_all`, and each draft gets a page in `folder`. None is overwritten.
+
+    >>> results = list(write_pages(ReportWriter("run"), "studies.csv", "pages"))
+    """
+    files = Batch.of(studies).studies
+    names = list(_page_names([study.id for study in files]))
+    for name in names:
+        refuse_existing(Path(folder, name))
+    results = writer.write_steps(files, [*writer.steps, sensitivity], wording)
+    for study, name, result in zip(files, names, results, strict=True):
         if isinstance(result, Failure):
             yield result
             continue
-        with atomic_path(page) as draft:
-            draft.write_text(render(Shown.of(study, result, sensitivity)), encoding="utf-8")
-        yield result[sensitivity]
+        draft = result.steps[sensitivity]
+        if draft.id != as_text(study.id):  # the file that it was named after was not used
+            (name,) = _page_names([draft.id])
+        with atomic_path(Path(folder, name)) as page:
+            page.write_text(render(Shown.of(result, sensitivity)), encoding="utf-8")
+        yield draft
 
 
 def _page_names(ids: Sequence[str]) -> Iterator[str]:
@@ -81,6 +97,6 @@ def _page_names(ids: Sequence[str]) -> Iterator[str]:
         yield f"{name}.html"
 
 
-def _preview(file: ImageFile) -> str:
-    read_radiograph(file, 224).preview(PREVIEW_SIDE).save(jpeg := io.BytesIO(), "JPEG", quality=90)
+def _preview(image: Radiograph) -> str:
+    image.preview(PREVIEW_SIDE).save(jpeg := io.BytesIO(), "JPEG", quality=90)
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"

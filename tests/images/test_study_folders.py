@@ -1,3 +1,5 @@
+import gzip
+
 import pydicom
 import pytest
 from pydicom.fileset import FileSet
@@ -29,6 +31,27 @@ def found(folder):
             "CXR1_IM-0001-3001.png CXR1_IM-0001-4001.png",
             {"CXR1_IM-0001": ["CXR1_IM-0001-3001.png", "CXR1_IM-0001-4001.png"]},
         ),
+        ("a/101_pa.png a/102_lat.png", {"a/101": ["101_pa.png"], "a/102": ["102_lat.png"]}),
+        ("a/7pa.png a/8lat.png", {"a/7": ["7pa.png"], "a/8": ["8lat.png"]}),
+        ("a/7_pa.png a/7_lat.png", {"a": ["7_lat.png", "7_pa.png"]}),
+        ("a/IMG_0001.jpg a/IMG_0002.jpg", {"a": ["IMG_0001.jpg", "IMG_0002.jpg"]}),
+        ("a/case1.png a/case2.png", {"a/case1": ["case1.png"], "a/case2": ["case2.png"]}),
+        ("frontal/1.png frontal/2.png", {"frontal/1": ["1.png"], "frontal/2": ["2.png"]}),
+        (
+            "a/CXR1_1_IM-0001-3001.png a/CXR2_IM-0652-1001.png",
+            {
+                "a/CXR1_1_IM-0001": ["CXR1_1_IM-0001-3001.png"],
+                "a/CXR2_IM-0652": ["CXR2_IM-0652-1001.png"],
+            },
+        ),
+        (
+            "a/00000013_027.png a/00000013_028.png",
+            {"a/00000013_027": ["00000013_027.png"], "a/00000013_028": ["00000013_028.png"]},
+        ),
+        (
+            "28_IM-1231-1001.dcm.png 28_IM-1231-2001.dcm.png",
+            {"28_IM-1231": ["28_IM-1231-1001.dcm.png", "28_IM-1231-2001.dcm.png"]},
+        ),
         ("a.png a/x.png", {"a": ["x.png"], "a (2)": ["a.png"]}),
     ],
 )
@@ -46,7 +69,7 @@ def test_a_large_subfolder_is_not_one_study(tmp_path):
     assert list(found(tmp_path)) == [f"normal/{number}" for number in range(9)]
 
 
-def test_a_flat_export_is_grouped_by_study_and_strays_are_passed_over(tmp_path, capsys):
+def test_a_flat_export_is_grouped_by_study_and_strays_are_skipped(tmp_path, capsys):
     FileSet().write(tmp_path)
     for name, study in {"IM.1": "1.1", "IM.2": "1.2", "IM.3": "1.1"}.items():
         save_dicom(tmp_path / name, PIXELS, StudyInstanceUID=study)
@@ -54,7 +77,7 @@ def test_a_flat_export_is_grouped_by_study_and_strays_are_passed_over(tmp_path, 
     for name in (".DS_Store", "._IM.1", "README.TXT", "broken.dcm"):
         (tmp_path / name).write_text("not an image")
     assert found(tmp_path) == {"IM.1": ["IM.1", "IM.3"], "IM.2": ["IM.2"], "broken": ["broken.dcm"]}
-    assert "passed over: 3, such as" in capsys.readouterr().err
+    assert "skipped: 3, such as" in capsys.readouterr().err
 
 
 def test_series_folders_are_joined_and_copies_are_not(tmp_path):
@@ -63,6 +86,13 @@ def test_series_folders_are_joined_and_copies_are_not(tmp_path):
     save_dicom(tmp_path / "one/c", PIXELS)
     save_dicom(tmp_path / "two/c", PIXELS)
     assert found(tmp_path) == {"one": ["c"], "st": ["a", "b"], "two": ["c"]}
+
+
+def test_gzipped_dicom_is_found_and_other_gzipped_files_are_not(tmp_path):
+    for name in ("a.dcm.gz", "b.dcm.gz"):
+        FORMS["gzipped dicom"](tmp_path / name, PIXELS)
+    (tmp_path / "labels.csv.gz").write_bytes(gzip.compress(b"id,text"))
+    assert list(found(tmp_path).values()) == [["a.dcm.gz", "b.dcm.gz"]]
 
 
 def test_a_folder_without_images_is_refused(tmp_path):

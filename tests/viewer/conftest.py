@@ -5,6 +5,7 @@ from atag.etl.build import build
 from atag.model.generate import ReportWriter
 from atag.model.presets import configure
 from atag.training import train
+from atag.viewer.server import serving
 from atag.workspace import Workspace
 from tests.images.image_forms import FORMS, deep, draw, save_dicom
 
@@ -24,6 +25,12 @@ def run(tmp_path_factory, quick_settings):
 @pytest.fixture(scope="session")
 def writer(run):
     return ReportWriter(run)
+
+
+@pytest.fixture(scope="module")
+def url(writer):
+    with serving(writer) as url:
+        yield url
 
 
 @pytest.fixture

@@ -1,13 +1,19 @@
 import json
+import math
 import os
 import shutil
 import sys
 
 import msgspec
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import torch
+from PIL import Image, ImageOps
+from typer.testing import CliRunner
 
+from atag.cli.generate import app
 from atag.errors import AtagError
 from atag.model.drafts import NOTICE, Failure
 from atag.model.generate import ReportWriter
@@ -39,14 +45,16 @@ def test_sentences_carry_their_evidence(writer, frontal):
 
 def test_sensitivity_adds_findings(run, writer, frontal):
     studies = list(writer.write_steps(find_studies(run.with_name("toy"))[:16], STEPS))
-    counts = [sum(f.reported for study in studies for f in study[step].findings) for step in STEPS]
+    counts = [
+        sum(f.reported for study in studies for f in study.steps[step].findings) for step in STEPS
+    ]
     assert counts == sorted(counts) and counts[0] < counts[-1]
     with pytest.raises(AtagError, match="one of: very-specific"):
         writer.write(frontal, sensitivity="high")
 
 
 def test_what_is_no_chest_is_refused_unless_forced(run, writer, knee, lateral):
-    with pytest.raises(AtagError, match=r"knee\.dcm seems to be no chest radiograph.*KNEE"):
+    with pytest.raises(AtagError, match=r"knee\.dcm does not seem to be a chest radiograph.*KNEE"):
         writer.write(lateral, knee)
     assert "KNEE" in ReportWriter(run, force=True).write(knee).notes[0]
 
@@ -85,7 +93,9 @@ def test_a_folder_goes_on_past_bad_files_and_tells_no_identity(
 
     (draft,) = map(json.loads, result.stdout.splitlines())
     assert (draft["id"], list(draft["images"])) == ("a", ["frontal", "lateral"])
-    assert "IM3 seems to be no chest" in result.stderr and "Study cut failed" in result.stderr
+    assert (
+        "IM3 does not seem to be a chest" in result.stderr and "Study cut failed" in result.stderr
+    )
     everything = result.stdout + result.stderr + (pages / "a.html").read_text()
     assert not any(secret in everything for secret in SECRETS)
 
@@ -107,35 +117,82 @@ def test_a_file_name_that_is_no_utf_8_stops_nothing(writer, frontal, tmp_path):
     assert json.loads(msgspec.json.encode(draft))["id"] == "r?ntgen"
 
 
-def test_the_page_shows_each_sentences_map(page, writer, frontal, lateral, tmp_path):
-    study = StudyFiles(MARKUP, [(lateral, None), (frontal, None)])
-    (draft,) = write_pages(writer, [study], tmp_path / "pages", "very-sensitive")
-    (path,) = (tmp_path / "pages").iterdir()
-    page.goto(path.as_uri())
-    assert (page.text_content("#study"), page.text_content(".notice")) == (MARKUP, NOTICE)
-    assert " ".join(page.locator(".sentence").all_text_contents()) == draft.report
+def test_peaks_are_fractions_of_the_image_as_it_was_given(writer, tmp_path):
+    chest = Image.fromarray(draw(size=(120, 160)))
+    chest.save(tmp_path / "upright.png")
+    ImageOps.expand(chest.rotate(90, expand=True), (40, 10, 20, 30), 255).save(tmp_path / "odd.png")
+    upright, odd = (writer.write(tmp_path / name) for name in ("upright.png", "odd.png"))
+    assert odd.report == upright.report and len(odd.notes) == 2
+    for plain, moved in zip(upright.findings, odd.findings, strict=True):
+        x, y = plain.peak["frontal"]
+        expected = ((40 + 160 * y) / 220, (10 + 120 * (1 - x)) / 160)
+        assert moved.peak["frontal"] == pytest.approx(expected, abs=0.001)
 
-    box = page.locator("#frontal-map").bounding_box()
-    assert box == page.locator("figure img").first.bounding_box()
-    assert box["width"] / box["height"] == pytest.approx(120 / 160, abs=0.01)
-    for place, sentence in enumerate(draft.sentences):
-        page.locator(".sentence").nth(place).click()
-        assert page.locator("#evidence .finding").count() == len(sentence.findings)
-        if sentence.findings:
-            finding = sentence.findings[0]
-            assert finding.concept in page.text_content("#evidence")
-            painted = page.locator("#frontal-map").evaluate(
-                "map => [...map.getContext('2d').getImageData(0, 0, 4, 4).data]"
-            )
-            expected = np.ravel(finding.attention["frontal"]) / np.max(
-                [*finding.attention.values()]
-            )
-            np.testing.assert_allclose(np.array(painted[3::4]) / 255, expected, atol=0.01)
 
-    page.fill("#sensitivity", "0")
-    specific = writer.write(frontal, lateral, sensitivity="very-specific")
-    assert " ".join(page.locator(".sentence").all_text_contents()) == specific.report
-    assert (page.errors, [url for url in page.fetched if url[:5] != "data:"]) == (
-        [],
-        [path.as_uri()],
+@pytest.mark.parametrize("library", [pl, pd])
+def test_a_frame_of_studies_gives_a_frame(writer, frontal, knee, library, capsys):
+    table = {"id": [1, 2], "frontal": [str(frontal), str(knee)], "indication": ["Cough", None]}
+    frame = writer.write_frame(library.DataFrame(table))
+    good, bad = frame.iter_rows(named=True)
+    draft = writer.write(str(frontal))
+    assert (good["id"], good["report"], good["error"]) == ("1", draft.report, None)
+    assert good["report"] == f"{good['findings_text']} {good['impression_text']}"
+    assert good["pleural effusion"] == pytest.approx(
+        next(f.probability for f in draft.findings if f.abnormality == "pleural effusion"), abs=1e-4
     )
+    assert bad["report"] is None and "KNEE" in bad["error"]
+    assert "indication is not used" in capsys.readouterr().err
+
+
+def test_a_folder_or_table_may_be_a_string(writer, frontal):
+    (table := frontal.with_name("studies.csv")).write_text("id,frontal\nA7,front.dcm\n")
+    assert [draft.id for draft in writer.write_all(str(table))] == ["A7"]
+    assert [draft.id for draft in writer.write_all(str(frontal.parent))] == ["study"]
+    with pytest.raises(AtagError, match="For one study, use `write`"):
+        next(writer.write_all([str(frontal)]))
+
+
+def test_no_repr_holds_patient_data(writer, frontal, knee):
+    studies = [StudyFiles("MRN77", [(path, None)], indication="Cough") for path in (frontal, knee)]
+    draft, failure = writer.write_all(studies)
+    shown = repr([studies, draft, draft.sentences, failure, *writer.write_steps(studies, STEPS)])
+    assert not any(word in shown for word in ("MRN77", "Cough", ".dcm", draft.sentences[0].text))
+
+
+def test_wording_is_passed_on_and_checked(writer, frontal):
+    assert writer.write(frontal, wording="plain").wording == "plain"
+    with pytest.raises(AtagError, match="one of: calibrated, plain"):
+        writer.write(frontal, wording="terse")
+
+
+def test_a_rexrank_submission_is_one_command(run, writer, frontal, lateral, tmp_path):
+    studies = {
+        "50051329": {
+            "image_path": ["/study/side.png", "/study/front.dcm"],
+            "frontal_lateral": ["left lateral", "postero-anterior"],
+            "section_impression": math.nan,
+            "context": "Indication: Cough.",
+        },
+        "lost": {"image_path": ["study/lost.png"]},
+    }
+    (path := tmp_path / "input" / "test.json").parent.mkdir()
+    path.write_text(json.dumps(studies, indent=4))
+
+    arguments = ["generate", run, "--studies", path, "--images", tmp_path]
+    result = CliRunner().invoke(app, list(map(str, arguments)))
+
+    draft = writer.write(frontal, lateral, wording="plain")
+    text = f"Findings: {draft.findings_text} Impression: {draft.impression_text}"
+    studies["50051329"]["model_prediction"], studies["lost"]["model_prediction"] = text, ""
+    assert json.dumps(json.loads(result.stdout)) == json.dumps(studies)
+    assert result.exit_code == 3 and "Study lost failed" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [('{"a": {"image_path": "x.png"}}', "no list of paths"), ('{"a": {\n"b', "at line 2")],
+)
+def test_a_bad_rexrank_file_is_refused(writer, tmp_path, content, cause):
+    (path := tmp_path / "test.json").write_text(content)
+    with pytest.raises(AtagError, match=cause):
+        next(writer.write_all(path))

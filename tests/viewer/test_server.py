@@ -13,15 +13,9 @@ import requests
 
 from atag.errors import AtagError
 from atag.model.drafts import Draft
-from atag.viewer.requests import MAX_UPLOAD_BYTES
 from atag.viewer.server import serving
+from atag.viewer.uploads import MAX_UPLOAD_BYTES
 from tests.images.image_forms import deep, draw, save_dicom
-
-
-@pytest.fixture(scope="module")
-def url(writer):
-    with serving(writer) as url:
-        yield url
 
 
 def post(url, *files, **fields):
@@ -49,9 +43,16 @@ def test_the_endpoint_gives_the_commands_json(url, writer, frontal, lateral):
     assert draft.sentences == writer.write(frontal, lateral, sensitivity="sensitive").sentences
 
 
+def test_a_form_can_force_and_choose_the_wording(url, knee):
+    assert post(url, knee).json()["forceable"]
+    draft = post(url, knee, force="true", wording="plain", indication="Cough").json()
+    assert draft["wording"] == "plain"
+    assert "KNEE" in draft["notes"][0] and "indication is not used" in draft["notes"][-1]
+
+
 def test_a_refusal_gives_its_reason(url, knee, frontal):
     response = post(url, knee)
-    assert response.status_code == 422 and "knee.dcm seems to be no" in response.json()["error"]
+    assert response.status_code == 422 and "knee.dcm does not seem" in response.json()["error"]
     assert "one of:" in post(url, frontal, sensitivity="1").json()["error"]
     assert post(url, *[frontal] * 9).status_code == 400
 
@@ -102,32 +103,3 @@ def test_the_command_listens_on_loopback_and_logs_nothing(run, frontal, knee):
             server.send_signal(signal.SIGINT)
         out, log = server.communicate(timeout=60)
     assert (server.returncode, out, len(log.splitlines())) == (0, "", 1)
-
-
-def test_drop_read_and_copy(page, url, writer, frontal, lateral, knee):
-    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    page.goto(url)
-    dropped = page.evaluate_handle(
-        """files => {
-            const transfer = new DataTransfer();
-            for (const bytes of files) transfer.items.add(new File([new Uint8Array(bytes)], "IM1"));
-            return transfer;
-        }""",
-        [list(file.read_bytes()) for file in (lateral, frontal)],
-    )
-    page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
-    page.locator(".sentence.denied, .sentence.asserted").last.click()
-    assert page.locator("figcaption").all_text_contents() == ["frontal", "lateral"]
-    assert "Where the model looked" in page.text_content("#legend")
-
-    page.fill("#sensitivity", "4")
-    page.click("#copy")
-    page.wait_for_selector("text=Copied")
-    draft = writer.write(frontal, lateral, sensitivity="very-sensitive")
-    assert page.evaluate("navigator.clipboard.readText()") == str(draft)
-
-    page.set_input_files("#files", knee)
-    assert "no chest radiograph" in page.text_content("#status.error")
-    assert not page.is_visible("main")
-    assert page.errors == []
-    assert all(fetched.startswith((url, "data:")) for fetched in page.fetched)

@@ -1,66 +1,63 @@
-const shown = JSON.parse(document.getElementById("data").textContent);
-const $ = (id) => document.getElementById(id);
+const GRADES = ["stated", "probable", "possible", "not excluded", "denied", "not assessed"];
 const percent = (share) => (share < 0.005 ? "<1%" : share >= 0.995 ? ">99%" : `${Math.round(100 * share)}%`);
+const graded = (certainty) => (certainty ? { "data-grade": certainty } : {});
+
 let study;
+let selected; // what the reader chose: it outlasts a step that does not speak of it
 
-// Children that are strings become text, never markup.
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-const currentDraft = () => study.drafts[$("sensitivity").value];
-const asserts = (sentence) => sentence.findings.some((finding) => finding.status === "asserted");
-const sections = (draft) => Map.groupBy(draft.sentences, (sentence) => sentence.section);
+const currentDraft = () => study.drafts[$("#sensitivity").value];
+const findingNamed = (name) => currentDraft().findings.find(({ abnormality }) => abnormality === name);
+const sections = (draft) => [...Map.groupBy(draft.sentences, (sentence) => sentence.section)];
+const stepName = ({ sensitivity, wording }) =>
+  `Sensitivity: ${sensitivity.replace("-", " ")}.${wording === "plain" ? " Plain wording, without hedges." : ""}`;
 
 function showStudy(next) {
   study = next;
-  Object.assign($("sensitivity"), {
+  Object.assign($("#sensitivity"), {
     max: study.drafts.length - 1,
     value: study.drafts.findIndex((draft) => draft.sensitivity === study.sensitivity),
     disabled: study.drafts.length === 1,
   });
-  const draft = currentDraft();
-  $("study").textContent = draft.id;
-  $("views").replaceChildren(...Object.entries(study.previews).map(figure));
-  $("notes").replaceChildren(...[...draft.refused, ...draft.notes].map((note) => element("li", {}, note)));
-  document.querySelector("main").hidden = false;
+  const { id, refused, unused, notes, sentences } = currentDraft();
+  const items = (texts) => texts.map((text) => html("li", {}, text));
+  $("#study").textContent = id;
+  $("#unused").replaceChildren(...items([...refused, ...unused]));
+  $("#notes").replaceChildren(...items(notes.filter((note) => !unused.includes(note))));
+  $("details").open = false;
+  $("main").hidden = false;
+  showImages();
+  const rank = ({ certainty }) => (certainty ? GRADES.indexOf(certainty) : GRADES.length);
+  const [surest] = sentences.toSorted((a, b) => rank(a) - rank(b));
+  selected = { sentence: surest, finding: surest?.findings[0] };
   showDraft();
-}
-
-function figure([view, src]) {
-  const image = element("img", { src, alt: `The ${view} view` });
-  const map = element("canvas", { id: `${view}-map` });
-  const made = element("figure", {}, image, map, element("figcaption", {}, view));
-  image.onload = () => made.style.setProperty("--aspect", image.naturalWidth / image.naturalHeight);
-  return made;
+  $("#scroller").scrollTop = 0;
 }
 
 function showDraft() {
   const draft = currentDraft();
-  $("step").textContent = draft.sensitivity.replace("-", " ");
-  $("copy").textContent = "Copy draft";
-  $("report").replaceChildren(
-    ...[...sections(draft)].flatMap(([section, sentences]) => [
-      element("h2", {}, section),
-      element("p", {}, ...sentences.flatMap((sentence) => [sentenceButton(sentence), " "])),
+  $("#step").textContent = stepName(draft);
+  $("#copy").textContent = "Copy draft";
+  $("#report").replaceChildren(
+    ...sections(draft).flatMap(([section, sentences]) => [
+      html("h2", {}, section),
+      html("p", {}, ...sentences.flatMap((sentence) => [sentenceButton(sentence), " "])),
     ]),
   );
+  const used = GRADES.filter((grade) => draft.sentences.some(({ certainty }) => certainty === grade));
+  $("#key").replaceChildren(...used.map((grade) => html("span", graded(grade), grade)));
   const ranked = draft.findings.toSorted((a, b) => b.probability - a.probability);
-  $("findings").replaceChildren(...ranked.map((f) => findingRow("div", f, f.reported ? "asserted" : "")));
-  showEvidence([]);
-  const first = (kind) => $("report").querySelector(kind);
-  (first(".asserted") ?? first(".denied") ?? first(".sentence"))?.click();
+  $("#findings").replaceChildren(...ranked.map((finding) => findingRow("div", finding)));
+  showEvidence();
 }
 
 // A span, since a button would not wrap with the text around it.
 function sentenceButton(sentence) {
-  const kind = asserts(sentence) ? "asserted" : sentence.findings.length ? "denied" : "";
-  const button = element("span", { className: `sentence ${kind}`, role: "button", tabIndex: 0 }, sentence.text);
+  const attributes = { class: "sentence", role: "button", tabindex: 0, title: sentence.certainty ?? "" };
+  const button = html("span", { ...attributes, ...graded(sentence.certainty) }, sentence.text);
+  button.sentence = sentence;
   button.onclick = () => {
-    press($("report"), button);
-    showEvidence(sentence.findings);
+    selected = { sentence, finding: sentence.findings[0] };
+    showEvidence();
   };
   button.onkeydown = (event) => {
     if (event.key !== "Enter" && event.key !== " ") return;
@@ -70,67 +67,64 @@ function sentenceButton(sentence) {
   return button;
 }
 
-function press(group, chosen) {
-  for (const button of group.querySelectorAll("button, [role=button]")) button.ariaPressed = button === chosen;
-}
-
-function findingRow(tag, { abnormality, concept, probability }, status) {
-  const origin = concept.startsWith("local:") ? `${concept}, not in RadLex` : `RadLex ${concept}`;
-  const bar = element("span", { className: "bar" });
-  bar.style.setProperty("--share", probability);
-  return element(
-    tag,
-    { className: `finding ${status}` },
-    element("span", {}, abnormality, element("small", {}, origin)),
-    element("span", { className: "status" }, { asserted: "reported", denied: "denied" }[status] ?? ""),
-    bar,
-    element("b", {}, percent(probability)),
+// The selected sentence, or at another step the one that speaks of the selected finding.
+function selectedSentence() {
+  const { sentence, finding } = selected;
+  const { sentences } = currentDraft();
+  if (sentences.includes(sentence)) return sentence;
+  const matches = sentences.filter(({ text, certainty, findings }) =>
+    finding
+      ? findings.some(({ abnormality }) => abnormality === finding.abnormality)
+      : text === sentence?.text || (certainty === "not assessed" && certainty === sentence?.certainty),
   );
+  return matches.find(({ section }) => section === sentence.section) ?? matches[0];
 }
 
-function showEvidence(findings) {
-  const rows = findings.map((finding) => {
-    const row = findingRow("button", finding, finding.status);
+function showEvidence() {
+  const sentence = selectedSentence();
+  for (const button of $$(".sentence")) button.ariaPressed = button.sentence === sentence;
+  const findings = sentence?.findings ?? (selected.finding ? [selected.finding] : []);
+  const rows = findings.map((evidence) => {
+    const row = findingRow("button", findingNamed(evidence.abnormality));
+    row.ariaPressed = evidence.abnormality === selected.finding.abnormality;
     row.onclick = () => {
-      press($("evidence"), row);
-      showMaps(finding);
+      selected.finding = evidence;
+      for (const other of rows) other.ariaPressed = other === row;
+      showMap();
     };
     return row;
   });
-  const none = element("p", { className: "quiet" }, "It speaks of no finding in the model's graph.");
-  $("evidence").replaceChildren(...(rows.length ? rows : [none]));
-  if (rows.length) rows[0].click();
-  else showMaps({ attention: {} });
+  const remark = !sentence
+    ? "At this step the draft does not speak of it."
+    : sentence.certainty === "not assessed"
+      ? "The model cannot judge these, so it neither reports nor denies them."
+      : !rows.length && "It speaks of no finding in the model's graph.";
+  $("#evidence").replaceChildren(...rows, remark ? html("p", { class: "quiet" }, remark) : "");
+  $("#evidence").scrollTop = 0;
+  $("#evidence [aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
+  showMap();
 }
 
-// One pixel to a cell: the browser smooths it as it stretches the canvas over the image.
-function showMaps({ abnormality, attention }) {
-  const peak = Math.max(...Object.values(attention).flat(2));
-  for (const view of Object.keys(study.previews)) {
-    const rows = attention[view] ?? [[]];
-    const canvas = Object.assign($(`${view}-map`), { width: rows.length, height: rows.length });
-    const context = canvas.getContext("2d");
-    rows.forEach((row, y) =>
-      row.forEach((weight, x) => {
-        context.fillStyle = `hsl(${(30 * weight) / peak} 100% 52% / ${weight / peak})`;
-        context.fillRect(x, y, 1, 1);
-      }),
-    );
-  }
-  $("legend").textContent = peak > 0 ? `Where the model looked for: ${abnormality}` : "";
+function findingRow(tag, { abnormality, concept, probability, certainty }) {
+  const origin = concept.startsWith("local:") ? `${concept}, not in RadLex` : `RadLex ${concept}`;
+  return html(
+    tag,
+    { class: "finding", ...graded(certainty) },
+    html("span", {}, abnormality, html("small", {}, origin)),
+    html("span", { class: "grade" }, certainty ?? ""),
+    html("span", { class: "bar", style: `--share: ${probability}` }),
+    html("b", {}, percent(probability)),
+  );
 }
 
 async function copyDraft() {
   const draft = currentDraft();
-  const lines = [...sections(draft)].map(
+  const lines = sections(draft).map(
     ([section, sentences]) => `${section.toUpperCase()}: ${sentences.map(({ text }) => text).join(" ")}`,
   );
-  await navigator.clipboard.writeText([...lines, "", draft.notice].join("\n"));
-  $("copy").textContent = "Copied";
+  await navigator.clipboard.writeText([...lines, "", stepName(draft), draft.notice].join("\n"));
+  $("#copy").textContent = "Copied";
 }
 
-$("sensitivity").oninput = showDraft;
-$("opacity").oninput = () => $("views").style.setProperty("--opacity", $("opacity").value);
-$("copy").onclick = () => copyDraft().catch(() => ($("copy").textContent = "The browser forbids copying"));
-if (shown) showStudy(shown);
-
+$("#sensitivity").oninput = showDraft;
+$("#copy").onclick = () => copyDraft().catch(() => ($("#copy").textContent = "The browser forbids copying"));

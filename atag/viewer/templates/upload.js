@@ -1,17 +1,22 @@
-let latest;
+let latest; // the request that is under way
+let given = []; // the files of the study that is shown
 
-function tell(message, className = "") {
-  Object.assign($("status"), { textContent: message, className });
+function tell(message, { error = false, retry } = {}) {
+  $("#alert").hidden = !message;
+  $("#alert").classList.toggle("bad", error);
+  $("#status").textContent = message;
+  Object.assign($("#force"), { hidden: !retry, onclick: retry });
 }
 
-async function request(files, signal) {
-  const limit = Number($("files").dataset.limit);
+async function request(files, force, signal) {
+  const limit = Number($("#files").dataset.limit);
   if (files.reduce((bytes, file) => bytes + file.size, 0) > limit) {
     return { error: `The upload is over the limit of ${limit >> 20} MiB.` };
   }
   const body = new FormData();
   for (const file of files) body.append("image", file);
   body.append("sensitivity", study ? currentDraft().sensitivity : "balanced");
+  body.append("force", force);
   try {
     return await (await fetch("api/generate?page=true", { method: "POST", body, signal })).json();
   } catch {
@@ -19,34 +24,55 @@ async function request(files, signal) {
   }
 }
 
-async function upload(files) {
-  if (!files.length) return;
+async function upload(added, { adding = false, force = false } = {}) {
+  if (!added.length) return;
   latest?.abort();
   const { signal } = (latest = new AbortController());
-  // The last study's draft must never pass for this one's.
-  document.querySelector("main").hidden = true;
-  $("study").textContent = "";
-  $("drop").hidden = false;
+  if (!adding) clear();
   tell("Reading…");
-  const answer = await request(files, signal);
+  const files = [...given, ...added];
+  const answer = await request(files, force, signal);
   if (signal.aborted) return;
-  if (answer.error) return tell(answer.error, "error");
+  if (answer.error) {
+    const kept = adding ? " Nothing was added, and the draft is unchanged." : "";
+    const retry = answer.forceable && (() => upload(added, { adding, force: true }));
+    return tell(answer.error + kept, { error: true, retry });
+  }
   tell("");
-  $("drop").hidden = true;
+  given = files;
+  $("#drop").hidden = true;
+  const missing = ["frontal", "lateral"].find((view) => !(view in answer.previews));
+  $("#add").hidden = !missing;
+  $("#add span").textContent = `Add the ${missing}`;
   showStudy(answer);
 }
 
-$("files").onchange = () => {
-  upload([...$("files").files]);
-  $("files").value = "";
-};
-document.ondragover = (event) => {
+// The last study's draft must never pass for the next one's.
+function clear() {
+  given = [];
+  $("main").hidden = true;
+  $("#drop").hidden = false;
+  $("#study").replaceChildren();
+  $("#unused").replaceChildren();
+}
+
+// Only what is chosen with the button, or dropped on it, joins the study that is shown.
+const adds = (event) => Boolean(event.target.closest?.("#add"));
+
+function markDropTarget(event) {
+  document.body.classList.toggle("dragging", event.type === "dragover");
+  $("#add").classList.toggle("dragging", event.type === "dragover" && adds(event));
   event.preventDefault();
-  document.body.classList.add("dragging");
-};
-document.ondragleave = () => document.body.classList.remove("dragging");
+}
+
+for (const input of $$("input[type=file]")) {
+  input.onchange = (event) => {
+    upload([...input.files], { adding: adds(event) });
+    input.value = "";
+  };
+}
+document.ondragover = document.ondragleave = markDropTarget;
 document.ondrop = (event) => {
-  event.preventDefault();
-  document.body.classList.remove("dragging");
-  upload([...event.dataTransfer.files]);
+  markDropTarget(event);
+  upload([...event.dataTransfer.files], { adding: adds(event) });
 };

@@ -1,4 +1,4 @@
-"""What the server accepts: requests from its own page or a local program, of a limited size."""
+"""The uploads that the server accepts: a form of images, of a limited size."""
 
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -12,15 +12,6 @@ MAX_UPLOAD_BYTES = 100 << 20
 
 class _InMemoryParser(MultiPartParser):
     spool_max_size = MAX_UPLOAD_BYTES  # so that no upload reaches the disk
-
-
-def check_sender(request: Request) -> None:
-    """Another site's script can reach loopback, by its own name or through the user's browser."""
-    host = request.headers.get("host", "")
-    if host.partition(":")[0].lower() not in ("127.0.0.1", "localhost"):
-        raise HTTPException(403, "This server answers only as 127.0.0.1 or localhost.")
-    if request.headers.get("origin", f"http://{host}") != f"http://{host}":
-        raise HTTPException(403, "This server does not answer other sites' pages.")
 
 
 async def read_uploads(request: Request) -> tuple[list[Upload], dict[str, str]]:
