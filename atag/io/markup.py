@@ -3,19 +3,24 @@
 import html
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from functools import lru_cache
 from html.parser import HTMLParser
+
+from atag.errors import AtagError
 
 # An escape that ends a real line too is one line end, and not two.
 _LINE_END = r"(?:[ \t]*\r?\n)?"
 _HL7 = re.compile(
-    rf"(\\(?:X0[DA](?:0A|\\\\X0A)?|\.br|\.sp ?\d?|\.ce)\\){_LINE_END}"
+    rf"(\\(?:X0[DA](?:0A|\\\\X0A)?|(?i:\.br|\.sp ?\d?|\.ce))\\){_LINE_END}"
     r"|(\\(?:[HNFSTRE]|X(?:[0-9A-Fa-f]{2})+|\.(?:fi|nf|(?:in|ti|sk) ?[+-]?\d{0,2}))\\)"
 )
 _ESCAPED_LINE_END = re.compile(
     rf"(?:\\{{1,2}}(?:r\\{{1,2}}n|n|r(?!ight|ib))|_x000D_(?:_x000A_)?|_x000A_|\\X0[DA]\\){_LINE_END}"
 )
 _ESCAPED_TAB = re.compile(r"\\{1,2}t")
+_ESCAPED_CHARACTER = re.compile(r"\\(?:u[0-2][0-9a-fA-F]{3}|xa0)")
+_RTF_BRACE = re.compile(r"\\.|[{}]")
 _REPEAT = re.compile(r"~(?!\s?\d)|(?<=[.:~])~")  # HL7's mark between lines, and not "~5 mm"
 
 _PARAGRAPHS = "p|h[1-6]|ul|ol|dl|table|blockquote|pre|section|hr|header|footer|paragraph"
@@ -29,11 +34,16 @@ _IS_HTML = re.compile(
     rf"</(?:{_TAGS})\s*>|<(?:br|hr|p|li)\b[^<>]{{0,200}}>|&(?:nbsp|amp|lt|gt|quot|#x?\w+|[a-z]{{3,6}});",
     re.IGNORECASE,
 )
-_NOT_A_TAG = re.compile(rf"<(?!/?(?:{_TAGS}|{_HIDDEN})(?:\s[^<>]*+)?/?>|!--|!doctype|\?xml)", re.I)
+_NOT_A_TAG = re.compile(rf"<(?!/?(?:{_TAGS}|{_HIDDEN})(?:\s[^<>]*+)?/?>|!doctype|\?xml)", re.I)
 _BREAKS_LINES = re.compile(r"<(?:br|p|div|li|tr)\b", re.IGNORECASE)
-_WRAPPED = re.compile(r"(?<=[\w,])\n\n(?=[a-z])")  # a sentence with a paragraph for each line
+_EMPTY_PARAGRAPH = re.compile(r"(<p\b[^<>]*+>)(?:\s|&nbsp;)*+(?=</p>)", re.IGNORECASE)
+_WRAPPED = re.compile(r"[\w,]\s*+(?i:</p>\s*+<p\b)[^<>]*+>\s*+[a-z]")  # in mid-sentence
 
-_TOKEN = re.compile(rf"<(?i:{_TAGS})\s[^<>]*+>|\\+[nrt]|[^\W_]+|\S")
+_TOKEN = re.compile(rf"<(?i:{_TAGS})\s[^<>]*+>|\\(?:\.\w+|[A-Z][0-9A-F]*)\\|\\+[nrt]|[^\W_]+|\S")
+
+
+class MarkupError(AtagError):
+    """Markup from which the text cannot be had."""
 
 
 def plain_text(text: str) -> str:
@@ -46,9 +56,10 @@ def plain_text(text: str) -> str:
         if "\\E\\rtf" in text:  # RTF inside an HL7 field
             text = _HL7.sub(_unescape_hl7, text)
         if "{\\rtf" in text:
-            return _from_rtf(text)
+            return "\n".join(filter(None, _around_rtf(text)))
         text = _HL7.sub(_unescape_hl7, text)
         text = _ESCAPED_TAB.sub(" ", _ESCAPED_LINE_END.sub("\n", text))
+        text = _ESCAPED_CHARACTER.sub(lambda match: chr(int(match[0][2:], 16)), text)
     if "~" in text and "\n" not in text.strip():
         text = _REPEAT.sub("\n", text)
     for _ in range(2):  # some exports escape their HTML once more
@@ -59,7 +70,7 @@ def plain_text(text: str) -> str:
 
 def _unescape_hl7(match: re.Match[str]) -> str:
     if match[1]:
-        return "\n\n" if "sp" in match[1] else "\n"
+        return "\n\n" if "sp" in match[1].lower() else "\n"
     return "" if match[2].startswith(("\\.in", "\\.ti")) else _hl7_character(match[2])
 
 
@@ -71,12 +82,31 @@ def _hl7_character(escape: str) -> str:
     return str(hl7.parse("MSH|^~\\&").unescape(escape, meanings))
 
 
+def _around_rtf(text: str) -> Iterator[str]:
+    """Each RTF document's text, and the text between them, which striprtf would drop."""
+    end = 0
+    while (start := text.find("{\\rtf", end)) >= 0:
+        yield plain_text(text[end:start]).strip()
+        depth, end = 0, len(text)
+        for brace in _RTF_BRACE.finditer(text, start):
+            if not (depth := depth + (brace[0] == "{") - (brace[0] == "}")):
+                end = brace.end()
+                break
+        yield _from_rtf(text[start:end])
+    yield plain_text(text[end:]).strip("\0 \r\n")
+
+
 def _from_rtf(text: str) -> str:
     from striprtf.striprtf import rtf_to_text
 
-    # striprtf ends each cell of a table with a bar.
-    plain = rtf_to_text(text.replace("\\cell", "\\tab"), errors="replace")
-    return str(plain).replace("\xa0", " ").strip()
+    try:
+        plain: str = rtf_to_text(text, errors="replace")
+    except (TypeError, ValueError, OverflowError, LookupError):
+        raise MarkupError("A report's RTF is damaged. Export it again.") from None
+    if "\\cell" in text:  # each of which now ends with a bar
+        plain = re.sub(r"(?<![.:|\n])\|(?!\n|$)", ": ", plain).replace("|", " ")
+    paired = plain.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return paired.replace("\xa0", " ").strip()
 
 
 class _HtmlText(HTMLParser):
@@ -100,10 +130,12 @@ class _HtmlText(HTMLParser):
         self._boundary(tag, -1)
 
     def handle_data(self, data: str) -> None:
-        if not self._preformatted:
-            data = re.sub(r"[ \t\r\n]+", " ", data)
+        if not self._preformatted:  # a line end stays, since half-plain text may mean it
+            data = re.sub(r"[ \t\r\n]+", lambda space: "\n" if "\n" in space[0] else " ", data)
         if self._hidden > 0 or (self._break and not data.strip()):
             return
+        if self._break:
+            self.pieces[-1] = self.pieces[-1].rstrip()
         self.pieces.append(self._break + data.lstrip() if self._break else data)
         self._break = ""
 
@@ -119,10 +151,14 @@ class _HtmlText(HTMLParser):
 def _from_html(text: str) -> str:
     if "<" not in text:
         return html.unescape(text).replace("\xa0", " ")
+    closed = text.rfind("-->") + 3  # a search for the end of every other comment would be quadratic
+    text = re.sub(r"(?s)<!--.*?-->", "", text[:closed]) + text[closed:]
+    if _EMPTY_PARAGRAPH.search(text) or _WRAPPED.search(text):  # then each paragraph is a line
+        text = re.sub(r"(?i)(</?)p\b", r"\1div", _EMPTY_PARAGRAPH.sub(r"\1<br>", text))
     parser = _HtmlText(keep_line_ends=not _BREAKS_LINES.search(text))
     parser.feed(_NOT_A_TAG.sub("&lt;", text))
     parser.close()
-    return _WRAPPED.sub("\n", "".join(parser.pieces).replace("\xa0", " ")).strip()
+    return "".join(parser.pieces).replace("\xa0", " ").strip()
 
 
 class SpanMap:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_label(run_command, reports):
     assert run_command("atag-kg", "label", reports).stdout.splitlines() == [
         ",".join(("Reports", *LABELS)),
         "007,,,,,,,,,,,1.0,,,",
-        "'=1+1,1.0,,,,,,,,,0.0,,,,",
+        "'=1+1,,,,,,,,,,0.0,,,,",
         "blank,,,,,,,,,,,,,,",
     ]
 
@@ -64,8 +65,8 @@ def test_the_page_marks_findings_and_keeps_text_as_text(run_command, tmp_path):
     assert (
         'Left <mark class="present">effusion</mark> &lt;b&gt;. No <mark class="absent">PTX</mark>.'
         '\n\nADDENDUM: Possible <mark class="uncertain">mass</mark>.'
-    ) in content
-    assert "(left)" in content and "<i>" not in content
+    ) in re.sub(r' title="[^"]*"', "", content)
+    assert "<small>left</small>" in content and "<i>" not in content
 
 
 def test_unmatched(run_command, reports):

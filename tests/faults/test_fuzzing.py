@@ -20,10 +20,10 @@ from atag.etl.readers.layouts import read_source
 from atag.etl.readers.reports import read_reports
 from atag.etl.readers.source import Source
 from atag.extract.annotations import annotated_findings
-from atag.extract.chexpert import report_labels
 from atag.extract.extractor import Extractor
 from atag.extract.grammar.symbols import cue_meanings
 from atag.extract.radgraph import RadGraph
+from atag.io.markup import SpanMap, plain_text
 from atag.kg.criteria import CriterionReader
 from atag.kg.diff import changes
 from atag.kg.export.graphml import write_graphml
@@ -35,10 +35,11 @@ from atag.kg.ontology.radlex import read_radlex
 from atag.kg.stats import GraphStats
 from atag.kg.store.read_only import check_read_only
 from tests.etl.corpora import open_i_reports, write_csv
-from tests.etl.test_tables import as_csv, as_xlsx, as_zip
+from tests.etl.test_tables import as_csv, as_parquet, as_xlsx, as_zip
 from tests.extract.test_radgraph import REPORT, entry
 from tests.faults.damage import damaged, damaged_inside, reshaped
 from tests.faults.processes import seeds
+from tests.readers.test_exports import WRAPPED, message
 from tests.store.samples import GRAPH
 from tests.store.test_radlex import SHAPES, owl
 
@@ -102,6 +103,10 @@ FILES = [
     ("t.jsonl", LINES, damaged, reports),
     ("t.json", as_json([{"id": id, "text": text} for id, text in ROWS]), reshaped, reports),
     ("t.xlsx", as_xlsx(), damaged_inside, reports),
+    ("t.parquet", as_parquet(), damaged, reports),
+    ("t.hl7", (message(1, [SECRET]) + message(2)).encode(), damaged, reports),
+    ("t.rtf", WRAPPED["rtf"].encode(), damaged, reports),
+    ("t.html", WRAPPED["p"].encode(), damaged, reports),
     ("t.txt.xz", lzma.compress(SECRET.encode()), damaged, reports),
     ("t.zip", as_zip("t.csv.gz", gzip.compress(TABLE, mtime=0)), damaged, reports),
     ("t.tar", TAR, damaged, reports),
@@ -166,6 +171,18 @@ def test_any_mesh_codes(codes):
 
 
 @fuzzed
+@given(
+    phrases([*"\\{}<>&;~", "{\\rtf1", "\\u", "\\'", "\\X9", "</p>", "<![", "&#", "<!--", "9", "a"])
+)
+def test_any_markup(text):
+    for original in (text, text.replace(" ", "")):
+        with suppress(AtagError):
+            plain = plain_text(original)
+            start, end = SpanMap(plain, original)(0, len(plain))
+            assert start >= 0 and end <= len(original) and plain.encode().decode() == plain
+
+
+@fuzzed
 @given(phrases(["'", '"', "`", "//", "/*", "*/", "\\", "\n", "(", "n."]))
 def test_a_clause_that_reads_files_is_seen_before_any_text(text):
     with pytest.raises(AtagError):
@@ -189,6 +206,5 @@ def test_any_lexicon(tmp_path, rows):
     with suppress(AtagError):
         lexicon = Lexicon.from_json(Lexicon.builtin().with_file(table).to_json())
         text = " ".join(f"Small {term} effusion. No {term}." for term, _, _ in rows)
-        findings = Extractor(lexicon).findings(text)
-        report_labels(text, findings, lexicon)
+        findings = Extractor(lexicon).read(text).findings
         assert all(finding.abnormality.isprintable() for finding in findings)

@@ -96,6 +96,13 @@ def test_html_tables_lists_and_struck_text():
         "<table><tr><td>Effusion</td><td>No</td></tr></table><ul><li>a <del>b </del>c<li>L<R</ul>"
     )
     assert plain_text(page) == "Effusion: No\n\n- a c\n- L<R"
+    assert plain_text("{\\rtf1\\cellx9 Effusion\\cell No\\cell\\row}") == "Effusion: No"
+
+
+def test_damaged_rtf_is_left_out_and_named():
+    reports = ReportFile(pd.DataFrame({"text": ["{\\rtf1 No \\u99999999 mass.}", "Mass."]}))
+    assert [report.id for report in reports.labelled()] == ["2"]
+    assert [(each.id, each.reason) for each in reports.omitted] == [("1", "damaged RTF")]
 
 
 @pytest.mark.parametrize(
@@ -154,12 +161,14 @@ def test_every_sheet_is_read_or_named(tmp_path, capsys):
         ("findings,Conclusion", ("A.", "Mass."), "FINDINGS: A.\n\nIMPRESSION: Mass."),
         ("findings,addendum_text", ("A.", "Mass."), "FINDINGS: A.\n\nADDENDUM: Mass."),
         ("Report Text,impression", ("A b.", "Mass."), "A b.\n\nIMPRESSION: Mass."),
+        ("text,impression", ("{\\rtf1 A\\}.}", "{\\rtf1 Mass.}"), "A}.\nIMPRESSION:\nMass."),
+        ("text,addendum", ("A.<br>", "No edema\nMass"), "A.\nADDENDUM: No edema\nMass"),
         ("text,report,addendum", ("Mass.", "R7.pdf", "N"), "Mass."),
     ],
 )
 def test_every_column_of_the_report_is_read(tmp_path, header, cells, text):
     table = write_csv(tmp_path / "t.csv", f"id,{header}", [("1", *cells)])
-    assert [report.text for report in ReportFile(table).labelled()] == [text]
+    assert [report.text for report in ReportFile(table).labelled(plain=True)] == [text]
 
 
 def test_other_prose_is_named(tmp_path, capsys):

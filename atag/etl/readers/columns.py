@@ -23,7 +23,8 @@ TEXT = {
     "findings": _section("findings|finding|observations"),
     "impression": _section("impression|impressions|conclusion|conclusions|opinion"),
     "body": _spellings("report|narrative|interpretation|full report|radiology report", "|text|body")
-    + _spellings("result|note|full|body", "text"),
+    + _spellings("result|note|full|body", "text")
+    + _spellings("text|report text", "1|2|3|4"),
     "addendum": _section("addendum|addenda|addendums|correction|amendment"),
     "recommendation": _section("recommendation|recommendations"),
 }

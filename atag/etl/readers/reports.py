@@ -18,7 +18,7 @@ from atag.io import tables
 from atag.io.archives import File, walk
 from atag.io.encoding import open_text
 from atag.io.ids import UniqueIds
-from atag.io.markup import plain_text
+from atag.io.markup import MarkupError, plain_text
 from atag.io.tables import Table
 
 _TableReader = Callable[[Table], Iterator[Report]]
@@ -64,14 +64,23 @@ def decoded(report: Report) -> Report | Omission:
                 report.id, "an HL7 message with no text, or with several reports", failed=True
             )
         report = report._replace(text=inner.text, details={**inner.details, **report.details})
-    if report.sections:
-        findings, impression = map(plain_text, report.sections)
-        rest = original[len(Study.text_of(*report.sections)) :]
-        text = Study.text_of(findings, impression) + "\n\n" * bool(rest) + plain_text(rest[2:])
-        report = report._replace(sections=(findings, impression))
-    else:
-        text = plain_text(report.text)
-    return report if text == original else report._replace(text=text, original=original)
+    try:
+        text, sections = _plain(report)
+    except MarkupError:
+        return Omission(report.id, "damaged RTF", failed=True)
+    if text == original:
+        return report
+    return report._replace(text=text, sections=sections, original=original)
+
+
+def _plain(report: Report) -> tuple[str, tuple[str, str] | None]:
+    """Sections from columns of their own are decoded apart, since each may be a whole document."""
+    if report.sections is None:
+        return plain_text(report.text), None
+    findings, impression = map(plain_text, report.sections)
+    rest = report.text.removeprefix(Study.text_of(*report.sections)).removeprefix("\n\n")
+    parts = Study.text_of(findings, impression), plain_text(rest)
+    return "\n\n".join(filter(None, parts)), (findings, impression)
 
 
 def _scan(table: Table, source: Source, read_table: _TableReader) -> Iterator[Report | Omission]:
