@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
+from atag.certainty import WORDINGS, Wording
 from atag.errors import AtagError
 from atag.io.tables import Table
 from atag.metrics import scoring
@@ -11,10 +14,12 @@ from atag.metrics.inputs import Source, read_pairs, read_splits
 from atag.metrics.label_files import with_labels
 from atag.metrics.nlg.meteor import meteor_command
 from atag.metrics.pairs import Pairs
+from atag.metrics.plugins import refuse_unknown_metrics
 from atag.metrics.references import Corpus
 from atag.metrics.scorecard import Scorecard
-from atag.metrics.settings import Settings
-from atag.workspace import Workspace
+from atag.metrics.settings import Plugin, Settings, check_choice
+from atag.types import SPLITS
+from atag.workspace import WorkspaceLike
 
 
 def score(
@@ -26,6 +31,8 @@ def score(
     corpus: Source | None = None,
     labels: Sequence[Table] = (),
     metrics: Sequence[str] | None = None,
+    plugins: Mapping[str, Plugin] | None = None,
+    section: str | None = None,
     tokenizer: str | None = None,
     uncertain: str | None = None,
     top_k: int | None = None,
@@ -56,19 +63,24 @@ def score(
         generated = Path(pairs) if isinstance(pairs, str) else pairs
     if generated is None:
         raise AtagError("Give a table of pairs, or both `references` and `generated`.")
-    (read,) = _labelled([read_pairs(generated, references)], labels)
-    return scoring.score(read, settings, _corpus(corpus))
+    (read,) = _labelled([read_pairs(generated, references, settings.section)], labels)
+    return scoring.score(read, settings, _corpus(corpus, settings))
 
 
 def evaluate(
     run: Path | str,
     settings: Settings | None = None,
     *,
+    dataset: str | Sequence[str] = (),
+    split: str = "test",
+    wording: str = "plain",
     snapshot: Path | str | None = None,
     images: Path | str | None = None,
     labels: Sequence[Table] = (),
-    workspace: Workspace | None = None,
+    workspace: WorkspaceLike = None,
     metrics: Sequence[str] | None = None,
+    plugins: Mapping[str, Plugin] | None = None,
+    section: str | None = None,
     tokenizer: str | None = None,
     uncertain: str | None = None,
     top_k: int | None = None,
@@ -77,15 +89,26 @@ def evaluate(
     resamples: int | None = None,
     seed: int | None = None,
 ) -> Scorecard:
-    """Score a run on its test split, with intervals, beside the controls.
+    """Score a run with intervals, beside the controls. Several datasets get results of their own.
 
-    `snapshot` and `images` say where those lie, if they have moved since training. The other
-    arguments are as for `score`.
+    Args:
+        dataset: One or more, by default the run's own. Any dataset of the workspace will do.
+        split: `test`, `validation` or `train`, or `all` for a dataset that the run has not seen.
+        wording: Whether the text and clinical metrics read the `plain` wording, as published
+            work has it, or the `calibrated` one. The latter's grades and denials are scored anyway.
+        snapshot: The run's snapshot if it has moved, or one that holds `dataset`.
+        images: The images' folder, if it has moved.
 
-        print(evaluate("run", metrics=["bleu", "ce"]).render())
+    The other arguments are as for `score`.
+
+    Example:
+        print(evaluate("run", section="findings").render())
+        evaluate("run", dataset="nih")["classification.abnormalities.roc_auc.macro"]
     """
     settings = _checked(settings, locals(), labels, systems=1)
-    (pairs,) = _labelled([_run_pairs(run, snapshot, images, workspace)], labels)
+    refuse_unknown_metrics(settings)
+    pairs = _run_pairs(run, settings, dataset, split, wording, workspace, snapshot, images)
+    (pairs,) = _labelled([pairs], labels)
     return scoring.score(pairs, settings)
 
 
@@ -96,8 +119,13 @@ def compare(
     references: Source | None = None,
     corpus: Source | None = None,
     labels: Sequence[Table] = (),
-    workspace: Workspace | None = None,
+    dataset: str | Sequence[str] = (),
+    split: str = "test",
+    wording: str = "plain",
+    workspace: WorkspaceLike = None,
     metrics: Sequence[str] | None = None,
+    plugins: Mapping[str, Plugin] | None = None,
+    section: str | None = None,
     tokenizer: str | None = None,
     uncertain: str | None = None,
     top_k: int | None = None,
@@ -109,7 +137,7 @@ def compare(
 
     `systems` are run folders and prediction files, or a mapping from each system's name to anything
     that `score` takes. Runs bring their own references. `labels` are the references' table and
-    then one for each system. The other arguments are as for `score`.
+    then one for each system. The other arguments are as for `score` and `evaluate`.
 
     >>> systems = {"theirs": ["Normal."], "ours": ["Effusion."]}
     >>> compare(systems, references=["Effusion."]).differences["ours"]["rouge_l"].value
@@ -120,13 +148,13 @@ def compare(
         paths = [Path(path) for path in ([systems] if isinstance(systems, str) else systems)]
         systems = dict(zip(_names(paths), paths, strict=True))
     read = [
-        _run_pairs(source, None, None, workspace)
+        _run_pairs(source, replace(settings, controls=False), dataset, split, wording, workspace)
         if isinstance(source, str | Path) and source and Path(source).is_dir()
-        else read_pairs(source, references)
+        else read_pairs(source, references, settings.section)
         for source in systems.values()
     ]
     named = dict(zip(systems, _labelled(read, labels), strict=True))
-    return scoring.compare(named, settings, _corpus(corpus))
+    return scoring.compare(named, settings, _corpus(corpus, settings))
 
 
 def _checked(
@@ -146,23 +174,55 @@ def _checked(
 
 def _run_pairs(
     run: Path | str,
-    snapshot: Path | str | None,
-    images: Path | str | None,
-    workspace: Workspace | None,
+    settings: Settings,
+    dataset: str | Sequence[str],
+    split: str,
+    wording: str,
+    workspace: WorkspaceLike,
+    snapshot: Path | str | None = None,
+    images: Path | str | None = None,
 ) -> Pairs:
-    from atag.model.predict import run_outputs  # brings in torch
+    split = "validation" if split in ("val", "valid", "validate") else split
+    check_choice("split", split, (*SPLITS, "all"))
+    check_choice("wording", wording, WORDINGS)
+    from atag.model.predict import Selection, run_outputs  # brings in torch
 
-    snapshot, images = (Path(path) if path else None for path in (snapshot, images))
-    return Pairs.of_run(run_outputs(Path(run), snapshot, images, workspace))
+    run, datasets = Path(run).expanduser(), [dataset] if isinstance(dataset, str) else [*dataset]
+    snapshot, images = (Path(path).expanduser() if path else None for path in (snapshot, images))
+    selection = Selection(
+        datasets=datasets,
+        split=split,
+        section=settings.section,
+        wording=cast(Wording, wording),
+        nearest=settings.controls,
+    )
+    if datasets and not snapshot:
+        snapshot = _snapshot_with(datasets, run, workspace)
+    outputs = run_outputs(run, snapshot, images, workspace, selection)
+    return replace(Pairs.of_run(outputs, settings.section), name=run.resolve().name)
 
 
-def _corpus(source: Source | None) -> Corpus | None:
+def _snapshot_with(datasets: Sequence[str], run: Path, workspace: WorkspaceLike) -> Path:
+    """The run's own if it has them, and else the workspace's studies, labelled by its graph."""
+    from atag.model.predict import own_snapshot
+    from atag.model.run import RunManifest
+    from atag.snapshot import read_manifest
+
+    own = own_snapshot(RunManifest.read(run), None)
+    if own and read_manifest(own).image_roots.keys() >= set(datasets):
+        return own
+    from atag.etl.snapshots import export_snapshot  # brings in the databases
+
+    return export_snapshot(str((own or run).resolve()), datasets, workspace=workspace)
+
+
+def _corpus(source: Source | None, settings: Settings) -> Corpus | None:
     if source is None:
         return None
     from atag.etl.readers.study import parse_split
 
     splits = defaultdict[str | None, list[str]](list)
-    for split, text, place in read_splits(source):
+    for split, text, place in read_splits(source, settings.section):
         if text.strip():
             splits[parse_split(split, place)].append(text)
     if not splits["train"]:

@@ -32,6 +32,7 @@ def experiment(
     max_steps: Annotated[int | None, Option(help="Stop each phase after this many steps.")] = None,
     fold: Annotated[list[int] | None, Option(help="Run this fold. Repeatable.")] = None,
     seed: Annotated[list[int] | None, Option(help="Train with this seed. Repeatable.")] = None,
+    split: Annotated[str | None, Option(help="Score on test or on validation.")] = None,
     snapshot: Annotated[
         Path | None, Option(help="A snapshot, or a folder of exported ones: no database is used.")
     ] = None,
@@ -74,7 +75,7 @@ def experiment(
         print_table([{"name": n, "title": title} for n, title in shipped_experiments().items()])
         return
     if table_only:
-        if any(chosen.values()) or snapshot:
+        if any(chosen.values()) or snapshot or split:
             raise AtagError("--table-only shows the last command's runs. Give it only --out.")
         print(rewrite_tables(file, out).render(form))
         return
@@ -86,7 +87,9 @@ def experiment(
     elif export_snapshots:
         running.export_snapshots(file, export_snapshots, **chosen)
     else:
-        results = running.run_experiment(file, out, snapshot=snapshot, images=images, **chosen)
+        results = running.run_experiment(
+            file, out, split=split, snapshot=snapshot, images=images, **chosen
+        )
         print(results.render(form))
         if results.failures:
             raise typer.Exit(3)

@@ -3,25 +3,35 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option, Typer
 
 from atag.cli.score_options import Options, with_options
 
-app = typer.Typer()
+app = Typer()
 
 References = Annotated[
     Path | None,
-    typer.Option(
-        help="The references, if they lie in a file of their own: a table with ids, a headerless "
-        "list such as gts.csv, or R2Gen's annotation.json."
+    Option(
+        help="Read the references from this file: a table with ids, a headerless list such as "
+        "gts.csv, R2Gen's annotation.json, or ReXrank's JSON."
     ),
 ]
 Corpus = Annotated[
     Path | None,
-    typer.Option(
-        help="The training and validation reports, for the controls and R2Gen's protocol: a table "
-        "of split,text or R2Gen's annotation.json."
+    Option(
+        help="Read the training and validation reports, for the controls and R2Gen's protocol, "
+        "from a table of split,text or R2Gen's annotation.json."
     ),
+]
+Datasets = Annotated[
+    list[str] | None,
+    Option(help="Score on this dataset, which the run need not have learnt from. Repeatable."),
+]
+Split = Annotated[
+    str, Option(help="Score on test, validation or train, or on all of an unseen dataset.")
+]
+Wording = Annotated[
+    str, Option(help="Compute the text and clinical metrics on plain or calibrated wording.")
 ]
 
 
@@ -31,14 +41,15 @@ def score(
     options: Options,
     pairs: Annotated[
         Path,
-        typer.Argument(
-            help="A table of id,reference,generated; or with --references, the generated reports."
+        Argument(
+            help="A table of id,reference,generated or ReXrank's prediction.json. With "
+            "--references, the generated reports alone."
         ),
     ],
     references: References = None,
     corpus: Corpus = None,
 ) -> None:
-    """Score anyone's reports, beside the controls."""
+    """Score anyone's reports, with intervals and baselines."""
     from atag import evaluation
 
     settings, labels = options.settings(), options.labels
@@ -51,17 +62,29 @@ def score(
 @with_options
 def evaluate(
     options: Options,
-    run: Annotated[Path, typer.Argument(help="A run folder.")],
-    snapshot: Annotated[Path | None, typer.Option(help="Its snapshot, if that has moved.")] = None,
-    images: Annotated[Path | None, typer.Option(help="Its images, if those have moved.")] = None,
+    run: Annotated[Path, Argument(help="A run folder.")],
+    dataset: Datasets = None,
+    split: Split = "test",
+    wording: Wording = "plain",
+    snapshot: Annotated[
+        Path | None, Option(help="Name the run's snapshot if it has moved, or that of --dataset.")
+    ] = None,
+    images: Annotated[Path | None, Option(help="Name the images' folder if it has moved.")] = None,
 ) -> None:
-    """Score a run on its test split, beside the controls."""
+    """Score a run on a test split, with intervals and baselines."""
     from atag import evaluation
 
-    settings, labels = options.settings(), options.labels
-    options.show(
-        evaluation.evaluate(run, settings, snapshot=snapshot, images=images, labels=labels)
+    card = evaluation.evaluate(
+        run,
+        options.settings(),
+        dataset=dataset or (),
+        split=split,
+        wording=wording,
+        snapshot=snapshot,
+        images=images,
+        labels=options.labels,
     )
+    options.show(card)
 
 
 @app.command()
@@ -69,15 +92,25 @@ def evaluate(
 def compare(
     options: Options,
     systems: Annotated[
-        list[Path], typer.Argument(help="Run folders or prediction files, the baseline first.")
+        list[Path], Argument(help="Run folders or prediction files, the baseline first.")
     ],
     references: References = None,
     corpus: Corpus = None,
+    dataset: Datasets = None,
+    split: Split = "test",
+    wording: Wording = "plain",
 ) -> None:
-    """Test runs or prediction files against a baseline, on the same studies."""
+    """Test runs or prediction files against the first."""
     from atag import evaluation
 
-    settings, labels = options.settings(), options.labels
-    options.show(
-        evaluation.compare(systems, settings, references=references, corpus=corpus, labels=labels)
+    card = evaluation.compare(
+        systems,
+        options.settings(),
+        references=references,
+        corpus=corpus,
+        dataset=dataset or (),
+        split=split,
+        wording=wording,
+        labels=options.labels,
     )
+    options.show(card)

@@ -1,17 +1,16 @@
 """Training and scoring one cell."""
 
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 from atag import evaluation, training
 from atag.errors import AtagError
+from atag.experiment.code_version import SCORING, code_version
 from atag.experiment.design import Design
 from atag.experiment.grid import Cell
 from atag.experiment.records import CellFacts, Entry, Record
 from atag.experiment.rows import digest
 from atag.experiment.sources import Sources
-from atag.extract.rulebook import fingerprint
 from atag.io.atomic import atomic_path, sha256
 from atag.metrics.nlg.meteor import meteor_command
 from atag.metrics.settings import Settings
@@ -21,6 +20,8 @@ from atag.snapshot import read_graph
 def scoring_settings(design: Design) -> tuple[Settings, list[str]]:
     """The file's, with METEOR if a column needs it; and a remark if that cannot be had."""
     settings = design.settings()
+    if any(column.startswith("bertscore") for column in design.columns):
+        settings = replace(settings, metrics=[*settings.metrics, "bertscore"])
     if "meteor" in (*design.columns, *settings.metrics):
         others = [metric for metric in settings.metrics if metric != "meteor"]
         try:
@@ -31,12 +32,16 @@ def scoring_settings(design: Design) -> tuple[Settings, list[str]]:
     return settings, []
 
 
-def scoring_key(settings: Settings) -> str:
-    lexicon = settings.lexicon and sha256(settings.lexicon)
-    return digest(replace(settings, lexicon=None), lexicon, fingerprint(), version("atag"))
+def scoring_key(settings: Settings, split: str) -> str:
+    """It covers the files that the settings name: a lexicon, and plug-ins."""
+    plugins = (Path(metric.rpartition(":")[0]) for metric in settings.metrics if ".py:" in metric)
+    files = [sha256(path) for path in (settings.lexicon, *plugins) if path]
+    return digest(replace(settings, lexicon=None), split, files, code_version(SCORING))
 
 
-def run_cell(cell: Cell, entry: Entry, settings: Settings, sources: Sources, out: Path) -> None:
+def run_cell(
+    cell: Cell, entry: Entry, settings: Settings, split: str, sources: Sources, out: Path
+) -> None:
     """Resume wherever the cell stopped. The file of draws, written last, marks it done."""
     from atag.model.run import MANIFEST, RunManifest  # brings in torch
 
@@ -46,8 +51,10 @@ def run_cell(cell: Cell, entry: Entry, settings: Settings, sources: Sources, out
         training.train(
             snapshot=snapshot, out=run, config=cell.config, images=images, workspace=workspace
         )
-    card = evaluation.evaluate(run, settings, snapshot=snapshot, images=images, workspace=workspace)
-    with atomic_path(run.with_name(f"scores-{entry.scoring}.json"), overwrite=True) as draft:
+    card = evaluation.evaluate(
+        run, settings, split=split, snapshot=snapshot, images=images, workspace=workspace
+    )
+    with atomic_path(entry.scores(out), overwrite=True) as draft:
         draft.write_text(card.render("json") + "\n", encoding="utf-8")
 
     graph = read_graph(run)
@@ -55,8 +62,9 @@ def run_cell(cell: Cell, entry: Entry, settings: Settings, sources: Sources, out
         seconds=sum(RunManifest.read(run).seconds.values()),
         abnormalities=len(graph.names),
         attributes=len(graph.pairs),
-        studies=len(card.ids),
-        test_set=digest(card.ids, card.references.texts),
+        studies=len(card.ids)
+        or card.systems[0].values.get("classification.abnormalities.studies", 0),
+        test_set=digest(card.ids, card.references.texts) if card.ids else digest(cell.data, split),
         signature=card.signature,
         labels={
             "classification.abnormalities": digest(graph.names),

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -10,8 +10,8 @@ from msgspec import Meta
 from atag.errors import AtagError
 from atag.io.archives import File
 from atag.io.encoding import read_text
-from atag.metrics.report.tables import LINES
-from atag.metrics.settings import Settings, check_choice
+from atag.metrics.plugins import plugin_name, refuse_unknown_metrics
+from atag.metrics.settings import METRICS, RESERVED_KEYS, Settings
 
 SHIPPED = Path(__file__).with_name("shipped")
 MAX_CHARACTERS = 1_000_000
@@ -59,6 +59,8 @@ class Design(_Choices, frozen=True):
     size: str | None = None
     folds: list[int] = []
     """By default the dataset's split, as it was built."""
+    split: Literal["test", "validation"] = "test"
+    """Compare settings on validation, and keep test for the final table."""
     seeds: list[int] = msgspec.field(default_factory=lambda: [0])
     columns: list[str] = msgspec.field(
         default_factory=lambda: ["ce.14.micro.f1", "ce.13.micro.f1", "radrqi.f1", "bleu_4"]
@@ -69,18 +71,21 @@ class Design(_Choices, frozen=True):
     published: list[Published] = []
 
     def __post_init__(self) -> None:
-        for column in self.columns or [""]:
-            check_choice("column", column, LINES)
+        if unknown := self.scoring.keys() - (Settings.__dataclass_fields__.keys() - {"plugins"}):
+            raise ValueError(f"[scoring] has no setting named {min(unknown)!r}")
+        refuse_unknown_metrics(settings := self.settings())
+        starts = {*RESERVED_KEYS, *(plugin_name(m) for m in settings.metrics if m not in METRICS)}
+        for column in [*(self.columns or [""]), *(c for t in self.published for c in t.columns)]:
+            if column.partition(".")[0] not in {*starts, "bertscore"}:
+                raise AtagError(
+                    f"{column!r} is not a column. Give a key of `atag evaluate --json`, such as "
+                    "bleu_4 or ce.14.micro.precision."
+                )
         for table in self.published:
-            for column in table.columns:
-                check_choice("column", column, LINES)
             width = len(table.columns or self.columns)
             for row, figures in table.figures.items():
                 if len(figures) != width:
                     raise ValueError(f"{row!r} has {len(figures)} figures for {width} columns")
-        if unknown := self.scoring.keys() - Settings.__dataclass_fields__:
-            raise ValueError(f"[scoring] has no setting named {min(unknown)!r}")
-        self.settings()
 
     def settings(self) -> Settings:
         return msgspec.convert(self.scoring, Settings, dec_hook=lambda kind, text: kind(text))

@@ -1,6 +1,5 @@
 """Every cell of an experiment (a row at one fold and seed), with its settings checked."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from atag.experiment.design import Design, locate, read_design
 from atag.experiment.rows import Data, Row, expand
 from atag.model.blocks import check_blocks
 from atag.model.config import Config
-from atag.model.presets import DEFAULT_PRESET, SIZES, configure, default_size
+from atag.model.presets import DEFAULT_PRESET, DEFAULT_SIZE, SIZES, configure
 from atag.types import FOLDS
 
 MAX_CELLS = 10_000
@@ -63,7 +62,7 @@ def resolve(file_or_name: Path | str, changes: Changes) -> Grid:
     path = locate(file_or_name)
     design = read_design(path)
     rows = expand(design)
-    size = changes.size or design.size or default_size()
+    size = changes.size or design.size or DEFAULT_SIZE
     folds, seeds = changes.folds or design.folds, changes.seeds or design.seeds
     for kind, values in (("folds", folds), ("seeds", seeds)):
         if len(set(values)) < len(values):
@@ -92,18 +91,16 @@ def _on_dataset(data: Data, dataset: str | None) -> Data:
 
 def _config(row: Row, seed: int, size: str, changes: Changes) -> Config:
     sized = ((key.removeprefix(f"{size}."), value) for key, value in row.settings)
-    settings = [
-        f"{key}={json.dumps(value, ensure_ascii=False, default=str)}"
-        for key, value in sized
-        if key.partition(".")[0] not in SIZES
-    ]
-    settings += changes.settings
-    if any(setting.partition("=")[0].strip() == "seed" for setting in settings):
+    own = [{key: value} for key, value in sized if key.partition(".")[0] not in SIZES]
+    given = [changes.settings] if isinstance(changes.settings, Mapping) else [*changes.settings]
+    settings: list[str | Mapping[str, object]] = [*own, *given]
+    keys = (k for s in settings for k in ([s.partition("=")[0]] if isinstance(s, str) else s))
+    if "seed" in map(str.strip, keys):
         raise AtagError("In an experiment, give seeds with `seeds` in the file or with --seed.")
     if changes.max_steps is not None:
-        settings.append(f"max_steps={changes.max_steps}")
+        settings.append({"max_steps": changes.max_steps})
     try:
-        config = configure(row.preset or DEFAULT_PRESET, None, [*settings, f"seed={seed}"], size)
+        config = configure(row.preset or DEFAULT_PRESET, None, [*settings, {"seed": seed}], size)
         check_blocks(config)
     except AtagError as error:
         raise AtagError(f"Row {row.name!r}: {error}") from error

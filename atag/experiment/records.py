@@ -13,10 +13,11 @@ from safetensors.numpy import save_file
 from atag.errors import AtagError
 from atag.experiment.design import Design
 from atag.experiment.rows import Row, digest
-from atag.io.atomic import atomic_path, read_versioned
+from atag.io.atomic import UNDECODABLE, atomic_path, read_versioned
 from atag.metrics.measure import Floats
-from atag.metrics.report.tables import LINES
+from atag.metrics.results import lookup, number_at
 from atag.metrics.scorecard import Scorecard
+from atag.metrics.scoring import MODEL
 
 FORMAT = 1
 FAILURE = "failure.txt"
@@ -36,6 +37,9 @@ class Entry(msgspec.Struct, frozen=True):
 
     def draws(self, out: Path) -> Path:
         return out / self.folder / f"draws-{self.scoring}.safetensors"
+
+    def scores(self, out: Path) -> Path:
+        return out / self.folder / f"scores-{self.scoring}.json"
 
     def state(self, out: Path) -> State:
         if self.folder and self.draws(out).is_file():
@@ -65,7 +69,8 @@ class Index(msgspec.Struct, frozen=True):
 def row_key(design: Design, row: Row) -> str:
     """Changes with anything in the file that could move the row's scores."""
     shared = design.size, design.folds, design.seeds, design.scoring
-    return digest(row.preset, row.data, row.settings, *shared)
+    split = () if design.split == "test" else (design.split,)
+    return digest(row.preset, row.data, row.settings, *shared, *split)
 
 
 class CellFacts(msgspec.Struct, frozen=True):
@@ -82,7 +87,7 @@ class CellFacts(msgspec.Struct, frozen=True):
 
     def basis(self, key: str) -> tuple[str, ...]:
         """Two runs' scores are paired only if this is the same."""
-        return self.test_set, *(hashed for k, hashed in self.labels.items() if key.startswith(k))
+        return self.test_set, *(hashed for k, hashed in self.labels.items() if k in key)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,13 +99,10 @@ class Record:
     @classmethod
     def of(cls, card: Scorecard, facts: CellFacts) -> "Record":
         draws = {
-            (system.name, key): np.r_[
-                float(system.values[key]),
-                system.estimates[key].draws if key in system.estimates else [],
-            ]
-            for system in card.systems
-            for key in LINES
-            if key in system.values
+            (system.name, start + key): np.r_[estimate.value, estimate.draws]
+            for start, part in card.parts.items()
+            for system in part.systems
+            for key, estimate in system.estimates.items()
         }
         return cls(facts, draws)
 
@@ -110,12 +112,21 @@ class Record:
             save_file(tensors, draft, {"facts": msgspec.json.encode(self.facts).decode()})
 
     @classmethod
-    def load(cls, path: Path, keys: Collection[str]) -> "Record":
+    def load(cls, entry: Entry, out: Path, keys: Collection[str]) -> "Record":
+        """A number that has no draws, such as a count, comes from the cell's JSON."""
         try:
-            with safe_open(path, framework="numpy") as file:
+            with safe_open(entry.draws(out), framework="numpy") as file:
                 facts = msgspec.json.decode(file.metadata()["facts"], type=CellFacts)
                 names = (name.partition("/") for name in file.keys())  # noqa: SIM118
                 draws = {(s, k): file.get_tensor(f"{s}/{k}") for s, _, k in names if k in keys}
-        except (SafetensorError, msgspec.DecodeError, KeyError, TypeError) as error:
-            raise AtagError(f"{path} is damaged. Delete it, and run the experiment.") from error
+            document = msgspec.json.decode(entry.scores(out).read_bytes())
+        except (SafetensorError, *UNDECODABLE, FileNotFoundError, KeyError, TypeError) as error:
+            raise AtagError(
+                f"The scores in {out / entry.folder} are damaged. Delete {entry.draws(out).name} "
+                "there, and run the experiment."
+            ) from error
+        for system, tree in {MODEL: document, **(lookup(document, "controls") or {})}.items():
+            for key in keys:
+                if (value := number_at(tree, key)) is not None:
+                    draws.setdefault((system, key), np.array([value], np.float64))
         return cls(facts, draws)

@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from atag.experiment.layout import footnotes, tables
+from atag.experiment.layout import footnotes, paper_table, tables
 from atag.experiment.pooling import Pooled
 from atag.experiment.records import FORMAT
 from atag.experiment.summary import DISTINCT, RowResult, Summary
 from atag.io.tables import write_rows
-from atag.metrics.report.formats import draw
+from atag.metrics.report.drawing import draw, draw_paper
 from atag.metrics.results import defined
 from atag.metrics.scoring import MODEL
 from atag.metrics.settings import check_choice
@@ -29,6 +29,8 @@ def render(results: Summary, form: str) -> str:
     if form == "csv":
         write_rows(stream := io.StringIO(), _CSV, defined(list(_csv_rows(results))))
         return stream.getvalue().removesuffix("\n")
+    if form == "latex":
+        return draw_paper(paper_table(results), form)
     return draw(list(tables(results)), footnotes(results), form)
 
 
@@ -46,6 +48,7 @@ def _document(results: Summary) -> dict[str, Any]:
             "state": row.state,
             "seconds": row.fact("seconds"),
             "scores": scores(row.scores),
+            "deviations": {key: row.deviation(key) for key in row.scores},
             "published": dict(row.published),
             "controls": {system: scores(s) for system, s in row.systems.items() if system != MODEL},
             "against": row.row.against or None,

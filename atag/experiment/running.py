@@ -15,9 +15,11 @@ from atag.experiment.grid import Cell, Changes, Grid, resolve
 from atag.experiment.records import FAILURE, FORMAT, Entry, Index, row_key
 from atag.experiment.results import DEFAULT_OUT, Results, write_tables
 from atag.experiment.rows import choose
-from atag.experiment.sources import Sources, exported_name, is_snapshot
+from atag.experiment.sources import Sources, exported_name, workspace_snapshot
 from atag.io.atomic import refuse_existing
-from atag.workspace import Workspace
+from atag.metrics.settings import check_choice
+from atag.snapshot import is_snapshot
+from atag.workspace import Workspace, WorkspaceLike
 
 
 def run_experiment(
@@ -27,13 +29,14 @@ def run_experiment(
     rows: Sequence[str] = (),
     snapshot: Path | str | None = None,
     images: Path | str | None = None,
-    workspace: Workspace | None = None,
+    workspace: WorkspaceLike = None,
     dataset: str | None = None,
     size: str | None = None,
     settings: Sequence[str] | Mapping[str, object] = (),
     max_steps: int | None = None,
     folds: Sequence[int] = (),
     seeds: Sequence[int] = (),
+    split: str | None = None,
 ) -> Results:
     """Train and score the cells that are not yet done, and write the tables into `out`.
 
@@ -44,7 +47,7 @@ def run_experiment(
         rows: The names, numbers or wildcards of the rows to run. The tables always show all.
         snapshot: One snapshot, or the folder that `export_snapshots` wrote. No database is needed.
         images: The images' folder, if it has moved.
-        dataset, size, max_steps, folds, seeds: These replace the file's, in every row.
+        dataset, size, max_steps, folds, seeds, split: These replace the file's, in every row.
         settings: The model's, for every row: `{"encoder.width": 256}` or `["encoder.width=256"]`.
 
     Example:
@@ -55,20 +58,24 @@ def run_experiment(
         raise AtagError("Start the experiment once for each GPU, without torchrun.")
     out, asked = Path(out), Changes(dataset, size, settings, max_steps, folds, seeds)
     snapshot, images = (Path(path) if path else None for path in (snapshot, images))
-    sources = Sources(snapshot, images, workspace or Workspace())
+    sources = Sources(snapshot, images, Workspace(workspace))
     grid = resolve(file_or_name, asked)
     scoring, remarks = scoring_settings(grid.design)
-    remarks.append(f"Size: {grid.size}.")
+    check_choice("split", split := split or grid.design.split, ("test", "validation"))
+    section = "Findings with Impression" if scoring.section == "both" else scoring.section.title()
+    remarks.append(
+        f"Size: {grid.size}. Scored on {section} of the {split} split, in plain wording."
+    )
     if str(asked):
         remarks.append(f"Changed for every row, whatever its name says: {asked}.")
-    if is_snapshot(sources.given):
+    if snapshot and is_snapshot(snapshot):
         grid = _on_one_snapshot(grid)
         remarks.append("Run on one snapshot, with its graph and split in place of the file's.")
     cells = grid.of(choose(grid.rows, rows))
     for remark in remarks:
         logger.info(remark)
 
-    entry_of = partial(_entry, sources=sources, scoring=scoring_key(scoring))
+    entry_of = partial(_entry, sources=sources, scoring=scoring_key(scoring, split))
     entries = [entry_of(cell, needed=True) for cell in cells]
     listed = {
         row_key(grid.design, row): [entry_of(cell, needed=False) for cell in grid.of([row])]
@@ -81,7 +88,9 @@ def run_experiment(
     for number, (cell, entry) in enumerate(zip(cells, entries, strict=True), 1):
         if entry.state(out) != "done" and entry not in failures:
             logger.info(f"[{number}/{len(cells)}] {cell}")
-            if cause := _attempt(partial(run_cell, cell, entry, scoring, sources, out), entry, out):
+            if cause := _attempt(
+                partial(run_cell, cell, entry, scoring, split, sources, out), entry, out
+            ):
                 failures[entry] = f"{cell}: {cause.splitlines()[-1]}"
             write()
     logger.info(f"The tables are {out / grid.name}.md, .tex, .csv and .json.")
@@ -128,7 +137,7 @@ def export_snapshots(
     folder: Path | str,
     *,
     rows: Sequence[str] = (),
-    workspace: Workspace | None = None,
+    workspace: WorkspaceLike = None,
     dataset: str | None = None,
     size: str | None = None,
     settings: Sequence[str] | Mapping[str, object] = (),
@@ -137,12 +146,10 @@ def export_snapshots(
     seeds: Sequence[int] = (),
 ) -> None:
     """Write the snapshot of each graph and fold, for a machine that has no database."""
-    from atag.experiment.folds import export
-
     grid = resolve(file_or_name, Changes(dataset, size, settings, max_steps, folds, seeds))
     refuse_existing(Path(folder))
     for data in dict.fromkeys(cell.data for cell in grid.of(choose(grid.rows, rows))):
-        export(data, Path(folder) / exported_name(data), workspace or Workspace())
+        workspace_snapshot(data, workspace, Path(folder) / exported_name(data))
     logger.info(f"The snapshots hold report text. Run on them with --snapshot {folder}.")
 
 

@@ -1,17 +1,15 @@
 """The snapshot that each cell learns from, and a hash of all that it reads."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import polars as pl
-
 from atag.errors import AtagError
+from atag.experiment.code_version import TRAINING, code_version
 from atag.experiment.grid import Cell
 from atag.experiment.rows import Data, digest
-from atag.io.atomic import sha256
-from atag.snapshot import verified_manifest
-from atag.workspace import Workspace
+from atag.io.identity import file_digests
+from atag.snapshot import is_snapshot, read_studies, verified_manifest
+from atag.workspace import Workspace, WorkspaceLike
 
 
 def exported_name(data: Data) -> str:
@@ -19,8 +17,15 @@ def exported_name(data: Data) -> str:
     return f"{'split' if data.fold is None else f'fold-{data.fold}'}-{digest(data)}"
 
 
-def is_snapshot(folder: Path | None) -> bool:
-    return folder is not None and (folder / "snapshot.json").is_file()
+def workspace_snapshot(data: Data, workspace: WorkspaceLike, out: Path | None = None) -> Path:
+    from atag.etl.snapshots import export_snapshot  # brings in the databases
+
+    if not (graph := data.graph or data.dataset):
+        raise AtagError("Name a dataset, with `dataset` in the file or with --dataset.")
+    datasets = [data.dataset] if data.dataset else []
+    return export_snapshot(
+        graph, datasets, out, workspace, min_count=data.min_count, fold=data.fold
+    )
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Sources:
     workspace: Workspace
     _snapshots: dict[Data, Path] = field(default_factory=dict)
     _contents: dict[Path, str] = field(default_factory=dict)
-    _files: dict[Path, str] = field(default_factory=dict)
+    _files: dict[Path, str | None] = field(default_factory=dict)
 
     def snapshot(self, data: Data) -> Path:
         if data not in self._snapshots:
@@ -40,7 +45,7 @@ class Sources:
         return self._snapshots[data]
 
     def key(self, cell: Cell) -> str:
-        """Differs whenever the settings, the studies, their images or local weights do."""
+        """Changes with the settings, the studies, their images, local weights and the code."""
         folder = self.snapshot(cell.data)
         if folder not in self._contents:
             self._contents[folder] = self._content(folder)
@@ -48,12 +53,10 @@ class Sources:
         paths = [Path(name) for name in (backbone.name, backbone.weights) if name]
         weights = [file for path in paths for file in (path, *sorted(path.glob("*")))]
         local = self._hashes([file for file in weights if file.is_file()])
-        return digest(cell.config, self._contents[folder], local)
+        return digest(cell.config, self._contents[folder], local, code_version(TRAINING))
 
     def _find(self, data: Data) -> Path:
         if self.given is None:
-            from atag.experiment.folds import workspace_snapshot
-
             return workspace_snapshot(data, self.workspace)
         for folder in (self.given, self.given / exported_name(data)):
             if is_snapshot(folder):
@@ -65,9 +68,7 @@ class Sources:
 
     def _content(self, folder: Path) -> str:
         manifest = verified_manifest(folder)
-        studies = pl.read_parquet(
-            folder / "studies.parquet", columns=["dataset", "images"], glob=False
-        )
+        studies = read_studies(folder, ["dataset", "images"])
         images = [
             Path(self.images or manifest.image_roots[dataset], image["path"])
             for dataset, listed in studies.iter_rows()
@@ -75,9 +76,7 @@ class Sources:
         ]
         return digest(manifest.content_hash, self._hashes(images))
 
-    def _hashes(self, files: list[Path]) -> list[str]:
+    def _hashes(self, files: list[Path]) -> list[str | None]:
         new = [file for file in files if file not in self._files]
-        with ThreadPoolExecutor() as readers:
-            hashes = readers.map(lambda file: sha256(file) if file.is_file() else "", new)
-            self._files.update(zip(new, hashes, strict=True))
+        self._files.update(zip(new, file_digests(new), strict=True))
         return [self._files[file] for file in files]

@@ -1,16 +1,18 @@
 """An experiment's results: each row's scores, controls and differences over its finished runs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import stdev
 from typing import Self
 
 from atag.experiment.design import Design
 from atag.experiment.pooling import Pooled, pool
 from atag.experiment.records import Entry, Index, Record, State, row_key
 from atag.experiment.rows import Row, expand
-from atag.metrics.report.tables import LINES
+from atag.metrics.report.lines import Line, line_of
 from atag.metrics.scoring import MODEL
 
 DISTINCT = "distinct"
@@ -62,11 +64,17 @@ class RowResult:
             and ours in record.draws
         )
 
-    def beats_controls(self, key: str) -> bool:
-        better = LINES[key].better
-        gaps = (self.minus(self, key, name) for name in self.systems if name != MODEL)
-        ends = (end for gap in gaps if gap and gap.interval for end in gap.interval)
-        return not better or all(end * better > 0 for end in ends)
+    def beats_controls(self, line: Line) -> bool:
+        """Whether it has controls, and each paired interval shows it to be better."""
+        gaps = (self.minus(self, line.key, name) for name in self.systems if name != MODEL)
+        ends = [end for gap in gaps if gap and gap.interval for end in gap.interval]
+        return bool(ends) and all(end * line.better > 0 for end in ends)
+
+    def deviation(self, key: str, system: str = MODEL) -> float | None:
+        """The sample standard deviation over its runs, if it has several."""
+        runs = (each.draws.get((system, key)) for each in self.records.values())
+        values = [run[0] for run in runs if run is not None and math.isfinite(run[0])]
+        return stdev(values) if len(values) > 1 else None
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,12 +94,18 @@ class Summary:
         for row in expand(design):
             cells = {each: each.state(out) for each in index.rows.get(row_key(design, row), ())}
             done = (entry for entry, state in cells.items() if state == "done")
-            records = {entry: Record.load(entry.draws(out), keys) for entry in done}
+            records = {entry: Record.load(entry, out, keys) for entry in done}
             rows[row.name] = RowResult(row, design.figures(row.name), cells, records)
         return cls(name, design, index.remarks, rows)
 
     def __getitem__(self, row: str) -> RowResult:
         return self.rows[row]
+
+    @cached_property
+    def lines(self) -> dict[str, Line]:
+        """The columns, by key."""
+        lower = self.design.settings().lower_is_better
+        return {key: line_of(key, lower) for key in self.design.columns}
 
     def differences(self, result: RowResult) -> dict[str, Pooled]:
         """From the row that it is set against."""
@@ -104,5 +118,5 @@ def _possible(pooled: Pooled, key: str) -> Pooled:
     """With few runs, Student's tails reach past what a score can be."""
     if pooled.interval is None:
         return pooled
-    low, high = pooled.interval
-    return pooled._replace(interval=(max(low, 0.0), min(high, LINES[key].most)))
+    (low, high), line = pooled.interval, line_of(key)
+    return pooled._replace(interval=(max(low, line.least), min(high, line.most)))

@@ -9,21 +9,28 @@ from threadpoolctl import threadpool_limits
 from atag.metrics.measure import Floats, Measure, Scores
 
 CONFIDENCE = 0.95
+_Z = 1.959964  # the normal quantile for that confidence
 _WEIGHTS_AT_ONCE = 1 << 19  # few enough to stay in the processor's cache
 _NEGLIGIBLE = 1e-6  # BLEU and MIRQI add constants up to this size, to avoid dividing by zero
 
 Interval = tuple[float, float]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Estimate:
     value: float
     draws: Floats
     measure: Measure
+    trials: int = 0
 
     @property
     def interval(self) -> Interval | None:
-        return interval_of(self.value, self.draws)
+        """A share is widened to Wilson's interval: no resample of 0 hits in 3 cases has a hit."""
+        interval = interval_of(self.value, self.draws)
+        if not (interval and self.trials):
+            return interval
+        low, high = _wilson(self.value, self.trials)
+        return min(interval[0], low), max(interval[1], high)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +64,7 @@ def estimate(
             value, draws = values[0].item(), values[1:]
             if key in measure.leaning and np.isfinite(draws).any():
                 draws = np.clip(draws - np.nanmedian(draws) + value, 0, 1)
-            estimates[at][key] = Estimate(value, draws, measure)
+            estimates[at][key] = Estimate(value, draws, measure, measure.trials.get(key, 0))
     return estimates
 
 
@@ -82,6 +89,13 @@ def interval_of(value: float, draws: Floats) -> Interval | None:
         return None
     low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return min(float(low), value), max(float(high), value)
+
+
+def _wilson(share: float, trials: int) -> Interval:
+    prior = _Z**2 / trials
+    spread = (prior * share * (1 - share) + prior**2 / 4) ** 0.5
+    low, high = ((share + prior / 2 + side * spread) / (1 + prior) for side in (-1, 1))
+    return max(0.0, low), min(1.0, high)
 
 
 def _weights(size: int, resamples: int, seed: int) -> Iterator[Floats]:

@@ -24,7 +24,7 @@ def bleu_merit(reference_tokens: Tokenize, generated_tokens: Tokenize) -> Merit:
 
     def merit(references: Reports, candidates: Reports) -> Floats:
         ngrams = NGrams(
-            [*map(reference_tokens, references.texts), *map(generated_tokens, candidates.texts)]
+            [*map(reference_tokens, references.bodies), *map(generated_tokens, candidates.bodies)]
         )
         numbers = np.arange(len(references) + len(candidates))
         return constant_bleu(ngrams, *np.split(numbers, [len(references)]))

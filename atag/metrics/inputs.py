@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias, cast
@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, cast
 from atag.errors import AtagError, redact_id
 from atag.io.archives import File
 from atag.io.encoding import open_text
-from atag.io.ids import UniqueIds
+from atag.io.ids import UniqueIds, place
 from atag.io.tables import (
     SUFFIXES,
     Table,
@@ -25,6 +25,7 @@ from atag.io.tables import (
     read_numbered_rows,
 )
 from atag.metrics.pairs import Pairs, as_texts, match_ids
+from atag.metrics.sections import with_headers
 from atag.types import SECTIONS
 
 Source: TypeAlias = Table | Iterable[object]
@@ -39,7 +40,9 @@ GENERATED = (
 _EITHER = ("report", "text", "caption", "Report Impression")
 _SECTIONS = {name: (f"{name}_text", f"section_{name}", name) for name in SECTIONS}
 _TEXTS = (*REFERENCE, *GENERATED, *_EITHER, *(n for names in _SECTIONS.values() for n in names))
+_TEXT_KEYS = frozenset(map(column_key, _TEXTS))
 _LINES = (".txt", ".tok")
+_R2GEN_SPLIT = "R2Gen's split"
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,19 +68,21 @@ class Columns:
             unique.add(study, self.location, row)
         return ids
 
-    def reports(self, own: Sequence[str], *, shared: bool = False) -> list[str]:
-        """One side's reports, from a column of its `own`, or else a general one or the sections.
+    def reports(self, own: Sequence[str], section: str = "both") -> list[str]:
+        """One side's reports: a column of its `own`, or else a general one, or the sections."""
+        if (texts := self.column(own)) is not None:
+            return texts
+        parts = {str(name): self.column(headers) for name, headers in _SECTIONS.items()}
+        if parts.get(section) is None and (texts := self.column(_EITHER)) is not None:
+            return texts
+        if not any(parts.values()):
+            raise AtagError(f"{self.location} has no column {own[0]!r} or 'report'. Add one.")
+        return list(map(with_headers, *(part or [""] * len(self.rows) for part in parts.values())))
 
-        In a table that is `shared` by both sides, general columns are the references'.
-        """
-        for names in (own, _EITHER)[: 1 if shared else 2]:
-            if (texts := self.column(names)) is not None:
-                return texts
-        sections = [texts for names in _SECTIONS.values() if (texts := self.column(names))]
-        if shared or not sections:
-            remedy = "Add it" if own is GENERATED else "Add it, or give the references separately"
-            raise AtagError(f"{self.location} has no column {own[0]!r}. {remedy}.")
-        return [" ".join(parts) for parts in zip(*sections, strict=True)]
+    def others(self) -> dict[str, list[str]]:
+        """The columns that hold neither reports nor ids."""
+        known = _TEXT_KEYS | set(map(column_key, ID))
+        return {n: cells for n, cells in self.columns.items() if column_key(n) not in known}
 
     def where(self, name: str, value: str) -> "Columns":
         kept = [at for at, cell in enumerate(self.columns[name]) if cell == value]
@@ -85,43 +90,58 @@ class Columns:
         return Columns(self.location, columns, [self.rows[at] for at in kept])
 
 
-def read_pairs(generated: Source, references: Source | None = None) -> Pairs:
+def read_pairs(generated: Source, references: Source | None, section: str) -> Pairs:
     """From one source with both sides, or from two, matched by id or else by position."""
     ours = read_columns(generated, "The list of generated reports")
     if references is None:
-        if ours.column((*REFERENCE, *GENERATED)) is None:
-            raise AtagError(
-                f"{ours.location} has no columns 'reference' and 'generated'. Add them, or give "
-                "the references separately, with --references."
-            )
-        texts = ours.reports(GENERATED, shared=True)
-        named = ours.column(["id"]) or len(set(ours.column(ID) or ())) == len(texts)
-        return Pairs.of(ours.reports(REFERENCE), texts, (named and ours.ids()) or ())
-
-    theirs = read_columns(references, "The list of references")
-    if _R2GEN_SPLIT in theirs.columns:
-        theirs = theirs.where(_R2GEN_SPLIT, "test")
-    wanted, given = theirs.reports(REFERENCE), ours.reports(GENERATED)
-    their_ids, our_ids = theirs.ids(), ours.ids()
-    if their_ids and our_ids:
-        rows = match_ids(their_ids, our_ids, theirs.location, ours.location)
-        return Pairs.of(wanted, [given[row] for row in rows], their_ids)
-    if their_ids or our_ids:
-        without = ours if their_ids else theirs
-        raise AtagError(f"{without.location} has no id column, and the other side has. Add one.")
-    for table in (theirs, ours):
-        if len(table.columns) > 1 and not all(map(_is_text_column, table.columns)):
-            raise _no_id(table.location)
-    return _by_position(wanted, given, theirs.location, ours.location)
+        pairs = _from_one(ours, section)
+    else:
+        theirs = read_columns(references, "The list of references")
+        if _R2GEN_SPLIT in theirs.columns:
+            theirs = theirs.where(_R2GEN_SPLIT, "test")
+        pairs = _from_two(theirs, ours, section)
+    name = Path(ours.location).name if Path(ours.location).suffix else ""
+    return replace(pairs, name=name).in_section(section)
 
 
-def read_splits(source: Source) -> Iterable[tuple[str, str, str]]:
+def read_splits(source: Source, section: str) -> Iterable[tuple[str, str, str]]:
     """The split, text and place of each report of a table with `split`, or R2Gen's annotation."""
     table = read_columns(source, "The corpus")
     if (splits := table.column([_R2GEN_SPLIT, "split"])) is None:
         raise AtagError(f"{table.location} has no column 'split'. Add it.")
-    places = (f"{table.location}, row {row}" for row in table.rows)
-    return zip(splits, table.reports(REFERENCE), places, strict=True)
+    places = (place(table.location, row) for row in table.rows)
+    return zip(splits, table.reports(REFERENCE, section), places, strict=True)
+
+
+def _from_one(table: Columns, section: str) -> Pairs:
+    """General columns and sections are then the references'."""
+    texts = table.column(GENERATED)
+    if texts is None or sum(map(_is_text_column, table.columns)) < 2:
+        lacking = "generated" if table.column(REFERENCE) is not None else "reference"
+        raise AtagError(
+            f"{table.location} has no column {lacking!r}. Give it both 'reference' and "
+            "'generated', or give the references separately, with --references."
+        )
+    named = table.column(["id"]) or len(set(table.column(ID) or ())) == len(texts)
+    pairs = Pairs.of(table.reports(REFERENCE, section), texts, (named and table.ids()) or ())
+    return replace(pairs, columns=table.others())
+
+
+def _from_two(theirs: Columns, ours: Columns, section: str) -> Pairs:
+    wanted, given = theirs.reports(REFERENCE, section), ours.reports(GENERATED, section)
+    their_ids, our_ids = theirs.ids(), ours.ids()
+    if their_ids and our_ids:
+        rows = match_ids(their_ids, our_ids, theirs.location, ours.location).tolist()
+        pairs = Pairs.of(wanted, [given[row] for row in rows], their_ids)
+        columns = {name: [cells[row] for row in rows] for name, cells in ours.others().items()}
+        return replace(pairs, columns=columns)
+    if their_ids or our_ids:
+        without = ours if their_ids else theirs
+        raise AtagError(f"{without.location} has no id column, and the other side has. Add one.")
+    for table in (theirs, ours):
+        if table.others():
+            raise _no_id(table.location)
+    return _by_position(wanted, given, theirs.location, ours.location)
 
 
 def read_columns(source: Source, name: str) -> Columns:
@@ -187,9 +207,6 @@ def _lone_column(table: Table) -> list[str]:
     return texts
 
 
-_R2GEN_SPLIT = "R2Gen's split"
-
-
 def _from_object(document: Mapping[Any, Any], name: str) -> Columns:
     if document.keys() >= {"train", "test"}:  # R2Gen's annotation.json
         listed = {split: rows for split, rows in document.items() if isinstance(rows, list)}
@@ -236,16 +253,13 @@ def _object(items: list[tuple[str, object]], path: Path) -> dict[str, object]:
     return entries
 
 
-_TEXT_KEYS = frozenset(map(column_key, _TEXTS))
-
-
 def _is_text_column(header: str) -> bool:
     return column_key(header) in _TEXT_KEYS
 
 
-def _no_id(place: str) -> AtagError:
+def _no_id(name: str) -> AtagError:
     return AtagError(
-        f"{place} has several columns, and none is named id. Name one so, or keep only the "
+        f"{name} has several columns, and none is named id. Name one so, or keep only the "
         "reports, with quotation marks around those that hold a comma."
     )
 

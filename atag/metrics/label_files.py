@@ -14,6 +14,7 @@ from atag.metrics.clinical.labeler import Reports
 from atag.metrics.clinical.repetition import wording
 from atag.metrics.inputs import ID
 from atag.metrics.pairs import Pairs
+from atag.metrics.sections import section_of
 
 _COPIES = ("Reports", "Report Impression")
 """Where the CheXpert labeler and CheXbert put each text, and `atag-kg label` each id."""
@@ -73,7 +74,7 @@ def _by_id(rows: Rows, column: str, pairs: Pairs, name: str) -> Rows:
 
 def _by_text(rows: Rows, reports: Reports) -> Rows | None:
     """The rows that copy these reports, unless they are in order already or some are lacking."""
-    copies, wanted = [_copy(row) for _, row in rows], list(map(wording, reports.texts))
+    copies, wanted = [_copy(row) for _, row in rows], list(map(wording, reports.bodies))
     by_text = dict(zip(copies, rows, strict=True))
     if copies == wanted or not by_text.keys() >= set(wanted):
         return None
@@ -81,7 +82,7 @@ def _by_text(rows: Rows, reports: Reports) -> Rows | None:
 
 
 def _copy(row: Record) -> str:
-    return wording(" ".join(row[column] for column in _COPIES))
+    return wording(section_of(" ".join(row[column] for column in _COPIES), "both"))
 
 
 def _value(name: str, number: int, row: Record, label: str) -> int:
@@ -96,10 +97,10 @@ def _value(name: str, number: int, row: Record, label: str) -> int:
 
 
 def _refuse_misplaced(name: str, rows: Rows, pairs: Pairs, reports: Reports) -> None:
-    known = set(map(wording, {*pairs.references.texts, *pairs.generated.texts})) - {""}
+    known = set(map(wording, {*pairs.references.bodies, *pairs.generated.bodies})) - {""}
     misplaced = sum(
         (copy := _copy(row)) in known and copy != wording(text)
-        for (_, row), text in zip(rows, reports.texts, strict=True)
+        for (_, row), text in zip(rows, reports.bodies, strict=True)
     )
     if 2 * misplaced > len(rows):
         raise AtagError(

@@ -28,6 +28,8 @@ class Measure:
     per_report: Scores = field(default_factory=dict)
     leaning: Collection[str] = ()
     """Scores from 0 to 1 that resampling pushes to one side. Their draws are centred again."""
+    trials: Mapping[str, int] = field(default_factory=dict)
+    """For scores that are a share of few cases, how many cases there are."""
 
 
 def pooled(
@@ -47,13 +49,30 @@ def pooled(
 
 
 def averaged(values: Scores) -> Measure:
-    """Scores that are the mean of one value per report."""
+    """Scores that are the mean of one value per report. Reports whose value is NaN are left out."""
     rows = np.column_stack([*values.values()])
+    missing = np.isnan(rows)
+    rows, counted = np.where(missing, 0, rows), ~missing if missing.any() else None
 
     def score(weights: Floats) -> Scores:
-        return dict(zip(values, (weights @ rows).T / len(rows), strict=True))
+        means = ratio(weights @ rows, len(rows) if counted is None else weights @ counted)
+        return dict(zip(values, means.T, strict=True))
 
     return Measure(rows, score, per_report=values)
+
+
+def shares(
+    counts: Mapping[str, tuple[ArrayLike, ArrayLike]], details: Mapping[str, Any]
+) -> Measure:
+    """Scores that are hits over cases, from the number of each in every report."""
+    rows = np.column_stack([part for parts in counts.values() for part in parts]).astype(np.float64)
+
+    def score(weights: Floats) -> Scores:
+        totals = (weights @ rows).T
+        return dict(zip(counts, ratio(totals[::2], totals[1::2]), strict=True))
+
+    trials = dict(zip(counts, map(int, rows[:, 1::2].sum(axis=0)), strict=True))
+    return Measure(rows, score, details, trials=trials)
 
 
 def ratio(part: ArrayLike, whole: ArrayLike, otherwise: float = np.nan) -> Floats:
@@ -64,3 +83,8 @@ def ratio(part: ArrayLike, whole: ArrayLike, otherwise: float = np.nan) -> Float
 
 def under(prefix: str, scores: Scores) -> Scores:
     return {f"{prefix}.{key}": values for key, values in scores.items()}
+
+
+def key_part(name: str) -> str:
+    """A name as one step of a key, whose steps are parted by dots."""
+    return name.replace(".", "_")

@@ -1,7 +1,7 @@
 """What is scored: references, and the reports that were generated for them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from atag.errors import AtagError, redact_id
 from atag.metrics.clinical.labeler import Reports
 from atag.metrics.measure import Flags, Indices
 from atag.metrics.outputs import RunOutputs
+from atag.metrics.sections import has_sections
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -19,6 +20,12 @@ class Pairs:
     references: Reports
     generated: Reports
     outputs: RunOutputs | None = None
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The other columns of the table that the generated reports came in."""
+    section: str = "both"
+    name: str = ""
+    """Of the file or run."""
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not len(self.ids) == len(self.references) == len(self.generated):
@@ -43,14 +50,37 @@ class Pairs:
         return cls([*map(str, ids)] or [*map(str, range(1, len(theirs) + 1))], theirs, ours)
 
     @classmethod
-    def of_run(cls, outputs: RunOutputs) -> "Pairs":
-        """The test studies that have a reference."""
+    def of_run(cls, outputs: RunOutputs, section: str = "both") -> "Pairs":
+        """The studies that have a reference. `section` is the one that `outputs` holds."""
         every = cls.of(outputs.references, outputs.generated, outputs.ids)
-        return replace(every.take(np.flatnonzero(written(outputs))), outputs=outputs)
+        pairs = every.take(np.flatnonzero(written(outputs)))
+        return replace(pairs, outputs=outputs, section=section)
 
     def take(self, rows: Indices) -> "Pairs":
-        ids = [self.ids[row] for row in rows]
-        return Pairs(ids, self.references.take(rows), self.generated.take(rows), self.outputs)
+        return replace(
+            self,
+            ids=[self.ids[row] for row in rows],
+            references=self.references.take(rows),
+            generated=self.generated.take(rows),
+            columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()},
+        )
+
+    def in_section(self, section: str) -> "Pairs":
+        """Pairs whose reference lacks the section are left out, as published work does."""
+        if section == self.section:
+            return self
+        if self.outputs or self.section != "both":
+            raise AtagError(f"These pairs hold the section {self.section!r}, not {section!r}.")
+        title, notes = section.title(), []
+        for side, reports in {"References": self.references, "Reports": self.generated}.items():
+            if whole := sum(bool(text) and not has_sections(text) for text in reports.texts):
+                notes.append(f"{side} with no section headers, taken whole as {title}: {whole}.")
+        theirs, ours = self.references.in_section(section), self.generated.in_section(section)
+        kept = np.flatnonzero(list(map(bool, theirs.texts)))
+        if lacking := len(theirs) - len(kept):
+            notes.append(f"Pairs left out, as the reference has no {title}: {lacking}.")
+        pairs = replace(self, references=theirs, generated=ours, section=section, notes=notes)
+        return pairs.take(kept)
 
 
 def as_texts(reports: Iterable[object], place: str = "The list") -> list[str]:
@@ -89,5 +119,5 @@ def match_ids(
 
 
 def written(outputs: RunOutputs) -> Flags:
-    """Which test studies have a reference."""
+    """Which studies have a reference."""
     return np.array([bool(text.strip()) for text in outputs.references], bool)

@@ -2,15 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from atag.metrics.bootstrap import Difference, Estimate, difference
 from atag.metrics.clinical.labeler import Labeler, Reports
-from atag.metrics.measure import Measure, Scores
+from atag.metrics.measure import Measure, Scores, key_part
+from atag.metrics.settings import EXTRA, RESERVED_KEYS, Settings
 
 FORMAT = 1
+_SECTION_NAMES = {
+    "findings": "Findings alone",
+    "impression": "Impression alone",
+    "both": "whole reports, Findings with Impression. Most published figures are for Findings "
+    "alone: use --section findings",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +41,16 @@ class System:
         return values | {key: value for m in self.measures for key, value in m.details.items()}
 
     @property
+    def outside_keys(self) -> list[str]:
+        """Those of plug-ins and of extra columns."""
+        own = RESERVED_KEYS - {EXTRA}
+        return [key for key in self.estimates if key.partition(".")[0] not in own]
+
+    def value(self, key: str) -> float | None:
+        """The number at a key, also inside a table such as `ce.labels`."""
+        return number_at(_nested(self.values), key)
+
+    @cached_property
     def per_report(self) -> Scores:
         return {key: values for each in self.measures for key, values in each.per_report.items()}
 
@@ -44,13 +63,35 @@ class Results:
     """The model and then its controls, or if `compared`, the baseline and then its rivals."""
     compared: bool
     signature: str
+    settings: Settings
     labeler: Labeler
     texts: bool = True
-    """Whether reports were scored, and not only classifiers."""
+    """Whether reports were scored against references."""
+    name: str = ""
+    """Of the file or run that was scored."""
+    remarks: Sequence[str] = ()
+    datasets: Mapping[str, "Results"] = field(default_factory=dict)
+    """Each dataset's own results, where a run's studies come from several."""
 
     def __getitem__(self, key: str) -> Any:
-        """A value of the first system, such as `card["bleu_4"]`. NaN means undefined."""
-        return self.systems[0].values[key]
+        """What the JSON has at a dotted path, such as `card["bleu_4"]`. NaN means undefined."""
+        card, inner = self.locate(key)
+        values = card.systems[0].values
+        if (value := values[inner] if inner in values else lookup(card.as_tree(), inner)) is None:
+            raise KeyError(key)
+        return value
+
+    def locate(self, key: str) -> tuple["Results", str]:
+        """The results that a key such as `datasets.nih.pointing.inside` lies in, and the rest."""
+        for start, card in self.parts.items():
+            if start and key.startswith(start):
+                return card, key.removeprefix(start)
+        return self, key
+
+    @property
+    def parts(self) -> dict[str, "Results"]:
+        """These results and each dataset's, by the start of their keys."""
+        return {"": self} | {f"datasets.{key_part(n)}.": card for n, card in self.datasets.items()}
 
     @property
     def models(self) -> Sequence[System]:
@@ -73,28 +114,38 @@ class Results:
     @property
     def notes(self) -> list[str]:
         """What a reader should know before quoting these scores."""
+        notes = [*self.remarks]
         if not self.texts:
-            return ["A run writes no reports, so only classification is scored."]
-        notes = []
-        if empty := self.references.texts.count(""):
+            return notes
+        if empty := self.references.bodies.count(""):
             notes.append(f"Empty references: {empty}. They are scored as such.")
         for system in self.models:
-            if empty := system.reports.texts.count(""):
+            if empty := system.reports.bodies.count(""):
                 notes.append(f"Empty reports in {system.name}: {empty}. They are scored as such.")
+            notes += [
+                f"Reports in {system.name} that have no {key}, and are left out of it: {missing}."
+                for key in system.outside_keys
+                if (missing := np.isnan(system.per_report[key]).sum())
+            ]
         if len(self.references) == 1 and "cider" in self.systems[0].values:
             notes.append("CIDEr is undefined for a single pair: it weighs words by the corpus.")
-        return notes
+        return [*notes, f"Scored on {_SECTION_NAMES[self.settings.section]}."]
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints. It holds no report text, and None means undefined."""
+        return dict(defined(self.as_tree()))
+
+    def as_tree(self) -> dict[str, Any]:
         entries = {system.name: self._entry(system) for system in self.systems}
         first = self.systems[0].name
         if self.compared:
             scores = {"baseline": first, "systems": entries}
         else:
             scores = entries.pop(first) | {"controls": entries}
+        if self.datasets:
+            scores["datasets"] = {key_part(n): card.as_tree() for n, card in self.datasets.items()}
         about = {"reports": len(self.references), "notes": self.notes, "signature": self.signature}
-        return {"format": FORMAT, **defined(scores), **about}
+        return {"format": FORMAT, **scores, **about}
 
     def _entry(self, system: System) -> dict[str, Any]:
         entry = _nested(system.values)
@@ -118,6 +169,17 @@ def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
             branch = branch.setdefault(name, {})
         branch[leaf] = value
     return tree
+
+
+def lookup(tree: Any, key: str) -> Any:
+    """What nested dicts have at a dotted path, or None."""
+    for name in key.split("."):
+        tree = tree.get(name) if isinstance(tree, dict) else None
+    return tree
+
+
+def number_at(tree: Any, key: str) -> float | None:
+    return value if isinstance(value := lookup(tree, key), int | float) else None
 
 
 def defined(value: Any) -> Any:

@@ -1,11 +1,13 @@
 """What scoring returns: the results, and every way to print, tabulate and save them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from atag.io.atomic import atomic_path
 from atag.metrics.report import formats
 from atag.metrics.results import Results
+from atag.metrics.settings import listed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,9 +28,13 @@ class Scorecard(Results):
     def _repr_html_(self) -> str:
         return formats.html_tables(self)
 
-    def render(self, form: str = "table") -> str:
-        """The scores as `table` (for a terminal), `json`, `markdown` or `latex`."""
-        return formats.render(self, form)
+    def render(self, form: str = "table", columns: Sequence[str] = ()) -> str:
+        """The scores as `table` (for a terminal), `json`, `markdown` or `latex`.
+
+        With `columns`, which are keys such as `bleu_4`, it is one table with a row for each
+        system. LaTeX is always that table, by default with the usual columns.
+        """
+        return formats.render(self, form, listed(columns))
 
     def to_frame(self, *, per_report: bool = False) -> "pl.DataFrame":
         """A Polars frame with a row for each system and score, or for each system and report.

@@ -5,7 +5,6 @@ as for any reports. The third sets the text's findings against the truth and aga
 """
 
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -25,28 +24,28 @@ from atag.metrics.measure import Flags, Indices, Measure, pooled, ratio
 from atag.metrics.outputs import Classification, RunOutputs
 
 
-def classifier_measures(kind: str, classifier: Classification, studies: Flags) -> list[Measure]:
-    if not studies.any() or not classifier.names:
+def classifier_measures(kind: str, classifier: Classification) -> list[Measure]:
+    """Over the labels that are known in some study."""
+    if not (names := [classifier.names[c] for c in np.unique(classifier.mask.nonzero()[1])]):
         return []
-    key, names = f"classification.{kind}", classifier.names
-    truth, probabilities = classifier.truth[studies], classifier.probabilities[studies]
-    confusion = Confusion(names, truth, probabilities >= classifier.thresholds)
+    key, part = f"classification.{kind}", classifier.take(np.arange(len(classifier.truth)), names)
+    truth, probabilities, known = part.truth, part.probabilities, part.mask
+    confusion = Confusion(names, truth & known, (probabilities >= part.thresholds) & known)
     details = {f"{key}.studies": len(truth), f"{key}.labels": confusion.table()}
     return [
-        ranking(key, names, truth, probabilities),
-        calibration(key, truth, probabilities),
+        ranking(key, names, truth, probabilities, known),
+        calibration(key, truth, probabilities, known),
         replace(confusion.measure(key), details=details),
     ]
 
 
 def stage_measures(
-    outputs: RunOutputs, written: Flags, systems: dict[str, Reports], uncertain: str
+    outputs: RunOutputs, written: Flags, systems: dict[str, Reports], labeler: Labeler
 ) -> dict[str, list[Measure]]:
     """The third stage for each system, the first of which is the model.
 
     Systems have a report for each study of `written`. Those that are also labelled are scored.
     """
-    labeler = Labeler(lambda: outputs.lexicon, uncertain)
     measures: dict[str, list[Measure]] = {name: [] for name in systems}
     labelled = written & outputs.labelled
     from_iu = np.array(list(map(is_iu, outputs.ids)))
@@ -57,7 +56,8 @@ def stage_measures(
             for system, more in zip(measures.values(), found, strict=True):
                 system += more
     if outputs.planned is not None:
-        said = _nodes_asserted(labeler, Reports.of(outputs.generated), outputs.graph)
+        generated = Reports.of(outputs.generated)
+        said = _nodes_asserted(labeler.counting("positive"), generated, outputs.graph)
         measures[next(iter(systems))].append(_agreement(outputs.planned, said))
     return measures
 
@@ -66,11 +66,12 @@ def _by_node(
     outputs: RunOutputs, studies: Indices, texts: list[Reports], labeler: Labeler
 ) -> list[list[Measure]]:
     classifier = outputs.abnormalities
-    names, truth = classifier.names, classifier.truth[studies]
+    names, known = classifier.names, classifier.mask[studies]
+    truth = classifier.truth[studies] & known
     if not names:
         return [[] for _ in texts]
-    seen = classifier.probabilities[studies] >= classifier.thresholds
-    said = [_nodes_asserted(labeler, reports, outputs.graph) for reports in texts]
+    seen = (classifier.probabilities[studies] >= classifier.thresholds) & known
+    said = [_nodes_asserted(labeler, reports, outputs.graph) & known for reports in texts]
     measures = [[Confusion(names, truth, each).measure("stages.text_vs_truth")] for each in said]
 
     text = said[0]
@@ -87,7 +88,7 @@ def _by_node(
             Confusion(names, truth, seen).measure("stages.classifier_vs_truth"), details=details
         ),
         Confusion(names, seen, text).measure("stages.text_vs_classifier"),
-        Confusion(names, truth, ceiling).measure("stages.reference_vs_truth"),
+        Confusion(names, truth, ceiling & known).measure("stages.reference_vs_truth"),
     ]
     return measures
 
@@ -95,9 +96,7 @@ def _by_node(
 def _by_group(
     outputs: RunOutputs, studies: Indices, texts: list[Reports], labeler: Labeler
 ) -> list[list[Measure]]:
-    classifier = outputs.abnormalities
-    present = outputs.present or [list(compress(classifier.names, row)) for row in classifier.truth]
-    truth = groups_present(labeler, present)[studies]
+    truth = groups_present(labeler, outputs.found)[studies]
     said = [groups_asserted(labeler, reports) for reports in texts]
     measures = [[Confusion(GROUPS, truth, each).measure("groups")] for each in said]
     references = groups_asserted(labeler, Reports.of(outputs.references).take(studies))

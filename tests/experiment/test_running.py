@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from statistics import mean, stdev
 from types import SimpleNamespace
 
 import pytest
@@ -20,13 +21,16 @@ from atag.etl.catalogue.datasets import built_datasets
 from atag.etl.curation import decide
 from atag.etl.snapshots import export_snapshot
 from atag.evaluation import evaluate
-from atag.experiment.folds import workspace_snapshot
+from atag.experiment import code_version
 from atag.experiment.results import rewrite_tables
 from atag.experiment.rows import Data
 from atag.experiment.running import export_snapshots, run_experiment
+from atag.experiment.sources import workspace_snapshot
+from atag.metrics.results import lookup
 from atag.metrics.settings import Settings
 from atag.snapshot import Snapshot
 from atag.workspace import Workspace
+from tests.metrics.latex import compile_table
 
 AUC = "classification.abnormalities.roc_auc.micro"
 ODD = r"=a_b|\x"
@@ -35,7 +39,7 @@ dataset = "ward"
 size = "small"
 folds = [0, 1]
 columns = ["bleu_4", "{AUC}"]
-scoring = {{ metrics = ["bleu", "habits"], resamples = 100 }}
+scoring = {{ metrics = ["bleu", "repetition"], resamples = 100 }}
 
 [[row]]
 preset = "planned"
@@ -122,6 +126,42 @@ def test_every_table_has_the_figures_and_keeps_names_as_text(ward):
     lines = {(r["row"], r["system"], r["score"]): r for r in csv.DictReader(text.splitlines())}
     assert float(lines["planned", "model", "distinct"]["value"]) >= 1
     assert lines[f"'{ODD}", "model", "bleu_4"]["state"] == "not run"
+
+
+def test_latex_is_one_table_of_any_keys_with_mean_deviation_and_the_best_in_bold(
+    ward, out, tmp_path
+):
+    keys = [AUC, "classification.abnormalities.micro.precision", "plan.findings", "ce.14.mikro.f1"]
+    design = DESIGN.replace(f'["bleu_4", "{AUC}"]', json.dumps(keys)).replace("nan]", "nan, 1, 1]")
+    (file := tmp_path / "toy.toml").write_text(design)
+    results = rewrite_tables(file, out)
+    table = results.render("latex")
+    runs = {
+        name: [json.loads(cell.scores(out).read_text()) for cell in results[name].cells]
+        for name in ("planned", "classifier")
+    }
+    areas = [[lookup(run, AUC) for run in row] for row in runs.values()]
+    best = max(areas, key=mean)
+    assert rf"\textbf{{{mean(best):.3f}}} $\pm$ {stdev(best):.3f}" in table
+    for key in keys[1:3]:
+        expected = mean(lookup(run, key) for run in runs["planned"])
+        assert results["planned"].scores[key].value == pytest.approx(expected)
+    assert table.count(r"\begin{tabular}") == 1
+    assert "No run has the score ce.14.mikro.f1" in table
+    compile_table(table, tmp_path)
+
+
+def test_changed_code_reuses_no_cell(ward, out, tmp_path, monkeypatch):
+    package = shutil.copytree(code_version._PACKAGE / "model", tmp_path / "atag" / "model").parent
+    for folder in ("images", "extract"):
+        shutil.copytree(code_version._PACKAGE / folder, package / folder)
+    monkeypatch.setattr(code_version, "_PACKAGE", package)
+    measure = code_version.code_version.__wrapped__
+    assert measure(code_version.TRAINING) == code_version.code_version(code_version.TRAINING)
+    (package / "model" / "blocks.py").write_text("# Edited.")
+    monkeypatch.setattr("atag.experiment.sources.code_version", measure)
+    results = run_experiment(ward.file, out, rows=["classifier"], folds=[0], **ward.options)
+    assert results["planned"].state == "not run"
 
 
 def test_a_fold_is_what_a_build_would_give_and_changes_nothing(ward, tmp_path):

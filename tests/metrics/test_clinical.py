@@ -85,7 +85,7 @@ def test_efficacy_equals_scikit_learns(uncertain):
     sklearn = pytest.importorskip("sklearn.metrics")
     labels = np.random.default_rng(0).choice([1, -1, 0], (2, 40, 14), p=[0.1, 0.05, 0.85])
     labels[..., 3] = 0
-    pairs = Pairs(list(map(str, range(40))), *(Reports(["text"] * 40, side) for side in labels))
+    pairs = Pairs(list(map(str, range(40))), *(Reports.of(["text"] * 40, side) for side in labels))
     card = score(pairs, Settings(metrics=["ce"], uncertain=uncertain, labeler="chexbert"))
     assert "|labeler:chexbert-" in card.signature
     for size, names in LABEL_SETS.items():

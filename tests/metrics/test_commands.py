@@ -62,7 +62,7 @@ def test_compare(run_command, tables):
 @pytest.mark.parametrize(
     "wrong",
     [
-        {"metrics": ["blue"]},
+        {"section": "history"},
         {"metrics": []},
         {"tokenizer": "ptb"},
         {"uncertain": "maybe"},
@@ -76,12 +76,18 @@ def test_wrong_settings_are_refused(wrong):
         Settings(**wrong)
 
 
-def test_a_control_that_is_not_beaten_is_starred():
+def test_a_star_means_a_significant_win_and_needs_resamples():
     outputs = run_outputs()
-    for generated, starred in ((outputs.generated, False), (outputs.shuffled, True)):
-        table = score(Pairs.of(outputs.references, generated)).render()
-        (line,) = (line for line in table.splitlines() if line.startswith("CE-13 F1 micro"))
-        assert ("*" in line) is starred
+
+    def table(generated, **settings):
+        text = score(Pairs.of(outputs.references, generated), Settings(**settings)).render()
+        return text, next(line for line in text.splitlines() if line.startswith("CE-13 F1 micro"))
+
+    assert table(outputs.generated)[1].count("*") == 4
+    _, line = table(["No pneumothorax."] * 60)
+    assert "†" in line and "*" not in line
+    untested, _ = table(outputs.generated, resamples=0)
+    assert "*" not in untested and "no difference is tested" in untested
 
 
 def test_users_text_stays_text_in_every_format(tmp_path):
@@ -94,8 +100,8 @@ def test_users_text_stays_text_in_every_format(tmp_path):
     assert r"| a\_b\|\\input{x}\<i\>\&% |" in card.render("markdown")
     card.save(html=tmp_path / "page.html", per_report=tmp_path / "each.csv")
     page = (tmp_path / "page.html").read_text()
-    assert not any(markup in page for markup in ("<script>alert", "<i>", "<b>", "://"))
-    assert '<mark class="false" title="mass">Mass</mark>' in page
+    assert not any(markup in page for markup in ("<script>alert", "<i>", "<b>", "src="))
+    assert '<mark class="false" title="mass: false">Mass</mark>' in page
     assert "\n'=1+1," in (tmp_path / "each.csv").read_text()
 
 

@@ -34,6 +34,11 @@ def file(tmp_path):
     return write
 
 
+def flat(card):
+    sides = card.references, card.systems[0].reports
+    return tuple([" ".join(body.split()) for body in side.bodies] for side in sides)
+
+
 def json_lines(column, texts):
     return "\n".join(json.dumps({"id": at, column: text}) for at, text in enumerate(texts, 1))
 
@@ -62,7 +67,7 @@ def test_every_form_of_input_gives_the_same_pairs(file, name, generated, referen
     references = references and file(f"references.{name}", references)
     card = evaluation.score(file(f"generated.{name}", generated), QUICK, references=references)
     assert card.ids == ["1", "2", "3"]
-    assert (card.references.texts, card.systems[0].reports.texts) == (REFERENCES, GENERATED)
+    assert flat(card) == (REFERENCES, GENERATED)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +127,7 @@ def test_another_labelers_labels_replace_ours(file):
     ("labels", "message"),
     [
         (label_table("id", {"1": {}, "2": {}}), "no labels for 1 of the reports"),
-        (label_table("Reports", {"x": {}}), "1 rows of labels for 3"),
+        (label_table("Reports", {"Clear.": {}}), "1 rows of labels for 3"),
         (label_table("id", {"1": {}, "2": {"Edema": "3"}, "3": {}}), "row 3: Edema is not"),
         (label_table("Reports", {text: {} for text in REFERENCES}), "swapped"),
     ],
@@ -147,14 +152,10 @@ def test_a_corpus_as_a_table_or_as_r2gens_annotation(file):
     assert again.as_dict() == card.as_dict()
 
 
-def texts_of(card):
-    return card.references.texts, card.systems[0].reports.texts
-
-
 @pytest.mark.parametrize("kind", [list, tuple, iter, pl.Series, pd.Series, np.array])
 def test_reports_in_memory(kind):
     card = evaluation.score(references=kind(REFERENCES), generated=kind(GENERATED), metrics="bleu")
-    assert texts_of(card) == (REFERENCES, GENERATED)
+    assert flat(card) == (REFERENCES, GENERATED)
     assert "cider" not in card.as_dict()
 
 
@@ -173,14 +174,14 @@ def test_frames_and_parquet_with_a_missing_report(frame, tmp_path):
         evaluation.score(settings=QUICK, references=pairs, generated=pairs[::-1]),
         score(Pairs.of(pairs["reference"], pairs["generated"], pairs["id"]), QUICK),
     ):
-        assert (card.ids, *texts_of(card)) == (["7", "8", "9"], REFERENCES, GENERATED)
+        assert (card.ids, *flat(card)) == (["7", "8", "9"], REFERENCES, GENERATED)
     alone = {side: pairs[[name]] for side, name in SIDES.items()}
-    assert texts_of(evaluation.score(**alone, settings=QUICK)) == (REFERENCES, GENERATED)
+    assert flat(evaluation.score(**alone, settings=QUICK)) == (REFERENCES, GENERATED)
 
 
 def test_a_string_is_one_report_unless_it_names_a_file():
     card = evaluation.score(references="Effusion and/or scar.", generated="Normal", resamples=0)
-    assert texts_of(card) == (["Effusion and/or scar."], ["Normal"])
+    assert flat(card) == (["Effusion and/or scar."], ["Normal"])
     for missing in ("gts.csv", "results/gts"):
         with pytest.raises((AtagError, OSError), match=missing):
             evaluation.score(references=missing, generated="Normal.")

@@ -29,8 +29,8 @@ def side_accuracy(references: Sequence[LabelledText], generated: Sequence[Labell
     rows = np.zeros((len(references), 3))
     for row, reference, other in zip(rows, references, generated, strict=True):
         for name in reference.present.keys() & other.present.keys():
-            if true := _sides(reference.present[name]):
-                said = _sides(other.present[name])
+            if true := sides_of(reference.present[name]):
+                said = sides_of(other.present[name])
                 row += (said == true, bool(said), 1)
 
     def finish(totals: Floats) -> Scores:
@@ -41,6 +41,6 @@ def side_accuracy(references: Sequence[LabelledText], generated: Sequence[Labell
     return pooled(rows, finish, details=support, per_report=True)
 
 
-def _sides(attributes: Iterable[FindingAttribute]) -> set[str]:
+def sides_of(attributes: Iterable[FindingAttribute]) -> set[str]:
     sides = {attribute.name for attribute in attributes if attribute.type == "side"}
     return {"left", "right"} if "bilateral" in sides else sides

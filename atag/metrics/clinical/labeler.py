@@ -2,47 +2,64 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from atag.errors import AtagError
 from atag.extract.chexpert import LABELS, chexpert_labels
-from atag.extract.extractor import Extractor
 from atag.extract.finding import Finding, FindingAttribute
-from atag.extract.parallel import extract_many
+from atag.extract.parallel import read_many
+from atag.io.markup import plain_text
 from atag.kg.ontology.lexicon import Lexicon
 from atag.metrics.measure import Flags, Indices
+from atag.metrics.sections import section_of
 
 MAX_CHARACTERS = 100_000
+_COUNTED = {"negative": ("present",), "positive": ("present", "uncertain")}
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Reports:
     texts: list[str]
+    """As they were given, line breaks and headers included. The clinical metrics read these."""
+    bodies: list[str]
+    """Their Findings and Impression without the headers. The text metrics read these."""
     labels: NDArray[np.int8] | None = None
     """Another labeler's, as reports by `LABELS`: 1 is present and -1 uncertain."""
 
     @classmethod
     def of(cls, texts: Iterable[str], labels: NDArray[np.int8] | None = None) -> "Reports":
-        """Every run of white space becomes one space, so that line breaks change no score."""
-        flat = [" ".join(text.split()) for text in texts]
-        for number, text in enumerate(flat, 1):
+        """Markup is decoded as `atag-kg label` does it. Accents and line ends are made alike."""
+        texts = list(texts)
+        for number, text in enumerate(texts, 1):
             if len(text) > MAX_CHARACTERS:
                 raise AtagError(
                     f"Report {number} is over the limit of {MAX_CHARACTERS:,} characters. "
                     "Put each report in a row of its own."
                 )
-        return cls(flat, labels)
+        texts = [normalize("NFC", plain_text(t)).replace("\r\n", "\n").strip() for t in texts]
+        return cls(texts, [section_of(text, "both") for text in texts], labels)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def take(self, rows: Indices) -> "Reports":
-        labels = None if self.labels is None else self.labels[rows]
-        return Reports([self.texts[row] for row in rows.tolist()], labels)
+        texts, bodies = ([side[row] for row in rows.tolist()] for side in (self.texts, self.bodies))
+        return Reports(texts, bodies, None if self.labels is None else self.labels[rows])
+
+    def in_section(self, section: str) -> "Reports":
+        if section == "both":
+            return self
+        texts = [section_of(text, section) for text in self.texts]
+        return Reports(texts, texts, self.labels)
+
+    def filled(self) -> "Reports":
+        return self.take(np.flatnonzero(list(map(bool, self.bodies))))
 
 
 @dataclass(frozen=True)
@@ -70,15 +87,22 @@ class Labeler:
 
     def __init__(self, lexicon: Callable[[], Lexicon], uncertain: str) -> None:
         self.lexicon = cache(lexicon)
-        self._uncertain_counts = uncertain == "positive"
+        self.counted = _COUNTED[uncertain]
+        """The statuses that count as positive."""
         self._readings: dict[str, LabelledText] = {}
+
+    def counting(self, uncertain: str) -> "Labeler":
+        """With another policy for uncertain findings, and the same memory."""
+        other = copy(self)
+        other.counted = _COUNTED[uncertain]
+        return other
 
     def read(self, reports: Reports) -> list[LabelledText]:
         unread = [text for text in dict.fromkeys(reports.texts) if text not in self._readings]
-        found = extract_many(unread, self.lexicon()) if unread else ()
-        for text, findings in zip(unread, found, strict=True):
-            labels = self._extractor.labels(text, findings)
-            self._readings[text] = LabelledText(findings, [labels[label] or 0 for label in LABELS])
+        found = read_many(unread, self.lexicon()) if unread else ()
+        for text, extraction in zip(unread, found, strict=True):
+            labels = [extraction.labels[label] or 0 for label in LABELS]
+            self._readings[text] = LabelledText(extraction.findings, labels)
         return [self._readings[text] for text in reports.texts]
 
     def positives(self, reports: Reports) -> Flags:
@@ -86,13 +110,12 @@ class Labeler:
         labels = reports.labels
         if labels is None:
             labels = np.array([reading.labels for reading in self.read(reports)], np.int8)
-        return np.isin(labels, (1, -1) if self._uncertain_counts else 1)
+        return np.isin(labels, (1, -1) if "uncertain" in self.counted else 1)
 
     def asserted(self, reports: Reports) -> list[set[str]]:
         """The concepts of each report's abnormalities, under the policy for uncertain findings."""
-        counted = ("present", "uncertain") if self._uncertain_counts else ("present",)
         return [
-            {finding.concept for finding in reading.findings if finding.status in counted}
+            {finding.concept for finding in reading.findings if finding.status in self.counted}
             for reading in self.read(reports)
         ]
 
@@ -107,10 +130,6 @@ class Labeler:
                 if labels[label] and label != "No Finding":
                     label_of[name] = label
         return label_of
-
-    @cached_property
-    def _extractor(self) -> Extractor:
-        return Extractor(self.lexicon())
 
 
 def presence(found: Sequence[Iterable[str]], names: Sequence[str]) -> Flags:

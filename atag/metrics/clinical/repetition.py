@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 
-from atag.extract.comparison import COMPARISON as COMPARISON
 from atag.extract.comparison import compares
 from atag.metrics.measure import Measure, averaged
 from atag.metrics.nlg.tokenizers import words

@@ -26,7 +26,7 @@ def text_measures(
     if metrics := [metric for name, metric in _OVERLAPS.items() if name in wanted]:
         numbers: dict[tuple[Tokenize, str], int] = {}
         theirs, *ours = (
-            np.array([numbers.setdefault((split, text), len(numbers)) for text in side.texts])
+            np.array([numbers.setdefault((split, text), len(numbers)) for text in side.bodies])
             for split, side in sides
         )
         ngrams = NGrams([split(text) for split, text in numbers])
@@ -35,7 +35,7 @@ def text_measures(
             system += [metric(overlap) for metric in metrics]
 
     if "meteor" in wanted:
-        first, *rest = ([" ".join(split(text)) for text in side.texts] for split, side in sides)
+        first, *rest = ([" ".join(split(text)) for text in side.bodies] for split, side in sides)
         pairs = [list(zip(first, texts, strict=True)) for texts in rest]
         counts = align(pair for system in pairs for pair in system)
         for system, its_pairs in zip(measures, pairs, strict=True):

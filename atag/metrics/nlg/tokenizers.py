@@ -31,6 +31,7 @@ class R2Gen:
     max_tokens: int
 
     def clean(self, text: str) -> Tokens:
+        text = " ".join(text.split())
         for _ in range(self.halvings):
             text = text.replace("..", ".")
         text = text.replace("1. ", "")

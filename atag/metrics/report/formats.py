@@ -1,43 +1,39 @@
-"""A scorecard for a terminal, as JSON, Markdown or LaTeX, and report by report as CSV."""
+"""A scorecard for a terminal, as JSON, Markdown or LaTeX, and as rows for frames and CSV."""
 
 import json
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import IO
 
+import numpy as np
+
+from atag.errors import AtagError
 from atag.io.tables import write_rows
-from atag.metrics.report.tables import Table, footnotes, label_tables, score_tables
+from atag.metrics.report.drawing import draw, draw_paper, markdown_text
+from atag.metrics.report.paper import paper_table
+from atag.metrics.report.tables import area_tables, footnotes, label_tables, score_tables
 from atag.metrics.results import Results, defined
 from atag.metrics.settings import FORMATS, check_choice
 
-_LATEX = {
-    **{character: f"\\{character}" for character in "#$%&_{}"},
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "\n": " ",
-    "\r": " ",
-}
 
-
-def render(card: Results, form: str) -> str:
+def render(card: Results, form: str, columns: Sequence[str] = ()) -> str:
     check_choice("format", form, FORMATS)
     if form == "json":
+        if columns:
+            raise AtagError("JSON has every score. Choose columns only for the other formats.")
         return json.dumps(card.as_dict(), indent=2)
+    if columns or form == "latex":
+        return draw_paper(paper_table(card, columns), form)
+    if card.datasets:
+        heading = {"table": "== {} ==".format, "markdown": lambda n: f"## {markdown_text(n)}"}[form]
+        return "\n\n".join(
+            f"{heading(f'Dataset {name}')}\n\n{render(part, form)}"
+            for name, part in card.datasets.items()
+        )
     tables = [*score_tables(card)]
     if not card.compared:
         tables += label_tables(card.systems[0], {"ce.labels": "CheXpert labels"})
+        tables += () if card.texts else area_tables(card.systems[0])
     return draw(tables, footnotes(card), form)
-
-
-def draw(tables: Sequence[Table], notes: Sequence[str], form: str) -> str:
-    """As `table` (for a terminal), `markdown` or `latex`."""
-    blocks = {"table": _terminal, "markdown": _markdown, "latex": _latex}[form]
-    return "\n\n".join(blocks(tables, notes))
 
 
 def html_tables(card: Results) -> str:
@@ -56,23 +52,25 @@ def write_page(card: Results, stream: IO[str]) -> None:
 def score_rows(card: Results) -> tuple[list[str], list[list[object]]]:
     """A header, and a row for each system and score."""
     rows = []
-    for system in card.systems:
-        for key, estimate in system.estimates.items():
-            gap = card.differences.get(system.name, {}).get(key)
-            tested = (gap.value, gap.p) if gap else (None, None)
-            ends = estimate.interval or (None, None)
-            rows.append([system.name, key, estimate.value, *ends, *tested])
+    for start, part in card.parts.items():
+        for system in part.systems:
+            for key, estimate in system.estimates.items():
+                gap = part.differences.get(system.name, {}).get(key)
+                tested = (gap.value, gap.p) if gap else (None, None)
+                ends = estimate.interval or (None, None)
+                rows.append([system.name, start + key, estimate.value, *ends, *tested])
     return ["system", "score", "value", "low", "high", "difference", "p"], defined(rows)
 
 
 def report_rows(card: Results) -> tuple[list[str], list[list[object]]]:
     """A header, and a row for each report of the model or of each compared system."""
-    keys = list(card.systems[0].per_report)
+    keys = list(dict.fromkeys(key for system in card.models for key in system.per_report))
+    absent = np.full(len(card.ids), np.nan)
     rows = [
         [study, system.name, *values]
         for system in card.models
         for study, *values in zip(
-            card.ids, *(system.per_report[key].tolist() for key in keys), strict=True
+            card.ids, *(system.per_report.get(key, absent).tolist() for key in keys), strict=True
         )
     ]
     return ["id", "system", *keys], defined(rows)
@@ -86,53 +84,3 @@ def write_pairs(card: Results, stream: IO[str]) -> None:
     """The table that `atag score` reads. It holds report text."""
     rows = zip(card.ids, card.references.texts, card.systems[0].reports.texts, strict=True)
     write_rows(stream, ["id", "reference", "generated"], rows)
-
-
-def _grid(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
-    return [list(map(escape, row)) for row in [[table.title, *table.header], *table.rows]]
-
-
-def _terminal(tables: Sequence[Table], notes: Sequence[str]) -> list[str]:
-    grids = [
-        _grid(table, lambda cell: cell if cell.endswith("*") else f"{cell} ") for table in tables
-    ]
-    margin = max((len(row[0]) for grid in grids for row in grid), default=0)
-    blocks = []
-    for grid in grids:
-        widths = [max(6, *map(len, column)) for column in zip(*grid, strict=True)][1:]
-        lines = [
-            " ".join([title.ljust(margin), *map(str.rjust, cells, widths)]).rstrip()
-            for title, *cells in grid
-        ]
-        blocks.append("\n".join([lines[0], "-" * len(lines[0]), *lines[1:]]))
-    return [*blocks, "\n".join(notes)]
-
-
-def _markdown(tables: Sequence[Table], notes: Sequence[str]) -> list[str]:
-    def escape(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|~$&]", r"\\\g<0>", " ".join(text.split()))
-
-    blocks = []
-    for table in tables:
-        header, *rows = _grid(table, escape)
-        rule = ["---", *["---:"] * len(table.header)]
-        blocks.append("\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]))
-    return [*blocks, *map(escape, notes)]
-
-
-def _latex(tables: Sequence[Table], notes: Sequence[str]) -> list[str]:
-    """Plain `tabular`s, which need no package."""
-
-    def escape(text: str) -> str:
-        return text.translate(str.maketrans(_LATEX))
-
-    blocks = []
-    for table in tables:
-        header, *rows = (" & ".join(row) + r" \\" for row in _grid(table, escape))
-        begin = rf"\begin{{tabular}}{{l{'r' * len(table.header)}}}"
-        lines = [begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
-        blocks.append("\n".join(lines))
-    breakable = (
-        escape(note).replace(_LATEX["|"], _LATEX["|"] + r"\allowbreak{}") for note in notes
-    )
-    return [*blocks, *(rf"{{\footnotesize {note}}}" for note in breakable)]

@@ -4,28 +4,17 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from atag.metrics.bootstrap import CONFIDENCE, Interval
+from atag.certainty import CLAIMS
+from atag.metrics.bootstrap import CONFIDENCE, Difference, Interval
+from atag.metrics.report.lines import CONSTANTS_NOTE, CONTROL_TITLES, SECTIONS, Line, line_of
 from atag.metrics.results import Results, System
 
 SIGNIFICANCE = 0.05
 BLANK = "-"
-TITLES = {
-    "constant_bleu": "const BLEU",
-    "constant_ce_13": "const CE-13",
-    "constant_ce_14": "const CE-14",
-}
-
-CONSTANTS_NOTE = "const: one report for all studies, chosen on other studies for that score."
-
-
-class Line(NamedTuple):
-    title: str
-    key: str
-    better: int = 1
-    """1 if higher is better, -1 if lower is, and 0 if neither."""
-    most: float = 1
+BETTER, WORSE = "*", "†"
+_INTERVAL = f"{CONFIDENCE:.0%} interval"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,97 +24,25 @@ class Table:
     rows: list[list[str]]
 
 
-def _classifier_lines(kind: str) -> list[Line]:
-    key = f"classification.{kind}"
-    return [
-        *(
-            Line(f"{title} {average}", f"{key}.{area}.{average}")
-            for title, area in (("ROC-AUC", "roc_auc"), ("PR-AUC", "pr_auc"))
-            for average in ("micro", "macro")
-        ),
-        Line("F1 micro", f"{key}.micro.f1"),
-        Line("F1 macro", f"{key}.macro.f1"),
-        Line("Calibration error", f"{key}.ece", -1),
-        Line("Brier score", f"{key}.brier", -1),
-    ]
-
-
-SECTIONS = {
-    "Clinical efficacy": [
-        *(
-            Line(f"CE-{labels} F1 {average.replace('_', ' ')}", f"ce.{labels}.{average}.f1")
-            for labels in ("5", "13", "14")
-            for average in ("micro", "macro", "per_report")
-        ),
-        Line("CE-13 precision micro", "ce.13.micro.precision"),
-        Line("CE-13 recall micro", "ce.13.micro.recall"),
-        Line("CE-14 Hits", "ce.14.hits", most=14),
-    ],
-    "Text overlap": [
-        *(Line(f"BLEU-{order}", f"bleu_{order}") for order in "1234"),
-        Line("METEOR", "meteor"),
-        Line("ROUGE-L", "rouge_l"),
-        Line("CIDEr-D", "cider", most=10),
-    ],
-    "IU MeSH groups": [
-        Line("IU 13-group F1", "groups.micro.f1"),
-        Line("IU 13-group precision", "groups.micro.precision"),
-        Line("IU 13-group recall", "groups.micro.recall"),
-        Line("Image-free baseline F1", "groups.blind.f1", 0),
-        Line("Ratio to that baseline", "groups.blind.ratio", most=math.inf),
-        Line("References' F1 (ceiling)", "groups.reference.micro.f1", 0),
-    ],
-    "Findings and attributes": [
-        Line("RadRQI-5 F1", "radrqi.5.f1"),
-        Line("RadRQI-13 (14-1) F1", "radrqi.13.f1"),
-        Line("RadRQI top-K F1", "radrqi.f1"),
-        Line("RadRQI top-K Hits", "radrqi.hits", most=math.inf),
-        Line("MIRQI F1", "mirqi.f1"),
-        Line("Keyword accuracy", "keywords.accuracy"),
-        Line("Side accuracy", "sides.accuracy"),
-        Line("Side stated", "sides.stated"),
-    ],
-    "Repetition": [
-        Line("Distinct reports", "distinct", 0, math.inf),
-        Line("Copied from training", "copied", 0),
-        Line("Mention a prior study", "comparisons", 0),
-        Line("Agreement with the plan", "plan.agreement"),
-    ],
-    "Classifier: abnormalities": _classifier_lines("abnormalities"),
-    "Classifier: attributes": _classifier_lines("attributes"),
-    "Error stages (F1 micro)": [
-        Line("Classifier against truth", "stages.classifier_vs_truth.micro.f1"),
-        Line("Text against classifier", "stages.text_vs_classifier.micro.f1"),
-        Line("Text against truth", "stages.text_vs_truth.micro.f1"),
-        Line("Reference against truth", "stages.reference_vs_truth.micro.f1"),
-    ],
-}
-
-LINES = {line.key: line for lines in SECTIONS.values() for line in lines}
-
-
 def score_tables(card: Results) -> Iterator[Table]:
-    interval = f"{CONFIDENCE:.0%} interval"
     first, *others = card.systems
-    header = [first.name, interval]
+    header = [first.name, _INTERVAL]
     for system in others:
-        name = TITLES.get(system.name, system.name)
-        header += [system.name, "difference", interval, "p"] if card.compared else [name]
-    for title, lines in SECTIONS.items():
-        if rows := [_row(card, line) for line in lines if line.key in first.values]:
+        name = CONTROL_TITLES.get(system.name, system.name)
+        header += [system.name, "difference", _INTERVAL, "p"] if card.compared else [name]
+    outside = [line_of(key, card.settings.lower_is_better) for key in outside_keys(card)]
+    for title, lines in {"Plug-ins and columns": outside, **SECTIONS}.items():
+        shown = (line for line in lines if any(line.key in s.values for s in card.models))
+        if rows := [_row(card, line) for line in shown]:
             columns = zip([title, *header], *rows, strict=True)
             filled = [c for at, c in enumerate(columns) if at < 2 or set(c[1:]) != {BLANK}]
             (_, *kept), *rows = map(list, zip(*filled, strict=True))
             yield Table(title, kept, rows)
-    if "stages.errors.missed_seen" in first.values:
-        rows = [
-            [title, *(str(first.values[f"stages.errors.{key}"]) for key in keys)]
-            for title, keys in {
-                "Missed in the text": ("missed_unseen", "missed_seen"),
-                "False in the text": ("false_seen", "false_unseen"),
-            }.items()
-        ]
-        yield Table("Findings in error", ["classifier errors", "decoder errors"], rows)
+        yield from (table for table in _DETAILS.get(title, lambda _: ())(first) if table.rows)
+
+
+def outside_keys(card: Results) -> list[str]:
+    return list(dict.fromkeys(key for system in card.models for key in system.outside_keys))
 
 
 def label_tables(system: System, titles: Mapping[str, str]) -> Iterator[Table]:
@@ -136,16 +53,43 @@ def label_tables(system: System, titles: Mapping[str, str]) -> Iterator[Table]:
             yield Table(title, ["support", "missed", "false", "precision", "recall", "F1"], rows)
 
 
+def area_tables(system: System) -> Iterator[Table]:
+    key = "classification.abnormalities"
+    rows = [
+        [name, number(row["support"]), *_estimated(system, f"{key}.roc_auc.labels.{name}")]
+        for name, row in system.values.get(f"{key}.labels", {}).items()
+        if row["support"]
+    ]
+    if rows:
+        yield Table("Each abnormality", ["cases", "ROC-AUC", _INTERVAL], rows)
+
+
 def footnotes(card: Results) -> list[str]:
-    notes = card.notes
-    if card.compared:
-        baseline = card.systems[0].name
-        notes.append(f"Differences are from {baseline}; p is from a two-sided paired bootstrap.")
-    elif len(card.systems) > 1:
-        if card.texts:
-            notes.append(CONSTANTS_NOTE)
-        notes.append(f"*: the model is not better than this control at p < {SIGNIFICANCE}.")
+    notes, level = card.notes, f"p < {SIGNIFICANCE}, two-sided paired bootstrap"
+    if card.texts and card.differences.keys() & CONTROL_TITLES and not card.compared:
+        notes.append(CONSTANTS_NOTE)
+    if not is_tested(card):
+        notes.append("Nothing was resampled, so no difference is tested for significance.")
+    elif card.compared:
+        first = card.systems[0].name
+        notes.append(f"{BETTER} significantly better than {first}, {WORSE} worse ({level}).")
+    elif card.differences:
+        notes.append(
+            f"{BETTER} the model is significantly better than this control, {WORSE} worse "
+            f"({level})."
+        )
     return [*notes, f"Signature: {card.signature}"]
+
+
+def is_tested(card: Results) -> bool:
+    return any(len(estimate.draws) for estimate in card.systems[0].estimates.values())
+
+
+def verdict(gap: Difference | None, better: int) -> str:
+    """The mark of a difference that is significant, where `better` is the sign of a gain."""
+    if not better or gap is None or gap.p is None or gap.p >= SIGNIFICANCE:
+        return ""
+    return BETTER if gap.value * better > 0 else WORSE
 
 
 def number(value: Any, sign: str = "", decimals: int = 3) -> str:
@@ -154,29 +98,89 @@ def number(value: Any, sign: str = "", decimals: int = 3) -> str:
     return format(value, f"{sign}d" if isinstance(value, int) else f"{sign}.{decimals}f")
 
 
+def _span(interval: Interval | None, sign: str = "", decimals: int = 3) -> str:
+    return " to ".join(number(end, sign, decimals) for end in interval) if interval else BLANK
+
+
+def _estimated(system: System, key: str, decimals: int = 3) -> list[str]:
+    interval = system.estimates[key].interval if key in system.estimates else None
+    return [number(system.values.get(key), "", decimals), _span(interval, "", decimals)]
+
+
 def _row(card: Results, line: Line) -> list[str]:
     first, *others = card.systems
-    key = line.key
-    show = partial(number, decimals=0 if key.endswith("hits") else 3)
-
-    def span(interval: Interval | None, sign: str = "") -> str:
-        return " to ".join(show(end, sign) for end in interval) if interval else BLANK
-
-    interval = first.estimates[key].interval if key in first.estimates else None
-    cells = [line.title, show(first.values[key]), span(interval)]
+    decimals = 0 if line.key.endswith("hits") else 3
+    show = partial(number, decimals=decimals)
+    cells = [line.title, *_estimated(first, line.key, decimals)]
     for system in others:
-        value = show(system.values.get(key))
+        value, gap = show(system.values.get(line.key)), card.differences[system.name].get(line.key)
         if not card.compared:
-            cells.append(value + "*" * _unbeaten(card, system, line))
-        elif gap := card.differences[system.name].get(key):
-            cells += [value, show(gap.value, "+"), span(gap.interval, "+"), number(gap.p)]
+            cells.append(value + verdict(gap, -line.better))
+        elif gap:
+            cells += [value + verdict(gap, line.better), show(gap.value, "+")]
+            cells += [_span(gap.interval, "+", decimals), number(gap.p)]
         else:
             cells += [value, BLANK, BLANK, BLANK]
     return cells
 
 
-def _unbeaten(card: Results, control: System, line: Line) -> bool:
-    gap = card.differences[control.name].get(line.key)
-    if not line.better or gap is None or gap.p is None:
-        return False
-    return gap.value * line.better >= 0 or gap.p >= SIGNIFICANCE
+def _named(system: System, start: str, end: str) -> dict[str, str]:
+    """Each name that stands between `start` and `end` in a key, with that key up to the name."""
+    keys = (key for key in system.values if key.startswith(start) and key.endswith(end))
+    return {key[len(start) : -len(end)]: key.removesuffix(end) for key in keys}
+
+
+def _errors(system: System) -> Iterator[Table]:
+    causes = {
+        "Missed in the text": ("missed_unseen", "missed_seen"),
+        "False in the text": ("false_seen", "false_unseen"),
+    }
+    rows = [
+        [title, *(str(system.values[f"stages.errors.{key}"]) for key in keys)]
+        for title, keys in causes.items()
+        if "stages.errors.missed_seen" in system.values
+    ]
+    yield Table("Findings in error", ["classifier errors", "decoder errors"], rows)
+
+
+def _pointing(system: System) -> Iterator[Table]:
+    rows = [
+        [name, number(system.values[f"{key}.boxes"])]
+        + [
+            cell
+            for test in ("inside", "side")
+            for cell in (
+                *_estimated(system, f"{key}.{test}", 2),
+                number(system.values[f"{key}.fixed.{test}"], "", 2),
+            )
+        ]
+        for name, key in _named(system, "pointing.labels.", ".boxes").items()
+    ]
+    header = ["boxes", "inside", _INTERVAL, "fixed", "side", _INTERVAL, "fixed"]
+    yield Table("Pointing by abnormality", header, rows)
+
+
+def _wording(system: System) -> Iterator[Table]:
+    values = system.values
+    claims = {str(grade): _span(ends, "", 2) for grade, ends in CLAIMS.items()}
+    rows = [
+        [
+            *(name.replace("_", " "), number(values[f"{key}.findings"])),
+            *(*_estimated(system, f"{key}.true"), claims.get(name, BLANK)),
+        ]
+        for name, key in _named(system, "wording.grades.", ".findings").items()
+    ]
+    yield Table("Default wording: grades", ["findings", "true", _INTERVAL, "claimed"], rows)
+    rows = [
+        [
+            *(name, number(values[f"{key}.cases"]), number(values[f"{key}.cases_denied"])),
+            *(*_estimated(system, f"{key}.hidden"), *_estimated(system, f"{key}.in_normal")),
+        ]
+        for name, key in _named(system, "wording.denials.", ".cases").items()
+    ]
+    header = ["true cases", "denied", "share", _INTERVAL, "denied in normals", _INTERVAL]
+    yield Table("Default wording: denials", header, rows)
+
+
+_DETAILS = {"Error stages (F1 micro)": _errors, "Pointing": _pointing, "Default wording": _wording}
+"""The tables that follow each section's."""
