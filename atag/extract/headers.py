@@ -12,6 +12,13 @@ from atag.kg.ontology.words import WORD, expand
 
 _RULES = rules("sections")
 _KINDS = {name: kind for kind, names in _RULES["headers"].items() for name in expand(names)}
+_USUAL = {
+    indent + spelt: (len(indent), kind)
+    for name, kind in _KINDS.items()
+    if kind != "none"
+    for spelt in (name.upper(), name.capitalize())
+    for indent in ("", " ")
+}
 _WEAK = frozenset(expand(_RULES["weak"]))
 _VIEWS = frozenset(expand(_RULES["views"]))
 _VIEW_LABELS = _VIEWS | {*expand(_RULES["view_fillers"]), ",", "(", ")"}
@@ -23,18 +30,16 @@ _INNER = ("part", "devices", "view")
 _STATING = ("findings", "impression", "addendum", "remark")
 _LETTERS = re.compile("[a-z]+")
 _LONGEST = 60  # characters
-_COLON = re.compile(r":(?<!\d:)")
 _BEFORE_LABEL = re.compile(r"(?s).*(?:[.:;?!]|\n\s*\n)")
 _SIGNED = r"(?:[ ]*+(?:[(\[#\d]|by\b|dated\b|on\b)[^\n]{0,60}?(?::(?!\d)|$))?"  # "by Dr Shaw:"
 _BANNER = re.compile(
-    r"(?:(?:^|(?<=\.[ ]))[ \t_*#=-]*+(?=[A-Z])|\A\s*+|(?=FINAL))"
-    r"(?i:(?:(?P<final>final|original)|(?P<early>preliminary))[ ]report"
-    r"(?![ ](?:is|was|will|to|by|[a-z]+ed)\b)"
-    rf"|(?:final[ ])?addendum\b(?![ ](?:is|was|will|to)\b){_SIGNED}|correction(?=[ ][-–—]))"
+    r"(?:(?P<banner>final|original)|(?P<preliminary>preliminary)) report"
+    r"(?! (?:is|was|will|to|by|[a-z]+ed)\b)[ *=–—-]*+:?"
+    rf"|(?:(?:final )?addendum\b(?! (?:is|was|will|to)\b){_SIGNED}|correction(?= [-–—]))"
     r"[ *=–—-]*+:?",
     re.MULTILINE,
 )
-_BANNER_WORDS = ("l report", "ry report", "addendum", "correction")
+_BANNER_WORDS = ("final ", "original r", "preliminary r", "addendum", "correction")
 _DEVICES_ALONE = re.compile(r"^[ #*]*+([A-Z][A-Za-z ,/&]{4,40}?)[ *]*+\r?$", re.MULTILINE)
 
 _BARE_NAMES = (
@@ -93,31 +98,47 @@ def _classify(label: str) -> tuple[int, str] | None:
 
 def _with_colons(text: str) -> Iterator[Header]:
     """A label inside the findings is no header: it belongs to its statement."""
-    floor, last = 0, ""
-    for colon in (match.start() for match in _COLON.finditer(text)):
-        start = max(floor, colon - _LONGEST)
-        if sentence := _BEFORE_LABEL.match(text, start, colon):
-            start = sentence.end()
-        if found := _classify(text[start:colon]):
+    colon, last = -1, ""
+    while (colon := text.find(":", floor := colon + 1)) >= 0:
+        # Most headers are all that their line has so far.
+        start = max(text.rfind("\n", floor, colon) + 1, floor, colon - _LONGEST)
+        if not (found := _USUAL.get(text[start:colon])):
+            if text[colon - 1 : colon].isdigit():
+                continue
+            start = max(floor, colon - _LONGEST)
+            if sentence := _BEFORE_LABEL.match(text, start, colon):
+                start = sentence.end()
+            found = _classify(text[start:colon])
+        if found:
             offset, kind = found
             inside = last in _STATING or last in _INNER or (not last and kind == "part")
             if kind not in _INNER or not inside:
                 end = start + offset if kind in ("part", "devices") else colon + 1
                 yield Header(start + offset, end, kind)
                 last = kind
-        floor = colon + 1
 
 
-def _with_banners(text: str, headers: list[Header]) -> list[Header]:
-    """Add FINAL REPORT and ADDENDUM. What stands above the banner may have sections of its own."""
-    matches = list(_BANNER.finditer(text))
-    early = "closing" if any(match["final"] for match in matches) else "banner"
-    banners = [
-        Header(
-            *match.span(), "banner" if match["final"] else early if match["early"] else "addendum"
-        )
-        for match in matches
-    ]
+def _banners(text: str, lowered: str) -> Iterator[Header]:
+    """FINAL REPORT, ADDENDUM and the like, where they begin a line or a sentence."""
+    for word in _BANNER_WORDS:
+        at = -1
+        while (at := lowered.find(word, at + 1)) >= 0:  # far faster than a search for the pattern
+            window = text[max(0, at - _LONGEST) : at]
+            before = window.rstrip(" \t_*#=-")
+            begins = before.endswith(("\n", "\r", ".")) and text[at].isupper()
+            if (begins or not before.strip() or text.startswith("FINAL", at)) and (
+                match := _BANNER.match(lowered, at)
+            ):
+                start = at - len(window) + len(before)
+                yield Header(start, match.end(), match.lastgroup or "addendum")
+
+
+def _with_banners(headers: list[Header], banners: list[Header]) -> list[Header]:
+    """What stands above the final report may have sections of its own."""
+    if len(banners) == 1 and banners[0].kind == "banner" and not banners[0].start:  # as in MIMIC
+        return banners + [header for header in headers if header.start >= banners[0].end]
+    early = "closing" if any(each.kind == "banner" for each in banners) else "banner"
+    banners = [Header(*each[:2], early) if each.kind == "preliminary" else each for each in banners]
     merged: list[Header] = []
     for header in sorted(banners + headers, key=lambda each: (each.start, -each.end)):
         if not merged or header.start >= merged[-1].end:
@@ -152,11 +173,12 @@ def _devices_without_colon(text: str, end: int) -> Iterator[Header]:
 def find_headers(text: str) -> list[Header]:
     """Headers with a colon; where Findings or Impression has none, those without one too."""
     headers = list(_with_colons(text))
-    lowered = text.lower()
-    if any(map(lowered.__contains__, _BANNER_WORDS)):
-        headers = _with_banners(text, headers)
-    lacking = {"findings", "impression"}.difference(header.kind for header in headers)
-    if any(map(lowered.__contains__, lacking)):
+    lowered = text.replace("İ", "I").lower()  # the one letter that would become two
+    if banners := list(_banners(text, lowered)):
+        headers = _with_banners(headers, banners)
+    kinds = [header.kind for header in headers]
+    lacking = [kind for kind in ("findings", "impression") if kind not in kinds]
+    if lacking and any(kind in lowered for kind in lacking):
         bare = _bare(_ON_ITS_OWN_LINE, text)
         if len(lacking) == 1:
             bare = [header for header in bare if header.kind in lacking]
@@ -165,7 +187,8 @@ def find_headers(text: str) -> list[Header]:
             if _in_order([header.kind for header in spoken], "history", "findings", "impression"):
                 bare = [header for header in spoken if not text.startswith(":", header.end)]
         headers = sorted(headers + bare)
-    above = next((header.start for header in headers if header.kind == "findings"), 0)
-    if above and any(lowered.find(word, 0, above) >= 0 for word in ("lines", "tubes", "devices")):
+        kinds = [header.kind for header in headers]
+    above = headers[kinds.index("findings")].start if "findings" in kinds else 0
+    if "lines" in (top := lowered[:above]) or "tubes" in top or "devices" in top:
         headers = sorted([*headers, *_devices_without_colon(text, above)])
     return headers

@@ -12,6 +12,7 @@ STATING = frozenset(["findings", "impression", "addendum", "remark"])
 """The kinds that state findings. A remark, such as a comment, is read but not learned."""
 
 _OPENING = frozenset(["history", "comparison", "exam", "details"])
+_ABOVE_FINDINGS = {"view": "exam", "part": "details"}
 _FIRST_LINE = re.compile(r"[\s_]*+([^\n]*)")
 _GOES_ON = re.compile(r"(?<![.:])\n *[a-z]")
 _FIRST_PARAGRAPH = re.compile(r"\s*+\S.*?\n[^\S\n]*\n(?=\s*\S)", re.DOTALL)
@@ -111,9 +112,11 @@ def _top(text: str, start: int, end: int, kind: str, *, above_header: bool) -> I
 
 def all_sections(text: str) -> Iterator[Section]:
     """Each stretch of a report under its kind, in order and without the headers."""
-    headers = [Header(0, 0, "banner"), *find_headers(text)]
+    headers = find_headers(text)
+    if not headers or headers[0].start:
+        headers.insert(0, Header(0, 0, "banner"))
     kinds = [header.kind for header in headers] + ["end"]
-    last_findings = max((i for i, kind in enumerate(kinds) if kind == "findings"), default=-1)
+    last_findings = len(kinds) - 1 - kinds[::-1].index("findings") if "findings" in kinds else -1
     has_impression = "impression" in kinds
     ends = [header.start for header in headers[1:]] + [len(text)]
 
@@ -128,7 +131,7 @@ def all_sections(text: str) -> Iterator[Section]:
             doubtful = after in _OPENING or reading == "impression"
             top = ("remark" if doubtful else "findings") if below_findings else "details"
             reading = "findings"
-            if start < end:
+            if text[start:end].strip():
                 yield from _top(text, start, end, top, above_header=after != "end")
         elif kind == "devices" or (kind in ("part", "view") and below_findings):
             yield Section(reading, start, end)
@@ -138,7 +141,7 @@ def all_sections(text: str) -> Iterator[Section]:
             if body < end:
                 yield Section(reading, body, end)
         else:
-            yield Section({"view": "exam", "part": "details"}.get(kind, kind), start, end)
+            yield Section(_ABOVE_FINDINGS.get(kind, kind), start, end)
 
 
 def sections(text: str) -> Iterator[Section]:
@@ -172,7 +175,7 @@ def _tidy(passage: str) -> str:
 def findings_and_impression(text: str) -> tuple[str, str]:
     """The two parts of a report that a model learns to write. Unheaded text counts as findings."""
     parts: dict[str, list[str]] = {"findings": [], "impression": []}
-    for kind, start, end in sections(text):
+    for kind, start, end in all_sections(text):
         if kind in parts and any(map(str.isalpha, text[start:end])):
             parts[kind].append(text[start:end])
     return _tidy("\n".join(parts["findings"])), _tidy("\n".join(parts["impression"]))

@@ -93,6 +93,8 @@ def parse_date(cell: str, *, day_first: bool = False) -> datetime | None:
 
 def with_time(date: str, time: str) -> str:
     """One cell for a date and a time of day. DICOM's 81502.5 has lost its leading zero."""
+    if not time:
+        return date
     if re.fullmatch(r"\d{8}", date) and re.fullmatch(r"\d{1,6}(\.\d*)?", time):
         return date + time.partition(".")[0].zfill(6)
     day = date.removesuffix(" 00:00:00")  # as a spreadsheet gives it

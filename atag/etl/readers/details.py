@@ -92,7 +92,9 @@ def exam_of(details: Mapping[str, str]) -> str:
 
 def study_of(study_id: str, details: Mapping[str, str], where: str, dates: Dates) -> Study:
     column = details.get("patient column", "")
-    patient = re.sub(r"^(\d+)\.0$", r"\1", details.get("patient", ""))  # as pandas saves numbers
+    patient = details.get("patient", "")
+    if patient.endswith(".0") and patient[:-2].isdigit():  # as pandas saves whole numbers
+        patient = patient[:-2]
     return Study(
         study_id,
         "",

@@ -1,8 +1,7 @@
 """A hospital's own table or folder: reports or labels, with any patients, dates and images."""
 
-import os
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,7 +12,6 @@ from atag.etl.readers.boxes import IMAGE_COLUMNS, Boxes, has_boxes
 from atag.etl.readers.dates import Dates
 from atag.etl.readers.details import find_images, study_of
 from atag.etl.readers.images import (
-    files_at,
     files_under,
 )
 from atag.etl.readers.labelled_studies import labelled_studies
@@ -29,6 +27,8 @@ from atag.io.archives import split_name
 from atag.io.tables import Frame, Table, read_header
 from atag.kg.ontology.lexicon import Lexicon
 from atag.types import IMAGE_SUFFIXES
+
+_BESIDE = ("", *IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES))
 
 
 def read_hospital(
@@ -51,18 +51,19 @@ def _reported_studies(table: Table, source: Source) -> Iterator[StudyOrOmission]
         source.date_order,
         lambda: (r.details.get("date", "") for r in reports() if isinstance(r, Report)),
     )
-    root, names = source.image_root, ""
+    root, names, listed = source.image_root, "", lru_cache(maxsize=16)(_names_in)
     for report in reports():
         if isinstance(report, Omission):
             yield report
             continue
         if report.row:
             # Paths start at the table's own folder, unless the user has named another.
-            folder = root if source.images else root / report.name.rpartition("/")[0]
-            images, missing = find_images(report.id, report.details, partial(files_under, folder))
+            folder = "" if source.images else report.name.rpartition("/")[0]
+            locate = partial(files_under, f"{root}/{folder}")
+            images, missing = find_images(report.id, report.details, locate)
             yield from missing
         else:
-            images = _images_beside(report, root)
+            images = _images_beside(report, root, listed)
         names = names or report.details.get("name", "")
         study = study_of(report.id, report.details, report.place, dates)
         yield replace(
@@ -85,10 +86,17 @@ def _own_labelled_studies(
     return labelled_studies(labelled_rows(labels, source, lexicon), boxes, source)
 
 
-def _images_beside(report: Report, root: Path) -> dict[str, Image]:
+def _images_beside(
+    report: Report, root: Path, listed: Callable[[Path, str], set[str]]
+) -> dict[str, Image]:
     """A text file's images have its name, or lie in a folder of its name."""
-    stem = f"{root}/{split_name(report.name)[0]}"
-    for suffix in ("/", *IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES)):
-        if paths := files_at(stem + suffix):
-            return {path: Image(os.path.normpath(path)) for path in paths}
+    folder, _, stem = split_name(report.name)[0].rpartition("/")
+    names = listed(root, folder)
+    for name in (stem + suffix for suffix in _BESIDE):
+        if name in names and (name != stem or (root / folder / name).is_dir()):
+            return {path: Image(path) for path in files_under(root / folder, name)}
     return {}
+
+
+def _names_in(root: Path, folder: str) -> set[str]:
+    return {path.name for path in (root / folder).glob("*")}

@@ -48,7 +48,7 @@ def without_suffix(name: str) -> str:
     return name[: match.start()] if (match := _SUFFIX.search(name, len(name) - 8)) else name
 
 
-def files_under(folder: Path, name: str) -> list[str]:
+def files_under(folder: Path | str, name: str) -> list[str]:
     """As `files_at`, for a path from a table."""
     return files_at(os.path.normpath(os.path.join(folder, name.replace("\\", "/"))))  # noqa: PTH118
 
