@@ -80,7 +80,8 @@ def main() -> None:
     writer = ReportWriter(given.run)
     size = writer.model.config.backbone.image_size
     images = [read_radiograph(given.image, size)] * 4
-    backbone = cpu_milliseconds(partial(writer.model.backbone.see, images)) / len(images)
+    extract = writer.model.backbone.extract_features
+    backbone = cpu_milliseconds(partial(extract, images)) / len(images)
     print(f"The backbone: {backbone:.0f} ms of CPU an image")
 
     with tempfile.TemporaryDirectory() as folder:

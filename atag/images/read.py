@@ -45,6 +45,8 @@ class Radiograph:
     """Whether the pixels contradict the header's Patient Orientation, which was disregarded."""
     objection: str | None = None
     """Why it does not seem to be a chest radiograph. Whether to refuse it is left to the caller."""
+    borderline: bool = False
+    """Whether the objection is weak enough for a trained model to outweigh it."""
 
     @property
     def frontal_score(self) -> float:
@@ -86,6 +88,7 @@ def read_radiograph(
         greys = placement.apply(picture.greys)
         pixels = _squashed(greys, size)
     inverted = repair and verdict.negative
+    plain_objection = _plain_objection(picture, *greys.size)
     return Radiograph(
         path,
         1 - pixels if inverted else pixels,
@@ -94,7 +97,8 @@ def read_radiograph(
         placement,
         inverted,
         misoriented,
-        _plain_objection(picture, *greys.size) or verdict.objection,
+        plain_objection or verdict.objection,
+        verdict.borderline and not plain_objection,
     )
 
 

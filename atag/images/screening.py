@@ -27,6 +27,8 @@ class Verdict(NamedTuple):
     turns: int = 0
     """The quarter turns anticlockwise that set it upright."""
     objection: str | None = None
+    borderline: bool = False
+    """Whether the objection is weak enough for better evidence to outweigh it."""
 
 
 class _Sign(NamedTuple):
@@ -56,7 +58,8 @@ def screen(image: Thumbnail) -> Verdict:
     if turns and _doubt(turned)[0] < (0.7 if turned.frontal_fit > 0.68 else 0.25) * MOST_DOUBT:
         return Verdict(frontal_score(turned), turns=turns)
     if doubt > MOST_DOUBT:
-        return Verdict(frontal_score(image), objection=objection)
+        borderline = turns == 0 and doubt < 2 * MOST_DOUBT
+        return Verdict(frontal_score(image), objection=objection, borderline=borderline)
     unclear = turns != 0 and turned.best_fit > 0.68
     return Verdict(frontal_score(image), objection=_NOT_UPRIGHT if unclear else None)
 

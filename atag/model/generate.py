@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -136,25 +136,22 @@ class ReportWriter:
             decoders.shutdown(cancel_futures=True)
 
     def _features(self, studies: Sequence[StudyImages]) -> Tensor:
-        """They are zero for a missing view. Unfamiliar images are taken out."""
-        backbone = self.model.backbone
-        features = torch.zeros(len(studies), len(VIEWS), *backbone.shape, dtype=torch.float16)
-        known = self.model.visual.known_views.tolist()
-        for study in studies:
-            study.keep_only([view for view, is_known in zip(VIEWS, known, strict=True) if is_known])
-        slots = [(row, view) for row, s in enumerate(studies) if not s.failure for view in s.views]
-        if not slots:
+        """Settle which images each study reads. Their features are zero for a missing view."""
+        model = self.model
+        features = torch.zeros(len(studies), len(VIEWS), *model.backbone.shape, dtype=torch.float16)
+        images = [image for study in studies for image in study.candidates]
+        if not images:
             return features
-        seen = backbone.extract_features([studies[row].views[view] for row, view in slots])
-        familiar = self.model.familiarity(seen).tolist()
-        for (row, view), image, usual in zip(slots, seen, familiar, strict=True):
-            study = studies[row]
-            if usual or study.keeps(
-                study.views[view], "it is unlike all the run's training images"
-            ):
-                features[row, VIEWS.index(view)] = image
-            else:
-                del study.views[view]
+        extracted = model.backbone.extract_features(images)
+        known = list(compress(VIEWS, model.visual.known_views.tolist()))
+        distances = {}
+        if model.familiarity.fitted:
+            distances = dict(zip(images, model.familiarity(extracted).tolist(), strict=True))
+        by_file = dict(zip((image.path for image in images), extracted, strict=True))
+        for row, study in enumerate(studies):
+            study.choose_views(distances, known)
+            for view, image in study.views.items():
+                features[row, VIEWS.index(view)] = by_file[image.path]
         return features
 
     def _drafts(

@@ -1,6 +1,7 @@
 """From a study's files to the one or two images that the model reads."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
@@ -14,11 +15,16 @@ from atag.model.study_files import StudyFiles
 from atag.model.study_names import find_mismatch, named_alike, stem
 from atag.types import VIEWS, View
 
+FAMILIAR = 0.8
+"""The distance within which a run's features outweigh a borderline objection."""
+ODDS_PER_DISTANCE = 30
+"""What lying nearer to one view's mean features adds to its log odds."""
 NOTABLE_ODDS, PLAIN_ODDS = 2, 5
 """Log odds against the stated views, from which they get a note, and are overruled."""
 
 FORCE_HINT = " To read it anyway, use --force (in Python, force=True)."
 _ONE_AT_A_TIME = "Give one study at a time, or a folder or table of studies."
+_EACH_A_STUDY = "If each is a study, give their own folder."
 
 
 @dataclass(slots=True, repr=False)
@@ -26,6 +32,10 @@ class StudyImages:
     files: StudyFiles
     force: bool
     """Whether to read on past doubts: about a chest, or about files that may be two studies."""
+    candidates: list[Radiograph] = field(default_factory=list)
+    """The images that are worth showing to the backbone."""
+    by_header: bool = False
+    """Whether DICOM headers show that the files are one study."""
     views: dict[View, Radiograph] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)
@@ -35,15 +45,40 @@ class StudyImages:
     def read(cls, files: StudyFiles, backbone: BackboneConfig, force: bool) -> "StudyImages":
         study = cls(files, force)
         try:
-            by_header = study._one_by_headers()
+            study.by_header = study._one_by_headers()
         except AtagError as error:
             study.refused.append(str(error))
-            return study
-        if by_header or study._names_agree():
-            images = study._decode(backbone)
-            if by_header or study._few_enough(images):
-                study._choose(study._with_checked_views(images))
+        else:
+            if study.by_header or study._names_agree():
+                study._decode(backbone)
         return study
+
+    def choose_views(
+        self, distances: Mapping[Radiograph, Sequence[float]], known: Sequence[View] = VIEWS
+    ) -> None:
+        """Fill `views`, with a second opinion from the run.
+
+        `distances` are those of its out-of-distribution detector, if that is fitted, and `known`
+        are the views that it was trained on.
+        """
+        images = []
+        for image in self.candidates:
+            objection = image.objection
+            if to_views := distances.get(image):
+                if min(to_views) > 1:
+                    objection = objection or "it is unlike all the run's training images"
+                elif min(to_views) < FAMILIAR and image.borderline:
+                    objection = None
+                if len(known) == len(VIEWS):
+                    lean = ODDS_PER_DISTANCE * (to_views[1] - to_views[0])
+                    image = replace(image, pixel_score=image.pixel_score + lean)
+            if not objection or self._keeps(image, objection):
+                images.append(image)
+        if self.by_header or self._few_enough(images):
+            self._choose(self._with_checked_views(images))
+        for view in [view for view in self.views if view not in known]:
+            why = f"{self.views.pop(view).path}, as the run has seen no {view} view."
+            (self.unused if self.views else self.refused).append(f"Not used: {why}")
 
     @property
     def id(self) -> str:
@@ -61,14 +96,9 @@ class StudyImages:
         forceable = all(reason.endswith(FORCE_HINT) for reason in self.refused or [""])
         return Failure(self.files.id, " ".join(self.refused) or "No image is named.", forceable)
 
-    def keeps(self, image: Radiograph, objection: str) -> bool:
+    def _keeps(self, image: Radiograph, objection: str) -> bool:
         """Record an objection, and tell whether the image is read in spite of it."""
         return self._overrules(f"{image.path} does not seem to be a chest radiograph: {objection}.")
-
-    def keep_only(self, views: list[View]) -> None:
-        for view in [view for view in self.views if view not in views]:
-            why = f"{self.views.pop(view).path}, as the run has seen no {view} view."
-            (self.unused if self.views else self.refused).append(f"Not used: {why}")
 
     def _overrules(self, doubt: str) -> bool:
         if self.force:
@@ -108,20 +138,20 @@ class StudyImages:
         return self._overrules(
             f"{images[0].path} comes with {len(images) - 1} other images ({counts[True]} frontal "
             f"and {counts[False]} lateral in all), and nothing shows that they are one study. "
-            + _ONE_AT_A_TIME
+            + (_ONE_AT_A_TIME if self.files.origin == "arguments" else _EACH_A_STUDY)
         )
 
-    def _decode(self, backbone: BackboneConfig) -> list[Radiograph]:
-        images = []
+    def _decode(self, backbone: BackboneConfig) -> None:
         for path, view in dict.fromkeys(self.files.images):
             try:
                 image = read_radiograph(path, backbone.image_size, view, repair=backbone.repair)
             except AtagError as error:
                 self.refused.append(str(error))
                 continue
-            if not image.objection or self.keeps(image, image.objection):
-                images.append(image)
-        return images
+            if image.objection and not (image.borderline or self.force):
+                self._keeps(image, image.objection)
+            else:
+                self.candidates.append(image)
 
     def _with_checked_views(self, images: list[Radiograph]) -> list[Radiograph]:
         """Where the pixels plainly contradict stated views, they decide all of the study's."""

@@ -96,10 +96,10 @@ def test_features_far_from_the_training_images_are_unfamiliar():
     features = torch.randn(150, 2, 16, 32) + 3 * torch.randn(2, 1, 32)
     images = torch.cat([features[0], features[:1, 0] + 2])
     familiarity = OODDetector(32)
-    assert familiarity(images).all()
+    assert not familiarity.fitted
     features[::4, 1] = 0
     familiarity.fit(features.half())
-    assert familiarity(images).tolist() == [True, True, False]
+    assert (familiarity(images) < 1).tolist() == [[True, False], [False, True], [False, False]]
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg"])

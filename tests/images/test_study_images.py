@@ -1,7 +1,10 @@
 """Which files are read as one study, and as which views."""
 
+from dataclasses import replace
+
 import pytest
 
+from atag.images.read import read_radiograph
 from atag.model.config import BackboneConfig
 from atag.model.study_files import StudyFiles
 from atag.model.study_folders import find_studies
@@ -25,9 +28,11 @@ def save(tmp_path):
     return save
 
 
-def read(files, force=False):
+def read(files, force=False, distances=None):
     files = StudyFiles.of(files) if isinstance(files, list) else files
-    return StudyImages.read(files, BackboneConfig(), force)
+    study = StudyImages.read(files, BackboneConfig(), force)
+    study.choose_views(dict.fromkeys(study.candidates, distances))
+    return study
 
 
 @pytest.mark.parametrize(
@@ -112,6 +117,28 @@ def test_a_study_is_named_after_a_file_that_was_used(save, tmp_path):
     study = read([unmarked, save_dicom(tmp_path / "marked.dcm", FRONT, ViewPosition="PA")])
     assert study.id == "marked"
     assert "unmarked.png" in study.unused[0]
+
+
+@pytest.mark.parametrize(
+    ("borderline", "distances", "kept"),
+    [
+        (True, [0.6, 0.9], True),
+        (True, [0.9, 0.9], False),
+        (True, None, False),
+        (False, [0.6, 0.9], False),
+    ],
+)
+def test_familiar_features_outweigh_only_a_borderline_objection(save, borderline, distances, kept):
+    (path,) = save("a.png")
+    image = replace(read_radiograph(path, 32), objection="it is odd", borderline=borderline)
+    study = StudyImages(StudyFiles.of([path]), force=False, candidates=[image])
+    study.choose_views({image: distances})
+    assert (not study.failure) == kept
+
+
+def test_features_have_a_say_in_the_view(save):
+    assert list(read(save("a.png"), distances=[0.4, 0.6]).views) == ["frontal"]
+    assert list(read(save("a.png"), distances=[1.2, 0.3]).views) == ["lateral"]
 
 
 def test_swapped_cells_are_read_as_the_pixels_show(save):

@@ -61,7 +61,7 @@ def test_what_is_no_chest_is_refused_unless_forced(run, writer, knee, lateral):
 
 def test_what_is_unlike_the_training_images_is_refused(run, frontal):
     writer = ReportWriter(run)
-    writer.model.familiarity.limit = torch.tensor(0.0)
+    writer.model.familiarity.limit = torch.tensor(1e-3)
     with pytest.raises(AtagError, match="unlike all the run's training images"):
         writer.write(frontal)
 

@@ -1,8 +1,11 @@
 """The page, in a browser."""
 
+import io
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from PIL import Image
 
 from atag.model.drafts import NOTICE, DraftSentence
 from atag.model.study_files import StudyFiles
@@ -144,6 +147,7 @@ def test_grades_differ_without_colour_and_print_dark_on_white(page, show, shown)
         "all => all.map(each => getComputedStyle(each).color.match(/\\d+/g).map(Number))"
     )
     assert np.mean(colours, axis=1).max() < 130
+    assert np.median(Image.open(io.BytesIO(page.screenshot())).convert("L")) > 240
     assert page.locator("#scroller").evaluate("pane => pane.scrollHeight <= pane.clientHeight")
     visible = [page.is_visible(part) for part in ("#step", "#notice", "figure img", "#copy")]
     assert visible == [True, True, True, False]

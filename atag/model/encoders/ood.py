@@ -1,4 +1,4 @@
-"""Whether a pretrained backbone sees in an image what it saw in the training images."""
+"""Out-of-distribution detection: how far an image's features lie from the training images'."""
 
 import math
 
@@ -11,7 +11,7 @@ MIN_IMAGES = 200
 
 
 class OODDetector(nn.Module):
-    """Keeps each view's mean features and one distance. Until it is fitted, all is familiar."""
+    """Keeps each view's mean features and one distance."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -26,17 +26,18 @@ class OODDetector(nn.Module):
         if present.sum() < MIN_IMAGES:
             return
         self.means.copy_(summaries.sum(0) / present.sum(0).clamp(min=1)[:, None])
-        distances = self._distances(summaries[present])
+        distances = torch.cdist(summaries[present], self.means).amin(1)
         usual, rare = distances.median(), distances.quantile(0.99)
         # Far beyond any training image, to leave room for other hospitals' machines.
         self.limit.copy_(torch.maximum(2.3 * usual, usual + 2.2 * (rare - usual)))
 
-    def forward(self, features: Tensor) -> Tensor:
-        """[images, positions, channels] to whether each image is familiar."""
-        return self._distances(_summary(features).to(self.means)) <= self.limit
+    @property
+    def fitted(self) -> bool:
+        return bool(self.limit.isfinite())
 
-    def _distances(self, summaries: Tensor) -> Tensor:
-        return torch.cdist(summaries, self.means).amin(1)
+    def forward(self, features: Tensor) -> Tensor:
+        """[images, positions, channels] to [images, views]: distances, of which 1 is the limit."""
+        return torch.cdist(_summary(features).to(self.means), self.means) / self.limit
 
 
 def _summary(features: Tensor) -> Tensor:

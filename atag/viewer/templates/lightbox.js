@@ -6,13 +6,14 @@ function showImages() {
 
 function figure([view, src]) {
   const file = currentDraft().images[view];
+  const name = html("bdi", {}, file.split(/[\\/]/).at(-1));
   const image = html("img", { src, alt: `The ${view} view` });
   const peak = html("span", { id: `${view}-peak`, class: "peak" });
   const made = html(
     "figure",
     {},
     html("div", { class: "film" }, image, html("canvas", { id: `${view}-map` }), peak),
-    html("figcaption", { title: file }, html("b", {}, view), " ", file.split(/[\\/]/).at(-1)),
+    html("figcaption", { title: file }, html("b", {}, view), " ", html("span", {}, name)),
   );
   image.onload = () => made.style.setProperty("--aspect", image.naturalWidth / image.naturalHeight);
   return made;
@@ -42,7 +43,7 @@ function showMap() {
   $("#legend").textContent = !exists
     ? ""
     : !validated
-      ? `The map for ${abnormality} is not validated, and is no evidence.`
+      ? "The map is not validated."
       : `${suspected ? "Where it is likeliest" : "Where the model looked"}: ${abnormality}`;
 }
 

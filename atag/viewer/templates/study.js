@@ -58,6 +58,7 @@ function sentenceButton(sentence) {
   button.onclick = () => {
     selected = { sentence, finding: sentence.findings[0] };
     showEvidence();
+    button.scrollIntoView({ block: "nearest" }); // the evidence may have taken its place
   };
   button.onkeydown = (event) => {
     if (event.key !== "Enter" && event.key !== " ") return;
