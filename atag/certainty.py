@@ -14,8 +14,8 @@ GRADES: tuple[Grade, ...] = get_args(Grade)
 Certainty = Literal[Grade, "not excluded", "denied", "not assessed"]
 
 CLAIMS: dict[Grade, tuple[float, float]] = {
-    "stated": (0.7, 1.0),
-    "probable": (0.5, 0.7),
+    "stated": (0.65, 1.0),
+    "probable": (0.5, 0.65),
     "possible": (0.15, 0.5),
 }
 """How often a finding of each grade should be true."""

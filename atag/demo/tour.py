@@ -55,8 +55,9 @@ def tour(folder: Path | None = None) -> Path:
     table = write_dataset(folder / "unseen", studies=4, seed=2)
     for study in read_rows(table, ("id", "findings", "impression", "frontal", "lateral")):
         images = [table.parent / study[view] for view in ("frontal", "lateral") if study[view]]
-        print(f"{images[0]}\n  truth:   {study['findings']} {study['impression']}")
-        print(f"  written: {writer.write(*images).report}")
+        draft = writer.write(*images)
+        print(f"{images[0]}\n  Truth:      {study['findings']} {study['impression']}")
+        print(f"  Findings:   {draft.findings_text}\n  Impression: {draft.impression_text}")
 
     logger.info("\n4. Scoring the test split")
     print(evaluate(run, workspace=workspace).render())

@@ -3,7 +3,6 @@ import torch
 
 from atag.certainty import CLAIMS
 from atag.model.planned.thresholds import (
-    CONFIDENCE,
     MAX_HIDDEN,
     Answers,
     Thresholds,
@@ -24,14 +23,14 @@ def _seeded():
 
 
 def test_the_rank_is_that_of_the_binomial_tables():
-    assert [cases_that_may_be_hidden(n) for n in (0, 49, 50, 100, 1000)] == [0, 0, 2, 6, 88]
+    assert [cases_that_may_be_hidden(n, 0.9) for n in (0, 49, 50, 100, 1000)] == [0, 0, 2, 6, 88]
 
 
 def test_a_denial_hides_over_a_tenth_of_the_cases_no_more_often_than_its_confidence_allows():
-    thresholds = Thresholds(500)
+    thresholds = Thresholds(500, confidence=0.9)
     thresholds.fit_denials(answers(600, findings=500))
     hidden = torch.special.ndtr(thresholds.denied_below.logit() + 1)  # true cases lie around -1
-    assert (hidden > MAX_HIDDEN).float().mean() <= 1 - CONFIDENCE
+    assert (hidden > MAX_HIDDEN).float().mean() <= 0.1
     assert hidden.mean() > 0.05
 
 
@@ -66,13 +65,17 @@ def test_each_grade_is_as_true_as_it_claims_even_for_an_overconfident_classifier
     probabilities, truth, _ = answers(20_000, shift=3)
     stated = probabilities >= thresholds.stated_from
     probable = (probabilities >= thresholds.probable_from) & ~stated
-    assert truth[probabilities >= 0.7].float().mean() < 0.55
+    assert truth[probabilities >= 0.65].float().mean() < 0.55
     assert truth[stated].float().mean() >= CLAIMS["stated"][0] - 0.02
     assert not probable.any() or truth[probable].float().mean() >= CLAIMS["probable"][0] - 0.05
 
 
 def test_a_margin_asks_for_more_evidence():
-    held_out, plain, strict = answers(1000, shift=2), Thresholds(1), Thresholds(1)
+    truth = torch.tensor([True] * 9 + [False] * 3 + [False] * 30)[:, None]
+    probabilities = torch.tensor([0.9] * 12 + [0.1] * 30)[:, None]
+    probabilities[8] = 0.89
+    held_out = Answers(probabilities, truth, torch.ones_like(truth))
+    plain, strict = Thresholds(1), Thresholds(1)
     plain.fit_grades(held_out, with_margin=False)
     strict.fit_grades(held_out, with_margin=True)
-    assert plain.stated_from < strict.stated_from
+    assert plain.stated_from < 0.9 and strict.stated_from.isinf()

@@ -26,7 +26,7 @@ from atag.types import Section
 MAX_SUMMED_UP = 4
 """An Impression ends after this many findings, unless more than that are serious."""
 MAX_INCIDENTAL = 2
-"""It gives this many incidental findings, if there is no other."""
+"""It gives this many likely incidental findings, if there is no other finding."""
 
 _VERB = re.compile(r"\b(?:is|are|has|appears?)\b")
 
@@ -66,8 +66,9 @@ class Composer:
             if denied and not impression:
                 text = f"Negative for {listing(denied, 'or')}."
                 impression = [Statement("impression", text, dict.fromkeys(denied, "denied"))]
-            briefly = [structs.replace(process[0], attributes=()) for process in processes]
-            impression += self._summaries([[finding] for finding in briefly[:MAX_INCIDENTAL]])
+            likely = [process[0] for process in processes if process[0].certainty != "possible"]
+            briefly = [[structs.replace(finding, attributes=())] for finding in likely]
+            impression += self._summaries(briefly[:MAX_INCIDENTAL])
         impression += _scope("not excluded", plan.not_excluded)
         impression += _scope("not assessed", plan.not_assessed)
         return (body or [Statement("findings", INCONCLUSIVE, {})]) + impression

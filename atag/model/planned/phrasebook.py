@@ -106,6 +106,8 @@ class Phrasebook:
             others = [self._noun(finding, renamed) for finding in subjects[1:]]
             phrase = self._phrase(first, article=False, renamed=renamed)
             words = listing([phrase, *others], "or" if hedge else "and")
+            if not hedge and self._relations.site(first.name) == "device":
+                yield f"{words} in place"
             yield f"{hedge} {words}{causes}".lstrip()
 
     def _split(self, findings: Findings) -> tuple[Findings, str]:
@@ -118,22 +120,22 @@ class Phrasebook:
         return [finding for finding in findings if finding not in causes], clause
 
     def _phrase(self, finding: PlannedFinding, *, article: bool, renamed: bool) -> str:
-        """Such as "a small left basilar opacity", or "degenerative changes in the spine"."""
+        """Such as "a small left basilar opacity", or "degenerative changes of the spine"."""
         typed = self._typed(finding)
         side, place = typed.get("side", ""), typed.get("place", "")
         if not place and finding.name == "opacity" and renamed:
             place = "lung"
         before = [typed.get(kind, "") for kind in ("size", "change", "pattern")]
-        after = ""
+        after, link = "", "of" if self._relations.site(finding.name) in ("bone", None) else "in"
         if (side, place) == ("bilateral", "base"):
             before.append("bibasilar")
         elif not place or place in PHRASES["adjectives"]:
             before += [side, PHRASES["adjectives"].get(place, "")]
         elif side == "bilateral" or "spine" in place:
             before.append(side)
-            after = f"in the {place}"
+            after = f"{link} the {place}"
         else:
-            after = f"in the {side} {place}"
+            after = f"{link} the {side} {place}"
         words = " ".join(f"{' '.join(before)} {self._noun(finding, renamed)} {after}".split())
         if article and self._is_countable(finding.name) and not self._is_plural(finding):
             return f"{'an' if words[0] in 'aeiou' else 'a'} {words}"

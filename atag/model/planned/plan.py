@@ -15,7 +15,7 @@ from atag.model.decoders.tokenizer import is_justified
 from atag.model.encoders.heads import Calibration, HeldOut, best_threshold
 from atag.model.planned.relations import RELATIONS, SERIOUS, Relations, covered_by
 from atag.model.planned.report_plan import PlannedFinding, ReportPlan
-from atag.model.planned.thresholds import Answers, Thresholds
+from atag.model.planned.thresholds import FRONTAL_CONFIDENCE, Answers, Thresholds
 
 SURE = {"side": 0.7, "size": 0.6, "place": 0.4, "zone": 0.7}
 """How likely an attribute must be, given its abnormality. For other types, likelier than not."""
@@ -61,7 +61,8 @@ class Planner(nn.Module):
         self.family_calibration = Calibration(len(members))
         self.family_calibration.threshold.fill_(SUSPECTED_FROM)
         self.threshold = nn.Buffer(torch.tensor(SUSPECTED_FROM))
-        self.both_views, self.frontal_only = (Thresholds(len(self.names)) for _ in range(2))
+        self.both_views = Thresholds(len(self.names))
+        self.frontal_only = Thresholds(len(self.names), FRONTAL_CONFIDENCE)
 
     @torch.no_grad()
     def fit(self, held_out: HeldOut) -> None:
@@ -75,14 +76,14 @@ class Planner(nn.Module):
             torch.tensor([name == dataset for name in held_out.datasets])
             for dataset in sorted(set(held_out.datasets))
         ]
-        answers = self._with_kinds(answers)
         frontal = answers._replace(probabilities=held_out.frontal_only.cpu())
         for thresholds, given, rows in (
             (self.both_views, answers, views.all(1)),
             (self.frontal_only, frontal, views[:, 0]),
         ):
-            subgroups = [given.take(rows & dataset) for dataset in datasets]
-            thresholds.fit_denials(given.take(rows & counted), subgroups)
+            cases = self._with_kinds(given)
+            subgroups = [cases.take(rows & dataset) for dataset in datasets]
+            thresholds.fit_denials(cases.take(rows & counted), subgroups)
             # A frontal alone is often a bedside film, which held-out outpatients are unlike.
             thresholds.fit_grades(given.take(rows & counted), with_margin=given is frontal)
 
@@ -90,7 +91,7 @@ class Planner(nn.Module):
         """As `fit`, for a classifier of which the views are not known. They count as both."""
         self._fit_suspicion(answers)
         self.both_views.fit_denials(self._with_kinds(answers))
-        self.both_views.fit_grades(self._with_kinds(answers), with_margin=False)
+        self.both_views.fit_grades(answers, with_margin=False)
 
     def _fit_suspicion(self, answers: Answers) -> None:
         """Sets the probabilities from which a finding is reported at all, for the best F1."""
