@@ -2,119 +2,259 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from datetime import date
+from typing import Literal, get_args
 
 import polars as pl
 import sqlalchemy as sa
 
 from atag.errors import AtagError
-from atag.etl.catalogue.datasets import Origin
+from atag.etl.catalogue.datasets import Dataset, Origin
 from atag.etl.catalogue.derivation import Derivation
-from atag.etl.catalogue.evidence import Quoter
 from atag.etl.catalogue.findings import has_origin
-from atag.etl.catalogue.queries import has_any, read_identities, read_keys, read_mentions
+from atag.etl.catalogue.queries import (
+    has_any,
+    has_unread,
+    read_identities,
+    read_keys,
+    read_mentions,
+)
 from atag.etl.catalogue.schema import studies
 from atag.etl.graphs import current_catalogue
+from atag.etl.search.advice import Advice, read_advice, read_recommendations
+from atag.etl.search.novelty import NEW, with_new
+from atag.etl.search.period import in_period
+from atag.etl.search.wording import described, joined, sentences_of
+from atag.extract.finding import Status
 from atag.kg.criteria import Criterion, CriterionReader
-from atag.workspace import Workspace
+from atag.kg.ontology.lexicon import Lexicon
+from atag.workspace import Workspace, WorkspaceLike
 
 Doubt = Literal["neither", "present", "absent"]
+
+_EVIDENCE = ["study", "start", "end", "description"]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Cohort:
     studies: pl.DataFrame
-    """By id: `id`, `patient`, `split`, the `findings` that matched and any `sentences`."""
+    """By id: `id`, `patient`, `split`, the `findings` that matched, any `sentences` and `date`."""
     searched: int
     origin: Origin
-    having: list[Criterion]
-    lacking: list[Criterion]
+    having: list[Criterion | Advice]
+    lacking: list[Criterion | Advice]
+    undated: int = 0
+    """How many studies were not searched, because a period was asked for and they have no date."""
+    unread: int = 0
+    """How many of the listed studies have unread text, if they were to lack something."""
 
     def __repr__(self) -> str:
         return f"<Cohort of {len(self.studies):,} studies, which are in `.studies`>"
 
     def summary(self) -> str:
-        return "\n".join(
-            [
-                *(f"With: {criterion}." for criterion in self.having),
-                *(f"Without: {criterion}." for criterion in self.lacking),
-                f"{len(self.studies):,} of {self.searched:,} studies, by their {self.origin}.",
-            ]
-        )
+        lines = [
+            *(f"With: {criterion}." for criterion in self.having),
+            *(f"Without: {criterion}." for criterion in self.lacking),
+            f"{len(self.studies):,} of {self.searched:,} studies, by their {self.origin}.",
+        ]
+        if self.undated:
+            lines.append(f"Not searched, because they have no date: {self.undated:,}.")
+        if self.unread:
+            lines.append(f"Listed with some text that could not be read: {self.unread:,}.")
+        return "\n".join(lines)
 
 
 def find_cohort(
     dataset: str | None = None,
-    having: Sequence[str] = (),
-    lacking: Sequence[str] = (),
+    having: Sequence[str] | str = (),
+    lacking: Sequence[str] | str = (),
     *,
+    since: date | str | None = None,
+    until: date | str | None = None,
     uncertain: Doubt = "neither",
     exact: bool = False,
     origin: Origin | None = None,
     sentences: bool = False,
-    workspace: Workspace | None = None,
+    workspace: WorkspaceLike = None,
 ) -> Cohort:
     """Search all splits for criteria such as "moderate or large left effusion".
 
-    By default a finding that is only suspected does not meet `having`, and its study does not meet
-    `lacking`. Studies with nothing to read are never listed.
+    A criterion can also be "nodule over 6 mm", "malpositioned tube", "new pneumothorax" or
+    "follow-up recommended". By default a finding that is only suspected does not meet `having`,
+    and its study does not meet `lacking`. Studies with nothing to read are never listed.
+
+    Example:
+        find_cohort("ours", "nodule over 6 mm", "follow-up recommended", since="2024").studies
     """
-    if not having and not lacking:
+    if not (having or lacking or since or until):
         raise AtagError(
             "Say what to look for, as in: --with 'left effusion' --without pneumothorax"
         )
-    with current_catalogue(workspace) as catalogue:
+    if uncertain not in get_args(Doubt):
+        raise AtagError(f"`uncertain` is one of {', '.join(get_args(Doubt))}, not {uncertain!r}.")
+    with current_catalogue(Workspace(workspace)) as catalogue:
         derivation = Derivation(catalogue)
         record = derivation.dataset(dataset)
-        merged = derivation.corrections(record.name).includes({})
-        reader = CriterionReader(derivation.lexicon([record]), merged, exact=exact)
-        wanted, unwanted = list(map(reader.read, having)), list(map(reader.read, lacking))
-        origin = origin or record.origin
-        readable = studies.c.labelled if origin == record.origin else has_origin(origin)
-        among = (studies.c.dataset == record.name) & readable
-        table = read_keys(catalogue, among).to_frame()
-        searched = len(table)
-        if not searched:
-            raise AtagError(f"No study of {record.name} has {origin}. Choose another with --from.")
+        wanted, unwanted = (
+            read_criteria(derivation, record, each, exact) for each in (having, lacking)
+        )
+        origin = _origin(record, origin, [*wanted, *unwanted])
+        readable = searchable(catalogue, record, origin)
+        among, undated = readable & in_period(since, until), 0
+        if since or until:
+            undated = count_undated(catalogue, record, readable)
+        keys = read_keys(catalogue, among)
+        searched = len(keys)
 
-        names = {name for criterion in (*wanted, *unwanted) for name in criterion.abnormalities}
-        statuses = ["present"] if uncertain == "absent" else ["present", "uncertain"]
+        found, not_found = (
+            [each for each in criteria if isinstance(each, Criterion)]
+            for criteria in (wanted, unwanted)
+        )
+        lexicon = derivation.lexicon([record])
+        names = {name for each in (*found, *not_found) for name in each.abnormalities}
+        statuses = get_args(Status) if origin == "labels" else ("present", "uncertain")
         mentions = read_mentions(catalogue, among, origin, names, statuses)
-        for criterion in unwanted:
-            table = table.join(mentions.filter(_meets(criterion)), on="study", how="anti")
-        if uncertain != "present":
-            mentions = mentions.filter(status="present")
-        for criterion in wanted:
-            table = table.join(mentions.filter(_meets(criterion)), on="study", how="semi")
+        if any(each.names(NEW) for each in (*found, *not_found)):
+            own = studies.c.dataset == record.name
+            mentions = with_new(catalogue, origin, lexicon, mentions, own)
+        keys = meeting(keys, mentions, found, not_found, uncertain)
+        for criterion in not_found if origin == "labels" else ():
+            keys = keys.filter(_in(keys, _labelled_for(criterion, mentions, lexicon)))
+        evidence = [_having(each, mentions, uncertain).with_columns(described()) for each in found]
+        for criteria, is_wanted in ((wanted, True), (unwanted, False)):
+            for advice in (each for each in criteria if isinstance(each, Advice)):
+                rows = read_recommendations(catalogue, among).filter(advice.met)
+                keys = keys.filter(_in(keys, rows) == is_wanted)
+                evidence.append(rows)
 
-        table = read_identities(catalogue, table["study"]).drop("date")
-        matched = mentions.filter(pl.any_horizontal(False, *map(_meets, wanted)))
-        matched = matched.join(table, on="study", how="semi", maintain_order="left")
-        columns = {"findings": _described()}
-        if sentences:
-            matched = matched.with_columns(sentence=_sentences(catalogue, matched, origin))
-            columns["sentences"] = pl.col("sentence")
-    evidence = matched.group_by("study").agg(
-        column.unique(maintain_order=True).str.join(" | ").alias(name)
-        for name, column in columns.items()
-    )
-    table = table.join(evidence, on="study", how="left").drop("study").fill_null("").sort("id")
-    return Cohort(table, searched, origin, wanted, unwanted)
+        table = _listed(catalogue, keys, evidence, origin, sentences=sentences)
+        partial = has_unread() if unwanted and origin == "text" else sa.false()
+        unread = table["study"].is_in(read_keys(catalogue, among & partial).implode()).sum()
+        dated = sa.select(studies.c.key).where(readable, studies.c.date.is_not(None))
+        table = table.drop("study", *(() if catalogue.scalar(dated.limit(1)) else ["date"]))
+    return Cohort(table.sort("id"), searched, origin, wanted, unwanted, undated, int(unread))
+
+
+def meeting(
+    keys: pl.Series,
+    mentions: pl.DataFrame,
+    wanted: Sequence[Criterion],
+    unwanted: Sequence[Criterion],
+    uncertain: Doubt = "neither",
+) -> pl.Series:
+    """Those of the studies whose mentions meet each wanted criterion, and may meet no other."""
+    for criterion in wanted:
+        keys = keys.filter(_in(keys, _having(criterion, mentions, uncertain)))
+    doubt_counts = uncertain != "absent"
+    stated = mentions.filter(_asserted(doubt_counts))
+    for criterion in unwanted:
+        keys = keys.filter(~_in(keys, stated.filter(_meets(criterion).fill_null(doubt_counts))))
+    return keys
+
+
+def _having(criterion: Criterion, mentions: pl.DataFrame, uncertain: Doubt) -> pl.DataFrame:
+    return mentions.filter(_asserted(uncertain == "present"), _meets(criterion))
+
+
+def _asserted(doubt_counts: bool) -> pl.Expr:
+    return pl.col("status").is_in(["present", "uncertain"] if doubt_counts else ["present"])
 
 
 def _meets(criterion: Criterion) -> pl.Expr:
+    """Null for a finding that lacks only a size, where one is asked for."""
+    sizes = (
+        pl.col("size_mm").is_between(each.least, each.most, "both" if each.inclusive else "none")
+        for each in criterion.sizes
+    )
     named = pl.col("abnormality").is_in(list(criterion.abnormalities))
-    return pl.all_horizontal(named, *map(has_any, criterion.attributes))
+    return pl.all_horizontal(named, *map(has_any, criterion.attributes), *sizes)
 
 
-def _described() -> pl.Expr:
-    doubt = pl.when(status="uncertain").then(pl.lit("uncertain "))
-    described = pl.col("attributes").list.len() > 0
-    details = pl.when(described).then(pl.format(" ({})", pl.col("attributes").list.join(", ")))
-    return pl.concat_str(doubt, "abnormality", details, ignore_nulls=True)
+def _labelled_for(criterion: Criterion, mentions: pl.DataFrame, lexicon: Lexicon) -> pl.DataFrame:
+    """The studies whose labels settle a criterion. Labels are silent on most things."""
+    names, kinds = criterion.abnormalities, lexicon.kinds.values()
+    broadest = {name for name, *above in kinds if name in names and names.isdisjoint(above)}
+    told = mentions.filter(pl.col("abnormality").is_in(list(broadest)))
+    if criterion.attributes:  # a finding without a box may lie anywhere
+        told = told.filter((pl.col("status") == "absent") | (pl.col("attributes").list.len() > 0))
+    counts = told.group_by("study").agg(pl.col("abnormality").n_unique())
+    return counts.filter(abnormality=len(broadest))
 
 
-def _sentences(catalogue: sa.Connection, mentions: pl.DataFrame, origin: Origin) -> pl.Series:
-    spans = mentions.select("study", "start", "end").iter_rows()
-    quotes = [Quoter.of(catalogue, study).quote(origin, start, end) for study, start, end in spans]
-    return pl.Series(quotes, dtype=pl.String)
+def _in(keys: pl.Series, rows: pl.DataFrame) -> pl.Series:
+    return keys.is_in(rows["study"].implode())
+
+
+def searchable(
+    catalogue: sa.Connection, dataset: Dataset, origin: Origin
+) -> sa.ColumnElement[bool]:
+    """The dataset's studies that `origin` says something of, of which there must be some."""
+    readable = studies.c.labelled if origin == dataset.origin else has_origin(origin)
+    among = (studies.c.dataset == dataset.name) & readable
+    if not catalogue.scalar(sa.select(studies.c.key).where(among).limit(1)):
+        raise AtagError(f"No study of {dataset.name} has {origin}. Choose another with --from.")
+    return among
+
+
+def count_undated(catalogue: sa.Connection, dataset: Dataset, among: sa.ColumnElement[bool]) -> int:
+    """For a search by date, which needs some studies that have one."""
+    counts = sa.select(sa.func.count(), sa.func.count(studies.c.date)).where(among)
+    size, dated = catalogue.execute(counts).one()
+    if not dated:
+        raise AtagError(
+            f"No study of {dataset.name} has a date. Build it again with --source, and name the "
+            "table's column of dates with --date-column."
+        )
+    return int(size - dated)
+
+
+def read_criteria(
+    derivation: Derivation, dataset: Dataset, texts: Sequence[str] | str, exact: bool
+) -> list[Criterion | Advice]:
+    merged = derivation.corrections(dataset.name).includes({})
+    reader = CriterionReader(derivation.lexicon([dataset]), merged, exact=exact)
+    texts = [texts] if isinstance(texts, str) else texts
+    return [read_advice(text) or reader.read(text) for text in texts]
+
+
+def _origin(dataset: Dataset, asked: Origin | None, criteria: list[Criterion | Advice]) -> Origin:
+    """That of the graph, unless a criterion asks what only a report's text can tell."""
+    detailed = [
+        each
+        for each in criteria
+        if isinstance(each, Advice) or each.sizes or each.names("malpositioned")
+    ]
+    new = any(isinstance(each, Criterion) and each.names(NEW) for each in criteria)
+    use_text = dataset.origin == "annotations" and (detailed or new)
+    origin = asked or ("text" if use_text else dataset.origin)
+    if origin not in get_args(Origin):
+        raise AtagError(f"--from is one of {', '.join(get_args(Origin))}, not {origin!r}.")
+    if detailed and origin != "text":
+        raise AtagError(f"Only a report's text tells of {detailed[0]}, and not its {origin}.")
+    if detailed:
+        dataset.require_details()
+    return origin
+
+
+def _listed(
+    catalogue: sa.Connection,
+    keys: pl.Series,
+    evidence: list[pl.DataFrame],
+    origin: Origin,
+    *,
+    sentences: bool,
+) -> pl.DataFrame:
+    schema = dict.fromkeys(_EVIDENCE, pl.Int64()) | {"description": pl.String()}
+    matched = pl.concat(
+        [pl.DataFrame(schema=schema), *(rows.select(_EVIDENCE) for rows in evidence)],
+        how="vertical_relaxed",
+    )
+    matched = matched.filter(pl.col("study").is_in(keys.implode()))
+    matched = matched.sort("study", "start", maintain_order=True)
+    columns = {"findings": joined("description")}
+    if sentences:
+        matched = matched.with_columns(sentences_of(catalogue, matched, origin))
+        columns["sentences"] = joined("sentence")
+    table = read_identities(catalogue, keys)
+    table = table.join(matched.group_by("study").agg(**columns), on="study", how="left")
+    return table.with_columns(pl.col(*columns).fill_null("")).select(pl.exclude("date"), "date")

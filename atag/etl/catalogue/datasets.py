@@ -58,6 +58,13 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
         """Whether it was last built with sizes, tips, recommendations and unread text."""
         return self.fingerprints.get("catalogue") == str(FORMAT)
 
+    def require_details(self) -> None:
+        if not self.has_details:
+            raise AtagError(
+                f"An earlier ATAG built {self.name}, and stored no sizes, tips or recommendations. "
+                f"Renew its findings with: atag-kg build --dataset {self.name}"
+            )
+
 
 def list_datasets(catalogue: sa.Connection) -> list[Dataset]:
     """By name."""

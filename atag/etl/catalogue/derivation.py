@@ -1,6 +1,8 @@
 """Graphs as they follow from the catalogue, which is the source of truth."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import get_args
 
 import polars as pl
 import sqlalchemy as sa
@@ -10,14 +12,22 @@ from atag.errors import AtagError
 from atag.etl.catalogue.datasets import (
     NO_DATASET,
     Dataset,
+    Origin,
     list_datasets,
     read_dataset,
     read_lexicon,
     read_ontology,
 )
 from atag.etl.catalogue.decisions import read_log
-from atag.etl.catalogue.queries import read_facts, read_identities, read_keys, shaping
+from atag.etl.catalogue.queries import (
+    read_facts,
+    read_identities,
+    read_keys,
+    read_mentions,
+    shaping,
+)
 from atag.etl.catalogue.schema import studies
+from atag.extract.finding import Status
 from atag.kg.building.corrections import Corrections
 from atag.kg.building.derive import dataset_graph, pooled_graph
 from atag.kg.building.facts import Facts
@@ -110,13 +120,28 @@ class Derivation:
             )
         return lexicon
 
+    @cached_property
+    def concepts(self) -> dict[str, Concept]:
+        return workspace_ontology(self.catalogue).concepts
+
+    def keys(self, dataset: Dataset, *, all_splits: bool) -> pl.Series:
+        """Of the dataset's labelled studies: the training split's, or all."""
+        return read_keys(self.catalogue, shaping(dataset, all_splits=all_splits))
+
+    def mentions(
+        self, dataset: Dataset, origin: Origin, abnormalities: Collection[str] | None = None
+    ) -> pl.DataFrame:
+        """As `read_mentions` gives them, in all the dataset's studies and of every status."""
+        own = studies.c.dataset == dataset.name
+        return read_mentions(self.catalogue, own, origin, abnormalities, get_args(Status))
+
     def facts(self, dataset: Dataset, *, all_splits: bool) -> Facts:
         if dataset.name not in self._facts:
             self._facts[dataset.name] = read_facts(self.catalogue, dataset)
         facts = self._facts[dataset.name]
         if all_splits:
             return facts
-        keys = read_keys(self.catalogue, shaping(dataset, all_splits=False))
+        keys = self.keys(dataset, all_splits=False)
         return facts.among(keys.filter(~keys.is_in(self.withheld.implode())))
 
     def graph(self, name: str, min_count: int | None = None, *, training: bool = False) -> Graph:

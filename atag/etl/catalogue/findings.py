@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 
 from atag.console import track
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
+from atag.etl.catalogue.corrections import standing_reviews
 from atag.etl.catalogue.datasets import Dataset, Origin
 from atag.etl.catalogue.schema import (
     UNLISTED,
@@ -47,19 +48,23 @@ ReadReports = Callable[[Iterable[StoredReport]], Iterator[Extraction]]
 def store_findings(
     catalogue: sa.Connection, keys: Sequence[int], lexicon: Lexicon, read: ReadReports
 ) -> None:
-    """Replace all that was extracted from these studies, of every origin."""
+    """Replace all that was extracted from these studies, of every origin. A review overrules it."""
     delete_where(catalogue, keys, *(table.c.study for table in EXTRACTED))
-    reports, ahead = tee(_reports(catalogue, sorted(keys)))
+    reports, ahead = tee(stored_reports(catalogue, sorted(keys)))
     extracted = track(zip(reports, read(ahead), strict=True), "Extracting", len(keys))
     for batch in batches(extracted):
         rows: dict[sa.Table, list[tuple[object, ...]]] = {table: [] for table in EXTRACTED}
         boxed = _boxes(catalogue, [report.key for report, _ in batch if report.labels])
+        reviews = standing_reviews(catalogue, studies.c.key.in_([r.key for r, _ in batch]))
+        batch = [(r, reviews[r.key].over(e) if r.key in reviews else e) for r, e in batch]
         for report, extraction in batch:
             key, found = report.key, {"text": extraction.findings}
             if report.codes:
                 found["annotations"] = annotated_findings(report.codes.split("\n"), lexicon)
             if report.labels:
                 found["labels"] = labelled_findings(json.loads(report.labels), boxed[key], lexicon)
+            if key in reviews:
+                found = {name: reviews[key].as_origin(name) for name in found}
             _add_findings(rows[findings], rows[attributes], key, found)
             for number, advice in enumerate(extraction.recommendations):
                 rows[recommendations].append((key, number, *astuple(advice)))
@@ -140,7 +145,7 @@ def mark_labelled(catalogue: sa.Connection, dataset: Dataset) -> None:
     catalogue.execute(studies.update().where(wrong).values(labelled=labelled))
 
 
-def _reports(catalogue: sa.Connection, keys: Sequence[int]) -> Iterator[StoredReport]:
+def stored_reports(catalogue: sa.Connection, keys: Sequence[int]) -> Iterator[StoredReport]:
     query = sa.select(*studies.c[StoredReport._fields])
     for batch in batches(keys):
         rows = catalogue.execute(query.where(studies.c.key.in_(batch)).order_by(studies.c.key))

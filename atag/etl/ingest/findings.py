@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from atag.console import logger
 from atag.errors import AtagError
+from atag.etl.catalogue.corrections import standing_terms
 from atag.etl.catalogue.datasets import (
     Dataset,
     ontology_hash,
@@ -45,7 +46,7 @@ def update_findings(
 def extract_again(
     catalogue: sa.Connection, dataset: Dataset, keys: list[int], lexicon: Lexicon
 ) -> None:
-    store_findings(catalogue, keys, lexicon, partial(_read, dataset, lexicon))
+    store_findings(catalogue, keys, lexicon, partial(read_reports, dataset, lexicon))
 
 
 def is_stale(catalogue: sa.Connection, dataset: Dataset) -> bool:
@@ -56,11 +57,18 @@ def current_lexicon(catalogue: sa.Connection, dataset: Dataset) -> Lexicon:
     """The stored one, unless something that it was made from has changed."""
     if not is_stale(catalogue, dataset):
         return read_lexicon(catalogue, dataset.name)
+    return make_lexicon(catalogue, dataset)
+
+
+def make_lexicon(catalogue: sa.Connection, dataset: Dataset) -> Lexicon:
+    """The chest lexicon, RadLex, the dataset's file, and the terms that curators added."""
     lexicon = Lexicon.builtin()
     if ontology := read_ontology(catalogue):
         lexicon = lexicon.widened(ontology)
     if dataset.lexicon_file:
         lexicon = lexicon.with_file(_remembered(dataset, "--lexicon", dataset.lexicon_file))
+    if added := standing_terms(catalogue, dataset.name):
+        lexicon = lexicon.with_terms([term.row for term in added.values()], "Added in review")
     return lexicon
 
 
@@ -76,7 +84,7 @@ def _means(catalogue: sa.Connection, dataset: Dataset) -> dict[str, str]:
     }
 
 
-def _read(
+def read_reports(
     dataset: Dataset, lexicon: Lexicon, reports: Iterable[StoredReport]
 ) -> Iterator[Extraction]:
     if not dataset.radgraph_file:
