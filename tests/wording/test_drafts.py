@@ -200,3 +200,10 @@ def test_a_reassurance_denies_all_that_it_covers(reassurance):
     planned = ReportPlan((PlannedFinding("cardiomegaly"),))
     problems = CHECKER.check(reassurance, planned)
     assert "pneumonia" in {p.abnormality for p in problems if p.kind == "unsafe denial"}
+
+
+def test_each_cause_of_a_sign_keeps_its_own_grade():
+    planned = plan({"opacity": 0.9, "pneumonia": 0.6, "atelectasis": 0.3})
+    written = text(planned)
+    assert "opacity, probably reflecting pneumonia, or possibly atelectasis." in written
+    assert CHECKER.check(written, planned) == []

@@ -116,7 +116,8 @@ class Phrasebook:
         clause = ""
         for grade, link in _CAUSES.items():
             if names := [self._noun(c, renamed=True) for c in causes if c.certainty == grade]:
-                clause += f"{link} {listing(names, 'and' if grade == 'stated' else 'or')}"
+                opening = f", or {grade[:-1]}y" if clause else link  # "probably" or "possibly"
+                clause += f"{opening} {listing(names, 'and' if grade == 'stated' else 'or')}"
         return [finding for finding in findings if finding not in causes], clause
 
     def _phrase(self, finding: PlannedFinding, *, article: bool, renamed: bool) -> str:
