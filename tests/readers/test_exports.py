@@ -1,6 +1,8 @@
 """Reports as hospital systems export them give what their plain text gives."""
 
 import html
+import io
+import json
 import re
 from datetime import datetime
 
@@ -9,7 +11,8 @@ import pandas as pd
 import pytest
 
 from atag.errors import AtagError
-from atag.etl.labelling import ReportFile
+from atag.etl.highlights import write_highlights
+from atag.etl.labelling import ReportFile, write_findings
 from atag.io.markup import plain_text
 from tests.etl.corpora import write_csv, write_file
 from tests.etl.test_layouts import read
@@ -285,3 +288,29 @@ def test_mimic_has_dates_without_images_and_reads_gzipped_dicom(tmp_path):
         ("b.tif", "lateral"),
         ("c.jpg", None),
     ]
+
+
+@pytest.mark.parametrize("column", ["exam", "Body Part", "Study Description"])
+def test_another_body_part_gets_no_labels_and_is_named(column):
+    frame = pd.DataFrame({"id": ["a", "b"], column: ["KNEE", "CHEST"], "text": "Small effusion."})
+    reports = ReportFile(frame)
+    assert [report.labels["Pleural Effusion"] for report in reports.labelled()] == [None, 1]
+    assert reports.warnings() == ["Reports with no labels (not a chest exam): 1 (a)."]
+
+
+def test_unread_text_and_advice_are_written_with_spans_in_the_cell():
+    text = "<p>Lungs are clear.</p><p>Zorp in the blah.</p><p>Recommend CT in 3 months.</p>"
+    reports = ReportFile(pd.DataFrame({"text": [text]}))
+    write_findings(stream := io.BytesIO(), reports.labelled(), text=True)
+    line = json.loads(stream.getvalue())
+    [unread], [advice] = line["unread"], line["recommendations"]
+    assert line["text"][unread["start"] : unread["end"]] == "Zorp in the blah"
+    assert text[advice["start"] : advice["end"]] == "Recommend CT in 3 months"
+    assert line["labels"]["No Finding"] is None
+    assert "unread text, which are never labelled No Finding: 1" in reports.warnings()[0]
+
+
+def test_a_page_of_findings_among_the_reports_is_no_report(tmp_path):
+    write_file(tmp_path / "a.txt", "Mass.")
+    write_highlights(tmp_path / "findings.html", ReportFile(tmp_path).labelled())
+    assert [report.id for report in ReportFile(tmp_path).labelled()] == ["a"]
