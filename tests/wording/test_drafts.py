@@ -9,6 +9,7 @@ from atag.certainty import GRADES
 from atag.extract.extractor import Extractor
 from atag.kg.graph import Abnormality, Graph
 from atag.kg.ontology.lexicon import Lexicon
+from atag.model.encoders.heads import HeldOut
 from atag.model.planned.checking import PlanChecker
 from atag.model.planned.composer import Composer
 from atag.model.planned.plan import Planner, Probabilities
@@ -207,3 +208,28 @@ def test_each_cause_of_a_sign_keeps_its_own_grade():
     written = text(planned)
     assert "opacity, probably reflecting pneumonia, or possibly atelectasis." in written
     assert CHECKER.check(written, planned) == []
+
+
+@pytest.mark.parametrize("views", [BOTH, FRONTAL])
+def test_thresholds_are_fitted_only_for_the_views_that_held_out_studies_have(views):
+    torch.manual_seed(0)
+    truth = torch.rand(600, len(NAMES)) < 0.2
+    probabilities = (torch.randn(truth.shape) + 5 * truth - 4).sigmoid()
+    fields = dict.fromkeys(HeldOut._fields) | {
+        "abnormalities": probabilities,
+        "frontal_only": probabilities,
+        "views": torch.tensor([views] * 600),
+        "truth": truth,
+        "known": torch.ones_like(truth),
+        "has_report": torch.zeros(600).bool(),
+        "datasets": ["ward"] * 600,
+    }
+    fitted = Planner(GRAPH, LEXICON)
+    fitted.fit(HeldOut(**fields))
+
+    def said(probability, views):
+        return text(plan({"pneumothorax": probability}, views, by=fitted))
+
+    assert "There is a pneumothorax." in said(0.99, FRONTAL)
+    assert "There is no pneumothorax" in said(0.001, FRONTAL)
+    assert ("There is no pneumothorax" in said(0.001, BOTH)) == (views == BOTH)
