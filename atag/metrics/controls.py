@@ -8,9 +8,10 @@ from atag.extract.chexpert import LABELS
 from atag.metrics.clinical.chexpert import LABEL_SETS
 from atag.metrics.clinical.labeler import Labeler, Reports
 from atag.metrics.measure import Floats, Indices, ratio
+from atag.metrics.nlg.measures import distinct_texts
 from atag.metrics.nlg.ngrams import NGrams
 from atag.metrics.nlg.overlap import constant_bleu
-from atag.metrics.nlg.tokenizers import Tokenize
+from atag.metrics.nlg.tokenizers import Tokenizer
 
 SAMPLE = 3000
 """A constant report is chosen from at most this many reports, and on at most as many."""
@@ -19,15 +20,12 @@ Merit = Callable[[Reports, Reports], Floats]
 """From references and candidates to each candidate's score as the answer to them all."""
 
 
-def bleu_merit(reference_tokens: Tokenize, generated_tokens: Tokenize) -> Merit:
+def bleu_merit(tokenizer: Tokenizer) -> Merit:
     """Corpus BLEU-4."""
 
     def merit(references: Reports, candidates: Reports) -> Floats:
-        ngrams = NGrams(
-            [*map(reference_tokens, references.bodies), *map(generated_tokens, candidates.bodies)]
-        )
-        numbers = np.arange(len(references) + len(candidates))
-        return constant_bleu(ngrams, *np.split(numbers, [len(references)]))
+        texts, numbers = distinct_texts(references, [candidates], tokenizer)
+        return constant_bleu(NGrams(texts, tokenizer.split), *numbers)
 
     return merit
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.metadata import version
 from itertools import chain
 
@@ -19,7 +19,7 @@ from atag.metrics.clinical.radrqi import radrqi
 from atag.metrics.clinical.repetition import repetition, wording
 from atag.metrics.measure import Measure
 from atag.metrics.nlg.measures import text_measures
-from atag.metrics.nlg.tokenizers import R2GEN, Tokenize, tokenizers
+from atag.metrics.nlg.tokenizers import R2GEN, Tokenizer, named_tokenizer
 from atag.metrics.pairs import Pairs
 from atag.metrics.plugins import plugin_measures
 from atag.metrics.results import System
@@ -71,7 +71,7 @@ class ReferenceSet:
 
     def constants(self) -> dict[str, Reports]:
         """The best constant report for BLEU and, if that is scored, for clinical efficacy."""
-        merits = {"constant_bleu": controls.bleu_merit(*self._tokenizers)}
+        merits = {"constant_bleu": controls.bleu_merit(self._tokenizer)}
         if "ce" in self._settings.metrics:
             for labels in ("13", "14"):  # a normal report wins over 14, and scores 0 over 13
                 merits[f"constant_ce_{labels}"] = controls.efficacy_merit(self._labeler, labels)
@@ -121,10 +121,8 @@ class ReferenceSet:
         )
 
     @cached_property
-    def _tokenizers(self) -> tuple[Tokenize, Tokenize]:
-        reference, generated = tokenizers(self._settings.tokenizer, self._training.bodies)
-        cached = {tokenize: cache(tokenize) for tokenize in (reference, generated)}
-        return cached[reference], cached[generated]
+    def _tokenizer(self) -> Tokenizer:
+        return named_tokenizer(self._settings.tokenizer, self._training.bodies)
 
     @cached_property
     def _training_wordings(self) -> set[str]:
@@ -137,7 +135,7 @@ class ReferenceSet:
 
     def _report_measures(self, systems: Systems) -> list[list[Measure]]:
         references, sides = self._references, [*systems.values()]
-        measures = text_measures(references, sides, self._settings.metrics, self._tokenizers)
+        measures = text_measures(references, sides, self._settings.metrics, self._tokenizer)
         for reports, system in zip(sides, measures, strict=True):
             system += self._content_measures(reports)
         for name, plugin in self._tools.plugins.items():

@@ -158,7 +158,7 @@ def _snapshots(run: Run, given: Path | None, chosen: Selection) -> tuple[Snapsho
         )
     data = relabelled(Snapshot.load(folder), run.model.config)
     if folder != own:
-        return data, own and Snapshot.load(own)
+        return data, Snapshot.load(own) if own else None
     if chosen.split == "all":
         raise AtagError("The run learnt from some of these studies. Choose the split test.")
     return data, data

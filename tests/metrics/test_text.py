@@ -11,9 +11,9 @@ import pytest
 from atag import evaluation
 from atag.errors import AtagError
 from atag.metrics.nlg.meteor import meteor_command
-from atag.metrics.nlg.ngrams import NGrams
+from atag.metrics.nlg.ngrams import NGrams, _renumbered
 from atag.metrics.nlg.overlap import Overlap, constant_bleu
-from atag.metrics.nlg.tokenizers import tokenizers, words
+from atag.metrics.nlg.tokenizers import named_tokenizer, words
 from atag.metrics.pairs import Pairs
 from atag.metrics.references import Corpus
 from atag.metrics.scoring import score
@@ -100,10 +100,11 @@ def test_the_published_scores_of_cvt2distilgpt2(real_data, metrics):
 @pytest.mark.parametrize("seed", range(10))
 def test_constant_bleu_is_the_corpus_bleu_of_one_repeated_report(seed):
     references, candidates = random_pairs(seed)
-    ngrams = NGrams([text.split() for text in references + candidates])
+    ngrams = NGrams(references + candidates)
     rows = np.arange(len(references))
+    overlap, ones = Overlap(ngrams, rows), np.ones((1, len(rows)))
     expected = [
-        Overlap(ngrams, rows, np.full_like(rows, at)).bleu().score(np.ones((1, len(rows))))
+        next(overlap.measures(np.full_like(rows, at), ["bleu"])).score(ones)
         for at in rows + len(rows)
     ]
     quick = constant_bleu(ngrams, rows, rows + len(rows))
@@ -117,11 +118,17 @@ def test_the_default_tokenizer_keeps_full_stops_decimals_and_hyphens():
     )
 
 
+def test_keys_too_wide_to_carry_their_places_are_numbered_alike():
+    keys = np.random.default_rng(0).integers(50, size=300)
+    (packed, kinds), (plain, same) = (_renumbered(keys.copy(), limit) for limit in (50, 1 << 60))
+    assert (packed.tolist(), kinds) == (plain.tolist(), same)
+
+
 def test_only_r2gens_protocol_cuts_references_and_hides_rare_words():
     training = ["No effusion. Clear lungs."] * 3 + ["Rare word."]
-    reference, generated = tokenizers("r2gen-iu", training)
-    assert " ".join(reference("1. No rare effusion.. 2. Clear")) == "no <unk> effusion . clear ."
-    assert " ".join(generated("1.5 cm and/or T11. No <unk>.")) == "15 cm andor t1no <unk> ."
+    reference, generated, _ = named_tokenizer("r2gen-iu", training)
+    assert reference("1. No rare effusion.. 2. Clear") == "no <unk> effusion . clear ."
+    assert generated("1.5 cm and/or T11. No <unk>.") == "15 cm andor t1no <unk> ."
     pairs = Pairs.of(["no effusion . " * 40] * 2, ["no effusion . " * 19 + "no effusion"] * 2)
     assert score(pairs, bare(["bleu"]))["bleu_1"] < 0.4
     assert score(pairs, bare(["bleu"], tokenizer="r2gen-iu"), Corpus(training))["bleu_1"] > 0.98

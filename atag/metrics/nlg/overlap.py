@@ -1,7 +1,6 @@
 """BLEU, ROUGE-L and CIDEr-D, with pycocoevalcap's constants and conventions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,58 +8,66 @@ from numpy.typing import ArrayLike
 from rapidfuzz.distance import LCSseq
 
 from atag.metrics.measure import Floats, Indices, Measure, Scores, averaged, pooled, ratio
-from atag.metrics.nlg.ngrams import ORDERS, NGrams
+from atag.metrics.nlg.ngrams import ORDERS, NGrams, Shared
 
 _TINY, _SMALL = 1e-15, 1e-9
 _ROUGE_BETA = 1.2
 _CIDER_SIGMA = 6.0
 
 
-@dataclass(frozen=True)
 class Overlap:
-    """Pairs of texts, given by their numbers in `ngrams`."""
+    """Pairs of texts, given by their numbers in `ngrams`, for any number of systems."""
 
-    ngrams: NGrams
-    references: Indices
-    generated: Indices
+    def __init__(self, ngrams: NGrams, references: Indices) -> None:
+        self._ngrams, self._references = ngrams, references
 
     @cached_property
-    def _shared(self) -> list[tuple[Indices, Indices, Indices]]:
-        return [order.shared(self.generated, self.references) for order in self.ngrams.orders]
+    def _idf(self) -> list[tuple[Floats, Floats]]:
+        """For each order, CIDEr's weight of each n-gram, and the norm of each text's vector."""
+        size, texts = len(self._references), len(self._ngrams.lengths)
+        uses = np.bincount(self._references, minlength=texts).astype(np.float64)
+        found = []
+        for order in self._ngrams.orders:
+            frequency = np.bincount(order.grams, uses[order.texts], order.kinds)
+            idf = np.log(size / np.maximum(1, frequency))
+            squares = (order.counts * idf[order.grams]) ** 2
+            found.append((idf, np.sqrt(np.bincount(order.texts, squares, texts))))
+        return found
 
-    def bleu(self) -> Measure:
-        size, lengths = len(self.references), self.ngrams.lengths
-        matches = [
-            np.bincount(pairs, np.minimum(order.counts[ours], order.counts[theirs]), size)
-            for order, (pairs, ours, theirs) in zip(self.ngrams.orders, self._shared, strict=True)
-        ]
-        rows = _bleu_rows(matches, lengths[self.generated], lengths[self.references])
+    def measures(self, generated: Indices, wanted: Collection[str]) -> Iterator[Measure]:
+        if {"bleu", "cider"} & set(wanted):
+            shared = [order.shared(generated, self._references) for order in self._ngrams.orders]
+        if "bleu" in wanted:
+            yield self._bleu(generated, shared)
+        if "rouge_l" in wanted:
+            yield self._rouge_l(generated)
+        if "cider" in wanted:
+            yield self._cider(generated, shared)
+
+    def _bleu(self, generated: Indices, shared: Sequence[Shared]) -> Measure:
+        matches = [np.bincount(each.pairs, each.clipped, len(generated)) for each in shared]
+        lengths = self._ngrams.lengths
+        rows = _bleu_rows(matches, lengths[generated], lengths[self._references])
         return pooled(rows, _bleu, per_report=True)
 
-    def rouge_l(self) -> Measure:
-        sequences, lengths = self.ngrams.sequences, self.ngrams.lengths
-        common = [
-            LCSseq.similarity(sequences[reference], sequences[generated])
-            for reference, generated in zip(self.references, self.generated, strict=True)
-        ]
+    def _rouge_l(self, generated: Indices) -> Measure:
+        strings, lengths = self._ngrams.strings, self._ngrams.lengths
+        pairs = zip(self._references.tolist(), generated.tolist(), strict=True)
+        common = [LCSseq.similarity(strings[theirs], strings[ours]) for theirs, ours in pairs]
         weight = _ROUGE_BETA**2
-        whole = lengths[self.generated] + weight * lengths[self.references]
+        whole = lengths[generated] + weight * lengths[self._references]
         return averaged({"rouge_l": ratio(np.multiply(1 + weight, common), whole, 1)})
 
-    def cider(self) -> Measure:
+    def _cider(self, generated: Indices, shared: Sequence[Shared]) -> Measure:
         """Undefined for a single pair, where every n-gram weighs nothing."""
-        size, texts = len(self.references), len(self.ngrams.lengths)
-        uses = np.bincount(self.references, minlength=texts)
+        size = len(generated)
         similarity = np.zeros(size)
-        for order, (pairs, ours, theirs) in zip(self.ngrams.orders, self._shared, strict=True):
-            frequency = np.bincount(order.grams, uses[order.texts], order.kinds)
-            weights = order.counts * np.log(size / np.maximum(1, frequency))[order.grams]
-            norms = np.sqrt(np.bincount(order.texts, weights**2, texts))
-            clipped = np.minimum(weights[ours], weights[theirs]) * weights[theirs]
-            scale = norms[self.generated] * norms[self.references]
-            similarity += ratio(np.bincount(pairs, clipped, size), scale, 0)
-        bigrams = np.maximum(0, self.ngrams.lengths - 1)
-        gap = bigrams[self.generated] - bigrams[self.references]
+        for each, (idf, norms) in zip(shared, self._idf, strict=True):
+            products = idf[each.grams] ** 2 * each.clipped * each.in_reference
+            scale = norms[generated] * norms[self._references]
+            similarity += ratio(np.bincount(each.pairs, products, size), scale, 0)
+        bigrams = np.maximum(0, self._ngrams.lengths - 1)
+        gap = bigrams[generated] - bigrams[self._references]
         cider = 10 * similarity / ORDERS * np.exp(-(gap**2) / (2 * _CIDER_SIGMA**2))
         return averaged({"cider": cider if size > 1 else np.full(1, np.nan)})
 

@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache
 from itertools import chain
+from typing import NamedTuple
 
 Tokens = list[str]
 Tokenize = Callable[[str], Tokens]
@@ -52,11 +53,21 @@ class R2Gen:
 R2GEN = {"r2gen-iu": R2Gen(3, 3, 59), "r2gen-mimic": R2Gen(8, 10, 99)}
 
 
-def tokenizers(name: str, training: Iterable[str]) -> tuple[Tokenize, Tokenize]:
-    """How the named tokenizer splits a reference, and how a generated report."""
+class Tokenizer(NamedTuple):
+    """How each side's text is cleaned, and how both are then split, one word at a time."""
+
+    reference: Callable[[str], str] = str
+    generated: Callable[[str], str] = str
+    split: Tokenize = str.split
+
+
+def named_tokenizer(name: str, training: Iterable[str]) -> Tokenizer:
     if name not in R2GEN:
-        return (str.split, str.split) if name == "none" else (words, words)
+        return Tokenizer() if name == "none" else Tokenizer(split=words)
     protocol = R2GEN[name]
     counts = Counter(token for text in training for token in protocol.clean(text))
     vocabulary = {token for token, count in counts.items() if count >= protocol.min_count}
-    return partial(protocol.reference, vocabulary), protocol.generated
+    return Tokenizer(
+        cache(lambda text: " ".join(protocol.reference(vocabulary, text))),
+        cache(lambda text: " ".join(protocol.generated(text))),
+    )
