@@ -1,11 +1,19 @@
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from atag.errors import AtagError
 from atag.etl.catalogue.database import open_catalogue
-from atag.etl.catalogue.schema import FORMAT, FORMAT_TABLE, metadata, removed_patients, studies
+from atag.etl.catalogue.schema import (
+    FORMAT,
+    FORMAT_TABLE,
+    datasets,
+    metadata,
+    removed_patients,
+    studies,
+)
 
 
 def test_the_migrations_lead_to_the_schema(each_catalogue):
@@ -56,3 +64,17 @@ def test_a_wrong_password_is_neither_shown_nor_a_switch_to_sqlite(
         pass
     assert "secret" not in str(error.value)
     assert not (workspace.home / "catalogue.sqlite").exists()
+
+
+def test_rows_of_format_1_survive_the_migration(each_catalogue, monkeypatch, select):
+    upgrade = command.upgrade
+    with monkeypatch.context() as patch:
+        patch.setattr(command, "upgrade", lambda settings, _: upgrade(settings, "1"))
+        with open_catalogue(write=True) as catalogue:
+            record = '{"name": "h", "fingerprints": {}, "source": {"split_file": "s.csv"}}'
+            catalogue.execute(datasets.insert().values(name="h", record=record, lexicon=b""))
+            catalogue.exec_driver_sql(
+                "INSERT INTO studies VALUES (1, 'h', 'A', '', 'P', 'test', 'test', true, null, "
+                "'', '', 'Mass.')"
+            )
+    assert select("SELECT text, date, listed_split FROM studies") == [("Mass.", None, "test")]

@@ -104,7 +104,11 @@ def test_adding_needs_a_dataset(may, table):
 
 def test_a_dataset_can_be_deleted(each_catalogue, may, table, workspace, dump):
     before = dump()
-    build("typo", table([("Q1", "Q", "There is a nodule after a Quokka bite."), ("Q2", "Q", "")]), min_count=1)
+    build(
+        "typo",
+        table([("Q1", "Q", "There is a nodule after a Quokka bite."), ("Q2", "Q", "")]),
+        min_count=1,
+    )
     snapshot = export_snapshot("zhang", "typo")
     with pytest.raises(AtagError, match="--yes"):
         remove_dataset("typo", confirm=lambda _: False)
