@@ -8,7 +8,7 @@ from atag.etl.catalogue.validation import record_decision
 from atag.etl.graphs import current_catalogue
 from atag.kg.curation import Decision, Verb, current_user
 from atag.kg.graph import Abnormality
-from atag.workspace import Workspace
+from atag.workspace import WorkspaceLike
 
 
 def decide(
@@ -20,7 +20,7 @@ def decide(
     *,
     why: str,
     who: str | None = None,
-    workspace: Workspace | None = None,
+    workspace: WorkspaceLike = None,
 ) -> Decision:
     """Record one curation decision, and apply it to the graphs.
 
@@ -51,7 +51,7 @@ def decide(
         return record_decision(derivation, decision)
 
 
-def curation_log(graph: str | None = None, workspace: Workspace | None = None) -> list[Decision]:
+def curation_log(graph: str | None = None, workspace: WorkspaceLike = None) -> list[Decision]:
     """Every decision, oldest first. `in_force` tells which of them stand."""
     with current_catalogue(workspace) as catalogue:
         log = read_log(catalogue)
@@ -65,10 +65,11 @@ class Unreviewed(Struct, frozen=True):
     attribute: str
     concept: str
     count: int
-    uncertain: int
+    uncertain: int | None
+    """None for an attribute, and where the labels carry no doubt."""
 
 
-def review_queue(graph: str | None = None, workspace: Workspace | None = None) -> list[Unreviewed]:
+def review_queue(graph: str | None = None, workspace: WorkspaceLike = None) -> list[Unreviewed]:
     """The nodes that no standing decision is about, the most often present or suspected first."""
     with current_catalogue(workspace) as catalogue:
         derivation = Derivation(catalogue)
@@ -80,9 +81,9 @@ def review_queue(graph: str | None = None, workspace: Workspace | None = None) -
             *node,
             record.concept,
             record.count,
-            record.uncertain if isinstance(record, Abnormality) else 0,
+            record.uncertain if isinstance(record, Abnormality) else None,
         )
         for node, record in nodes.items()
         if node not in reviewed
     ]
-    return sorted(queue, key=lambda item: -(item.count + item.uncertain))
+    return sorted(queue, key=lambda item: -(item.count + (item.uncertain or 0)))

@@ -16,7 +16,7 @@ from atag.etl.curation import curation_log
 from atag.etl.graphs import current_catalogue
 from atag.io.tables import read_numbered_rows, write_rows
 from atag.kg.curation import Decision, undone
-from atag.workspace import Workspace
+from atag.workspace import WorkspaceLike
 
 _REQUIRED = ("graph", "verb", "abnormality", "why")
 _OPTIONAL = ("id", "attribute", "other", "who", "made_at")
@@ -24,14 +24,14 @@ _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")  # which `write_rows` put there
 
 
 def export_decisions(
-    stream: IO[str], graph: str | None = None, workspace: Workspace | None = None
+    stream: IO[str], graph: str | None = None, workspace: WorkspaceLike = None
 ) -> None:
     """Write the log, undos included. New decisions only ever add lines at its end."""
     write_rows(stream, Decision.__struct_fields__, map(astuple, curation_log(graph, workspace)))
 
 
 def apply_decisions(
-    path: Path | str, graph: str | None = None, workspace: Workspace | None = None
+    path: Path | str, graph: str | None = None, workspace: WorkspaceLike = None
 ) -> list[Decision]:
     """Record the file's decisions that the log lacks, all or none, and return them.
 
@@ -39,7 +39,7 @@ def apply_decisions(
     """
     rows = {
         number: _decision(row)
-        for number, row in read_numbered_rows(Path(path), _REQUIRED, _OPTIONAL)
+        for number, row in read_numbered_rows(Path(path), _REQUIRED, _OPTIONAL, only=True)
         if graph in (None, row["graph"])
     }
     history = undone(rows.values())

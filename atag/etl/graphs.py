@@ -23,17 +23,16 @@ from atag.etl.catalogue.datasets import (
     require_datasets,
 )
 from atag.etl.catalogue.decisions import append_decision, read_log
-from atag.etl.catalogue.derivation import workspace_ontology
-from atag.kg.curation import Decision
+from atag.kg.curation import REFUSER, Decision
 from atag.kg.graph import Graph
 from atag.kg.store import open_store
 from atag.kg.store.address import Address
 from atag.kg.store.base import GraphStore
-from atag.workspace import Workspace
+from atag.workspace import Workspace, WorkspaceLike
 
 
 def load_graph(
-    name: str, workspace: Workspace | None = None, *, min_count: int | None = None
+    name: str, workspace: WorkspaceLike = None, *, min_count: int | None = None
 ) -> Graph:
     """A dataset's graph, `shared` or `zhang`, with every decision so far applied.
 
@@ -45,26 +44,29 @@ def load_graph(
         return Derivation(catalogue).graph(name, min_count)
 
 
-def refresh_graphs(workspace: Workspace | None = None) -> dict[str, Graph]:
+def refresh_graphs(workspace: WorkspaceLike = None) -> dict[str, Graph]:
     """Collect the decisions made in Neo4j, derive every graph anew, and write them to the store."""
-    workspace = workspace or Workspace()
+    workspace = Workspace(workspace)
     with writer_lock(workspace), open_store(workspace) as store:
         return _refresh(workspace, store)
 
 
 @contextmanager
 def current_store(
-    workspace: Workspace | None = None, server: Address | None = None
+    workspace: WorkspaceLike = None, server: Address | None = None
 ) -> Iterator[GraphStore]:
     """Open the store as `open_store` does, having refreshed it if it was behind."""
-    workspace = workspace or Workspace()
+    workspace = Workspace(workspace)
     if not workspace.home.exists() and not built_datasets(workspace):
         # Looking must leave no workspace behind, on disk or on a server.
         with TemporaryDirectory() as home, open_store(Workspace(Path(home)), server) as store:
             yield store
         return
     with open_store(workspace, server) as store:
-        if _is_current(workspace, store):
+        current = _is_current(workspace, store)
+        if workspace.read_only and not current and not (server or Address.from_environment()):
+            _refresh(workspace, store)  # a temporary copy of the embedded store
+        if current or workspace.read_only:
             yield store
             return
     # The catalogue's lock always comes first, or this and a build could wait for each other.
@@ -77,9 +79,10 @@ def current_store(
 
 @contextmanager
 def current_catalogue(
-    workspace: Workspace | None = None, *, write: bool = False
+    workspace: WorkspaceLike = None, *, write: bool = False
 ) -> Iterator[sa.Connection]:
     """As `open_catalogue`, with Neo4j's decisions collected first and any change shown there."""
+    workspace = Workspace(workspace)
     _sync_server(workspace)
     if write:
         require_datasets(workspace)
@@ -101,7 +104,7 @@ def catching_up(change: str) -> Iterator[None]:
         ) from error
 
 
-def _sync_server(workspace: Workspace | None) -> None:
+def _sync_server(workspace: WorkspaceLike) -> None:
     """The embedded store holds no decisions of its own, and catches up when it is next read."""
     if Address.from_environment():
         with current_store(workspace):
@@ -125,7 +128,8 @@ def _is_current(workspace: Workspace, store: GraphStore) -> bool:
 
 
 def _refresh(workspace: Workspace, store: GraphStore) -> dict[str, Graph]:
-    from atag.etl.catalogue.derivation import Derivation
+    from atag.etl.catalogue.derivation import Derivation, workspace_ontology
+    from atag.kg.terms import terms_of
 
     if pending := store.pending_decisions():
         with open_catalogue(workspace, write=True) as catalogue:
@@ -139,6 +143,8 @@ def _refresh(workspace: Workspace, store: GraphStore) -> dict[str, Graph]:
         store.write_ontology(workspace_ontology(catalogue))
         for graph in graphs.values():
             store.write_graph(graph)
+            lexicon = derivation.lexicon(derivation.sources(graph.name))
+            store.write_terms(graph.name, terms_of(lexicon, derivation.corrections(graph.name)))
         for name in set(stored) - set(graphs):
             store.drop_graph(name)
         store.write_decisions(read_log(catalogue))
@@ -147,21 +153,20 @@ def _refresh(workspace: Workspace, store: GraphStore) -> dict[str, Graph]:
 
 
 def _collect(pending: Sequence[Decision], catalogue: sa.Connection) -> None:
-    """Record decisions made in Neo4j. A senseless one is kept too, and undone with the cause."""
+    """Record decisions made in Neo4j. One that fails the checks is logged, and undone at once."""
     from atag.etl.catalogue.derivation import Derivation
-    from atag.etl.catalogue.validation import in_order_made, validated
+    from atag.etl.catalogue.validation import in_order_made, record_decision
 
     derivation = Derivation(catalogue)
     for decision in in_order_made(pending):
-        log = read_log(catalogue)
-        if any(earlier.id == decision.id for earlier in log):
+        if any(earlier.id == decision.id for earlier in read_log(catalogue)):
             continue
         try:
-            append_decision(catalogue, validated(decision, log, derivation))
+            record_decision(derivation, decision)
         except AtagError as error:
-            logger.warning(f"Decision {decision.id}, made in Neo4j, has no effect. {error}")
+            logger.warning(f"Decision {decision.id}, made in Neo4j, is refused. {error}")
             append_decision(catalogue, decision)
             undo = Decision(
-                graph=decision.graph, verb="undo", other=decision.id, who="atag", why=str(error)
+                graph=decision.graph, verb="undo", other=decision.id, who=REFUSER, why=str(error)
             )
             append_decision(catalogue, undo)

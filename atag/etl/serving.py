@@ -6,20 +6,21 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from types import FrameType
 
 from atag.console import logger, track
+from atag.errors import AtagError
 from atag.etl.catalogue.datasets import require_datasets
 from atag.etl.graphs import current_store
 from atag.kg.curation import current_user
+from atag.kg.cypher.saved import FIELDS
 from atag.kg.server import browser
 from atag.kg.server.process import Server, run_server, sole_server
 from atag.kg.store import open_store
 from atag.kg.store.address import Address
 from atag.kg.store.identity import workspace_id
-from atag.workspace import Workspace
+from atag.workspace import Workspace, WorkspaceLike
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +41,17 @@ class Served:
     def keep_in_step(self) -> None:
         """Sync each second until Ctrl-C, a closed terminal or a request to terminate."""
         stops: list[int] = []
+        fault = ""
         with _on_stop(lambda number, _: stops.append(number)):
             while not stops:
-                self.sync()
+                try:
+                    self.sync()
+                    fault = ""
+                except AtagError as error:  # such as a full disk: Browser's decisions wait
+                    self.server.check_running()
+                    if str(error) != fault:
+                        logger.warning(f"{error} Trying again each second.")
+                    fault = str(error)
                 time.sleep(1)
 
 
@@ -64,7 +73,7 @@ def _on_stop(handler: Callable[[int, FrameType | None], object]) -> Iterator[Non
 
 @contextmanager
 def serve(
-    workspace: Workspace | None = None,
+    workspace: WorkspaceLike = None,
     *,
     with_studies: bool = False,
     http_port: int | None = None,
@@ -75,37 +84,38 @@ def serve(
     `with_studies` loads patient data too. Neo4j's files keep traces of what it deletes, so that
     goes into a database of its own, whose files are removed at the end.
     """
-    workspace = workspace or Workspace()
-    on_connect = partial(browser.opening_commands, _parameters(workspace))
+    workspace = Workspace(workspace)
+    parameters = _parameters(workspace)
     folder = workspace.folder("neo4j")
-    home = folder / ("studies" if with_studies else "counts")
+    studies = folder / "studies"
     with sole_server(folder):
-        browser.write_browser_jar(jar := folder / "browser.jar")
-        collected = False
+        browser.write_browser_jar(jar := folder / "browser.jar", parameters)
+        shutil.rmtree(studies, ignore_errors=True)  # which a killed command leaves
         try:
             with run_server(
-                home, http_port=http_port, bolt_port=bolt_port, browser=jar, on_connect=on_connect
+                studies if with_studies else folder / "counts",
+                http_port=http_port,
+                bolt_port=bolt_port,
+                browser=jar,
+                settings=browser.SETTINGS,
             ) as server:
                 logger.info("Neo4j has started. Loading the graphs.")
-                collected = True  # nobody has the link yet
                 load_store(workspace, server.address, with_studies=with_studies)
-                collected = False
                 try:
                     yield Served(server, workspace, with_studies)
                 finally:
                     server.check_running()
-                    with current_store(workspace, server.address):
-                        collected = True
+                    with current_store(workspace, server.address):  # collects the last decisions
+                        pass
         finally:
-            if with_studies and collected:
-                shutil.rmtree(home)
+            shutil.rmtree(studies, ignore_errors=True)
 
 
 def load_store(
-    workspace: Workspace | None = None, server: Address | None = None, *, with_studies: bool = False
+    workspace: WorkspaceLike = None, server: Address | None = None, *, with_studies: bool = False
 ) -> None:
     """Write the graphs to the store anew, and add or else remove the studies and sentences."""
-    workspace = workspace or Workspace()
+    workspace = Workspace(workspace)
     require_datasets(workspace)
     with open_store(workspace, server) as store:
         store.write_stamp("")
@@ -113,11 +123,11 @@ def load_store(
     _sync(workspace, server, with_studies)
 
 
-def export_browser_files(out: Path, workspace: Workspace | None = None) -> str:
+def export_browser_files(out: Path | str, workspace: WorkspaceLike = None) -> str:
     """Write the saved queries and the style. Returns the Browser command to run before them."""
-    command = _parameters(workspace or Workspace())
-    browser.write_browser_files(out)
-    return f":{command}"
+    command = browser.parameter_command(_parameters(Workspace(workspace)))
+    browser.write_browser_files(Path(out))
+    return command
 
 
 def _sync(workspace: Workspace, server: Address | None, with_studies: bool) -> None:
@@ -132,13 +142,7 @@ def _sync(workspace: Workspace, server: Address | None, with_studies: bool) -> N
             store.write_evidence(name, revisions[name], studies)
 
 
-def _parameters(workspace: Workspace) -> str:
+def _parameters(workspace: Workspace) -> dict[str, str]:
     first, *_ = require_datasets(workspace)
-    return browser.parameter_command(
-        {
-            "workspace": workspace_id(workspace),
-            "graph": first.name,
-            "who": current_user(),
-            "abnormality": "pleural effusion",
-        }
-    )
+    session = {"workspace": workspace_id(workspace), "graph": first.name, "who": current_user()}
+    return session | dict.fromkeys(FIELDS, "") | {"abnormality": "pleural effusion"}

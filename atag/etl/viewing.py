@@ -12,11 +12,11 @@ from atag.kg.names import find_name
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.store.read_only import check_read_only
 from atag.kg.store.rows import Row
-from atag.workspace import Workspace
+from atag.workspace import WorkspaceLike
 
 
 def query(
-    cypher: str, parameters: Mapping[str, object] | None = None, workspace: Workspace | None = None
+    cypher: str, parameters: Mapping[str, object] | None = None, workspace: WorkspaceLike = None
 ) -> list[Row]:
     """Run one read-only Cypher query, in which `$workspace` is this workspace's id."""
     check_read_only(cypher)
@@ -27,7 +27,7 @@ def query(
 
 
 def show(
-    graph: str | None = None, abnormality: str | None = None, workspace: Workspace | None = None
+    graph: str | None = None, abnormality: str | None = None, workspace: WorkspaceLike = None
 ) -> GraphView:
     """A graph, or one abnormality's neighbourhood in it: print it, or call its `write_html`."""
     with current_store(workspace) as store:

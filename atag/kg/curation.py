@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct, field
@@ -12,6 +13,9 @@ from msgspec import Struct, field
 from atag.kg.graph import Link, Node
 
 Verb = Literal["accept", "reject", "pin", "link", "merge", "remap", "undo"]
+
+REFUSER = "atag"
+"""Who undoes a decision from Neo4j that fails its checks, with the cause as the reason."""
 
 
 def current_user() -> str:
@@ -81,13 +85,31 @@ def in_force(log: Collection[Decision]) -> list[Decision]:
     return [decision for decision in log if decision.verb != "undo" and decision.id not in ids]
 
 
+def refusals(log: Iterable[Decision]) -> dict[str, str]:
+    """The cause for each decision that was refused as soon as it was collected, by its id."""
+    return {
+        undo.other: undo.why
+        for decision, undo in pairwise(log)
+        if (undo.verb, undo.who, undo.other) == ("undo", REFUSER, decision.id)
+    }
+
+
+def states(log: Collection[Decision]) -> dict[str, str]:
+    """`in force`, `undone` or `refused`, by id."""
+    ids, refused = undone(log), refusals(log)
+    return {
+        d.id: "in force" if d.id not in ids else "refused" if d.id in refused else "undone"
+        for d in log
+    }
+
+
 def log_table(log: Collection[Decision]) -> list[dict[str, str]]:
-    ids = undone(log)
+    notes = {id: f" ({state})" for id, state in states(log).items() if state != "in force"}
     return [
         {
             "id": decision.id,
             "graph": decision.graph,
-            "decision": f"{decision} (undone)" if decision.id in ids else str(decision),
+            "decision": f"{decision}{notes.get(decision.id, '')}",
             "who": decision.who,
             "when": decision.made_at,
             "why": decision.why,

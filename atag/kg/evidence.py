@@ -4,13 +4,16 @@ from msgspec import Struct
 
 
 class Mention(Struct, frozen=True):
-    """A finding, with the sentence that says it, or the code if only an annotation does."""
+    """A finding, with the sentence that says just that. An annotation has none."""
 
     abnormality: str
     concept: str
     status: str
     attributes: tuple[str, ...]
-    sentence: str
+    sentence: str = ""
+
+    def __repr__(self) -> str:
+        return f"<Mention: {self.abnormality}, {self.status}>"
 
 
 class StudyEvidence(Struct, frozen=True):
@@ -18,3 +21,8 @@ class StudyEvidence(Struct, frozen=True):
     patient: str
     split: str
     mentions: tuple[Mention, ...]
+    examples: tuple[Mention, ...]
+    """The mentions in its text that agree with `mentions`."""
+
+    def __repr__(self) -> str:
+        return f"<StudyEvidence: {len(self.mentions)} mentions>"

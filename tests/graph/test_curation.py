@@ -80,7 +80,7 @@ def test_merges_chain_and_an_undo_can_be_undone(ward):
 def test_decisions_survive_a_new_source(ward, tmp_path):
     curate("reject", "cardiomegaly")
     curate("pin", "pneumothorax")
-    build_corpus(tmp_path, "ward", OTHER)
+    build_corpus(tmp_path, "ward", OTHER, replace=True)
     assert set(load_graph("ward").names) == {EFFUSION, "emphysema", "nodule", "pneumothorax"}
 
 
@@ -109,6 +109,7 @@ def test_shared_inherits_decisions_and_takes_its_own(ward_and_clinic):
         (("merge", "nodule", "", "Nodules"), "two different nodes"),
         (("link", "nodule"), "needs the node to link to"),
         (("remap", "nodule", "", "RID99999999"), "no concept with the id"),
+        (("merge", "mass", "", "nodule"), "merged into 'nodule'"),
         (("undo", "", "", "zzz"), "No decisions have an id"),
     ],
 )
@@ -117,6 +118,23 @@ def test_a_senseless_decision_is_refused_and_not_logged(ward, decision, message)
     with pytest.raises(AtagError, match=message):
         curate(*decision)
     assert curation_log() == earlier
+
+
+def test_a_decision_is_not_made_twice(ward):
+    first = curate("pin", "pneumothorax")
+    with pytest.raises(AtagError, match=f"already in force, as {first.id}"):
+        curate("pin", "PTX")
+    undo(first)
+    assert curate("pin", "pneumothorax") != first
+
+
+def test_a_file_with_an_unknown_column_is_refused(ward, tmp_path):
+    (path := tmp_path / "edits.csv").write_text(
+        f"graph,verb,abnormality,attr,why\nward,reject,{EFFUSION},left,unreliable\n"
+    )
+    with pytest.raises(AtagError, match="attr"):
+        apply_decisions(path)
+    assert curation_log() == []
 
 
 def test_a_decision_needs_a_reason(ward):

@@ -1,3 +1,4 @@
+import dataclasses
 import signal
 import socket
 import subprocess
@@ -12,7 +13,9 @@ from atag.errors import AtagError
 from atag.etl.curation import curation_log
 from atag.etl.graphs import load_graph
 from atag.etl.serving import serve
+from atag.kg.cypher.saved import saved_queries
 from atag.kg.server.install import fetch_jars, find_java
+from atag.kg.store.bolt import open_session
 
 
 def test_the_server_keeps_to_loopback_and_reports_to_nobody(neo4j_server, bolt):
@@ -22,6 +25,23 @@ def test_the_server_keeps_to_loopback_and_reports_to_nobody(neo4j_server, bolt):
     settings = dict(bolt.run("SHOW SETTINGS YIELD name, value").values())
     assert settings["dbms.usage_report.enabled"] == settings["client.allow_telemetry"] == "false"
     assert (neo4j_server.home / "password").stat().st_mode & 0o077 == 0
+
+
+def test_wrong_passwords_lock_nobody_out(neo4j_server):
+    stale = dataclasses.replace(neo4j_server.address, password="an-earlier-one")
+    for _ in range(5):
+        with pytest.raises(AtagError, match="refused the password"), open_session(stale):
+            pass
+    with open_session(neo4j_server.address) as session:
+        assert session.run("RETURN 1").value() == [1]
+
+
+def test_report_text_does_not_outlast_a_server_that_crashed(clinic, neo4j_jars):
+    running = serve(with_studies=True, http_port=0, bolt_port=0)
+    with pytest.raises(AtagError, match="Neo4j stopped"), running as served:
+        served.server.process.kill()
+        served.server.process.wait()
+    assert not (clinic.home / "neo4j/studies").exists()
 
 
 def test_what_is_missing_is_named(monkeypatch, tmp_path):
@@ -75,15 +95,29 @@ def test_a_curator_follows_the_link_and_rejects_an_abnormality(page, serving, cl
     page.wait_for_selector("g.node:has-text('left') circle[fill='#F2B84B']")
     page.wait_for_selector("g.node:has-text('effusion') circle[fill='#1F4E79']")
 
-    page.click("[data-testid=navigationFavorites]")
     page.click(".monaco-editor >> nth=0")
-    page.keyboard.insert_text(':param abnormality => "scar"; :param why => "Too vague";')
+    page.keyboard.insert_text(':param who => "Dr A"')
     page.click("[data-testid=editor-Run]")
-    page.get_by_test_id("multi-statement-list-icon").nth(1).wait_for()
+    page.wait_for_function("localStorage['neo4j.history'].includes('Dr A')")
+    page.reload()
+    page.wait_for_selector("text=Successfully set your parameters")
+
+    stale = page.context.browser.new_page()
+    for _ in range(4):  # Neo4j would lock the account after three failures
+        stale.goto(link.partition("#")[0] + "#an-earlier-password")
+        stale.wait_for_selector("text=Connect to Neo4j")
+    stale.close()
+
+    page.click("[data-testid=navigationFavorites]")
     page.click("text=Curate abnormalities")
     page.get_by_test_id("scriptTitle-Reject an abnormality").click()
+    typed = saved_queries()["Reject an abnormality"].text
+    typed = typed.replace('""', '"scar"', 1).replace('""', '"Too vague"', 1)
+    page.click(".monaco-editor >> nth=0")
+    page.keyboard.press("ControlOrMeta+A")
+    page.keyboard.insert_text(" ".join(line for line in typed.splitlines() if line[:2] != "//"))
     page.click("[data-testid=editor-Run]")
-    page.wait_for_selector("td:has-text('Recorded as d')")
+    page.wait_for_selector("td:has-text('Pending: reject scar')")
     assert all(url.startswith((link.partition("/browser")[0], "data:")) for url in page.fetched)
 
     [java] = psutil.Process(serving.pid).children()
@@ -91,5 +125,5 @@ def test_a_curator_follows_the_link_and_rejects_an_abnormality(page, serving, cl
     assert serving.wait() == 0
     assert not java.is_running()
     assert not (clinic.home / "neo4j/studies").exists()
-    assert [(d.verb, d.why) for d in curation_log()] == [("reject", "Too vague")]
+    assert [(d.verb, d.who, d.why) for d in curation_log()] == [("reject", "Dr A", "Too vague")]
     assert "scar" not in load_graph("clinic").names

@@ -60,7 +60,7 @@ def _one_line(text: str) -> str:
 def study_evidence(dataset: str, workspace: Workspace | None = None) -> Iterator[StudyEvidence]:
     """Stream every study of a dataset, with what counts as present, absent or uncertain in it.
 
-    Where annotations say what is present, the text gives their sentences and the other statuses.
+    Where annotations say what is present, the text gives the other statuses.
     """
     with open_catalogue(workspace) as catalogue:
         origin = read_dataset(catalogue, dataset).origin
@@ -78,26 +78,25 @@ def study_evidence(dataset: str, workspace: Workspace | None = None) -> Iterator
                 found[finding.study].append((finding, described[finding.study, finding.number]))
             chosen = studies.select().where(studies.c.key.in_(keys)).order_by(studies.c.key)
             for study in catalogue.execute(chosen).all():
-                mentions = _mentions(
-                    found[study.key], Quoter(study.id, study.text, study.codes), origin
-                )
-                yield StudyEvidence(study.id, study.patient, study.split, tuple(mentions))
+                quoter = Quoter(study.id, study.text, study.codes)
+                mentions = _mentions(found[study.key], quoter, origin)
+                yield StudyEvidence(study.id, study.patient, study.split, *mentions)
 
 
 def _mentions(
     found: Sequence[tuple[Any, list[str]]], quoter: Quoter, origin: Origin
-) -> Iterator[Mention]:
-    asserted = {
-        finding.abnormality: finding
-        for finding, _ in reversed(found)
-        if finding.origin == "text" and finding.status != "absent"
-    }
+) -> tuple[tuple[Mention, ...], tuple[Mention, ...]]:
+    """Those that count, and those that can be quoted."""
+    counted, quoted = [], []
+    present = {f.abnormality for f, _ in found if (f.origin, f.status) == (origin, "present")}
     for finding, names in found:
+        written = finding.origin == "text" and finding.end > finding.start
+        sentence = quoter.quote("text", finding.start, finding.end) if written else ""
+        mention = Mention(
+            finding.abnormality, finding.concept, finding.status, tuple(sorted(names)), sentence
+        )
         if finding.origin == origin or finding.status != "present":
-            said = (
-                finding if finding.origin == "text" else asserted.get(finding.abnormality, finding)
-            )
-            sentence = quoter.quote(said.origin, said.start, said.end)
-            yield Mention(
-                finding.abnormality, finding.concept, finding.status, tuple(sorted(names)), sentence
-            )
+            counted.append(mention)
+        if sentence and (finding.status != "present" or finding.abnormality in present):
+            quoted.append(mention)
+    return tuple(counted), tuple(quoted)

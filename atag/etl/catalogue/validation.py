@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from atag.errors import AtagError
 from atag.etl.catalogue.decisions import append_decision, read_log
 from atag.etl.catalogue.derivation import Derivation, workspace_ontology
-from atag.kg.curation import Decision, Verb, undone
+from atag.kg.curation import Decision, Verb, in_force, refusals, undone
 from atag.kg.graph import ZHANG, Link, Node
 from atag.kg.names import node_named, sibling_named
 
@@ -37,7 +37,14 @@ def validated(decision: Decision, earlier: Sequence[Decision], derivation: Deriv
     decision = replace(decision, made_at=_in_utc(decision.made_at))
     if decision.verb == "undo":
         target = decision_named(decision.other, earlier)
-        return replace(decision, graph=target.graph, abnormality="", attribute="", other=target.id)
+        undo = replace(decision, graph=target.graph, abnormality="", attribute="", other=target.id)
+        refused = refusals(earlier)
+        for restored in _restored_by(undo, earlier):
+            if restored.id in refused:
+                raise AtagError(
+                    f"That would bring back `{restored}`, which was refused. {refused[restored.id]}"
+                )
+        return undo
     if decision.graph == ZHANG:
         raise AtagError("Zhang's graph is a fixed baseline. Curate a dataset's graph, or shared.")
 
@@ -56,6 +63,8 @@ def _check_applies(decision: Decision, earlier: Sequence[Decision], derivation: 
     if decision.verb == "undo":
         if decision.other in undone(earlier):
             raise AtagError(f"Decision {decision.other} is already undone. See: atag-kg curate log")
+        for restored in _restored_by(decision, earlier):
+            _check_applies(restored, earlier, derivation)
         return
     name, subject = decision.graph, decision.subject
     node = Node(decision.abnormality, decision.attribute)
@@ -80,6 +89,15 @@ def _check_applies(decision: Decision, earlier: Sequence[Decision], derivation: 
             f"'{lacking}' is {state} the graph {name}. "
             f"See what it has with: atag-kg show --graph {name}"
         )
+    last = next((d for d in reversed(derivation.decisions(name)) if d.subject == subject), None)
+    if last and str(last) == str(decision):
+        raise AtagError(f"`{last}` is already in force, as {last.id} by {last.who}.")
+
+
+def _restored_by(undo: Decision, earlier: Sequence[Decision]) -> list[Decision]:
+    """The decisions that come back into force when an undo is undone."""
+    standing = set(in_force(earlier))
+    return [decision for decision in in_force([*earlier, undo]) if decision not in standing]
 
 
 def decision_named(start: str, log: Sequence[Decision]) -> Decision:

@@ -1,10 +1,10 @@
 """Neo4j Browser for a curator: a style, saved queries and a guide, behind one link."""
 
 import json
-import shutil
 import tomllib
 import zipfile
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 from atag.io.atomic import atomic_path
@@ -13,7 +13,10 @@ from atag.kg.cypher.saved import SavedQuery, saved_queries
 from atag.kg.server.install import fetch_jars
 from atag.kg.server.process import Server
 
+SETTINGS = {"browser.post_connect_cmd": "guide {http}/browser/atag/guide.html"}
+
 _FILES = Path(__file__).with_name("templates")
+_FIRST_SCRIPT = b'<script src="atag/parameters.js"></script>'
 
 
 def link(server: Server) -> str:
@@ -21,17 +24,13 @@ def link(server: Server) -> str:
     return f"{server.http}/browser/atag/open.html#{server.address.password}"
 
 
-def parameter_command(values: dict[str, str]) -> str:
-    """Browser's `params` command. Semicolons are escaped, since Browser splits commands at them."""
+def parameter_command(values: Mapping[str, str]) -> str:
+    """Browser's `:params` command. Semicolons are escaped, since Browser splits at them."""
     pairs = ", ".join(f"{name}: {json.dumps(value)}" for name, value in values.items())
-    return "params {" + pairs.replace(";", "\\u003b") + "}"
+    return ":params {" + pairs.replace(";", "\\u003b") + "}"
 
 
-def opening_commands(parameters: str, http: str) -> str:
-    return f"guide {http}/browser/atag/guide.html; {parameters}"
-
-
-def write_browser_jar(target: Path) -> None:
+def write_browser_jar(target: Path, parameters: Mapping[str, str]) -> None:
     """Browser's jar with a page that furnishes it, which works only from Browser's own origin."""
     folders = _folders()
     furniture = {
@@ -44,15 +43,26 @@ def write_browser_jar(target: Path) -> None:
         ],
     }
     [plain] = fetch_jars().glob("neo4j-browser-*.jar")
-    with atomic_path(target, overwrite=True) as draft:
-        shutil.copyfile(plain, draft)
-        with zipfile.ZipFile(draft, "a") as jar:
-            jar.mkdir("browser/atag")
-            for name in ("open.html", "open.js"):
-                jar.write(_FILES / name, f"browser/atag/{name}")
-            jar.writestr("browser/atag/furniture.json", json.dumps(furniture))
-            guide = render_page(__package__, "guide.html", folders=folders)
-            jar.writestr("browser/atag/guide.html", guide)
+    files = {
+        "open.html": (_FILES / "open.html").read_text(encoding="utf-8"),
+        "open.js": (_FILES / "open.js").read_text(encoding="utf-8"),
+        "furniture.json": json.dumps(furniture),
+        "guide.html": render_page(__package__, "guide.html", folders=folders),
+        "parameters.js": render_page(__package__, "parameters.js", defaults=parameters),
+    }
+    with (
+        atomic_path(target, overwrite=True) as draft,
+        zipfile.ZipFile(plain) as source,
+        zipfile.ZipFile(draft, "w") as jar,
+    ):
+        for name in source.namelist():
+            content = source.read(name)
+            if name == "browser/index.html":
+                content = content.replace(b"<script", _FIRST_SCRIPT + b"<script", 1)
+            jar.writestr(name, content)
+        jar.mkdir("browser/atag")
+        for name, text in files.items():
+            jar.writestr(f"browser/atag/{name}", text)
 
 
 def write_browser_files(folder: Path) -> None:

@@ -7,11 +7,11 @@ import subprocess
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from atag.console import logger
 from atag.errors import AtagError
 from atag.io.atomic import atomic_path, sha256
+from atag.io.downloads import user_cache
 
 _POM = Path(__file__).with_name("pom.xml")
 _OLDEST_JAVA = 17
@@ -31,7 +31,7 @@ def find_java() -> str:
 
 def fetch_jars() -> Path:
     """The folder of Neo4j's and Browser's jars, which Maven fills on first use."""
-    cache = Path(os.environ.get("ATAG_CACHE") or user_cache_path("atag")).absolute()
+    cache = user_cache()
     jars = cache / f"neo4j-{sha256(_POM)[:12]}"
     if jars.is_dir():
         return jars

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,13 +66,13 @@ def run_server(
     http_port: int | None = None,
     bolt_port: int | None = None,
     browser: Path | None = None,
-    on_connect: Callable[[str], str] | None = None,
+    settings: Mapping[str, str] | None = None,
 ) -> Iterator[Server]:
     """Run the server whose data lies in `home`, until the block ends.
 
     A port is by default the usual one, or any other if that is taken; 0 means any.
-    `browser` is a jar to serve in place of the plain Browser. `on_connect` gives, for the
-    server's web address, the commands that Browser runs once it has signed in.
+    `browser` is a jar to serve in place of the plain Browser. `settings` are added to
+    Neo4j's, with `{http}` standing for the server's web address.
     """
     jars = [*([browser] if browser else []), fetch_jars() / "*"]
     java = [find_java(), *_JAVA_OPTIONS, "-cp", os.pathsep.join(map(str, jars))]
@@ -81,7 +81,7 @@ def run_server(
     home.chmod(0o700)
     with _reserve(http_port, 7474) as http_port, _reserve(bolt_port, 7687) as bolt_port:
         http, bolt = f"{HOST}:{http_port}", f"{HOST}:{bolt_port}"
-        _configure(home, http, bolt, on_connect(f"http://{http}") if on_connect else "")
+        _configure(home, http, bolt, settings or {})
         address = Address(f"bolt://{bolt}", password=_password(java, home))
     with _launch(java, home) as process:
         server = Server(address, f"http://{http}", process, home)
@@ -112,7 +112,7 @@ def _reserve(port: int | None, usual: int) -> Iterator[int]:
     raise AtagError(f"Port {port} is in use or not allowed. Name another, or leave it to ATAG.")
 
 
-def _configure(home: Path, http: str, bolt: str, on_connect: str) -> None:
+def _configure(home: Path, http: str, bolt: str, more: Mapping[str, str]) -> None:
     settings = {
         "server.default_listen_address": HOST,
         "server.bolt.listen_address": bolt,
@@ -125,6 +125,8 @@ def _configure(home: Path, http: str, bolt: str, on_connect: str) -> None:
         "db.tx_log.preallocate": "false",
         "db.tx_log.rotation.retention_policy": "keep_none",
         "dbms.security.auth_enabled": "true",
+        # A tab with an old password would lock ATAG out too. Guessing 128 bits is no danger.
+        "dbms.security.auth_max_failed_attempts": "0",
         "dbms.security.http_access_control_allow_origin": f"http://{http}",
         "dbms.security.http_static_content_security_policy_header": _CONTENT_POLICY.format(
             bolt=bolt
@@ -132,7 +134,7 @@ def _configure(home: Path, http: str, bolt: str, on_connect: str) -> None:
         "dbms.usage_report.enabled": "false",
         "client.allow_telemetry": "false",
         "browser.remote_content_hostname_whitelist": HOST,
-        "browser.post_connect_cmd": on_connect,
+        **{name: value.format(http=f"http://{http}") for name, value in more.items()},
     }
     # A properties file reads backslash escapes as JSON does.
     lines = (f"{name}={json.dumps(value)[1:-1]}\n" for name, value in settings.items())

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from atag.console import logger
-from atag.workspace import Workspace
+from atag.workspace import Workspace, WorkspaceLike
 
 if TYPE_CHECKING:
     from atag.kg.store.address import Address
@@ -16,27 +19,18 @@ if TYPE_CHECKING:
 
 @contextmanager
 def open_store(
-    workspace: Workspace | None = None, server: Address | None = None
+    workspace: WorkspaceLike = None, server: Address | None = None
 ) -> Iterator[GraphStore]:
     """Open `server`, else the one that `NEO4J_URI` names, else the embedded store.
 
     A workspace has one open store at a time: others wait for their turn.
     """
-    from filelock import FileLock, Timeout
-
     from atag.kg.store.address import Address
     from atag.kg.store.identity import workspace_id
 
-    workspace = workspace or Workspace()
+    workspace = Workspace(workspace)
     server = server or Address.from_environment()
-    folder = workspace.folder("graph")
-    lock = FileLock(folder / "lock")
-    try:
-        lock.acquire(timeout=3)
-    except Timeout:
-        logger.warning("Waiting for another ATAG command that is using this workspace's graph.")
-        lock.acquire()
-    try:
+    with _own_folder(workspace) as folder:
         if server:
             from atag.kg.store.bolt import connect
 
@@ -47,5 +41,25 @@ def open_store(
             opened = open_embedded(folder, workspace_id(workspace))
         with opened as store:
             yield store
-    finally:
-        lock.release()
+
+
+@contextmanager
+def _own_folder(workspace: Workspace) -> Iterator[Path]:
+    """The store's folder, locked; or for a read-only workspace, a copy of it."""
+    from filelock import FileLock, Timeout
+
+    if workspace.read_only:
+        with TemporaryDirectory() as copy:
+            for file in workspace.find("graph/*.lbdb*"):
+                shutil.copyfile(file, Path(copy, file.name))
+            yield Path(copy)
+        return
+    folder = workspace.folder("graph")
+    lock = FileLock(folder / "lock")
+    try:
+        held = lock.acquire(timeout=3)
+    except Timeout:
+        logger.warning("Waiting for another ATAG command that is using this workspace's graph.")
+        held = lock.acquire()
+    with held:
+        yield folder

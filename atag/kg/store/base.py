@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -16,6 +17,9 @@ from atag.kg.ontology.concept import Concept, Ontology
 from atag.kg.store import rows
 from atag.kg.store.read_only import check_read_only
 from atag.kg.store.rows import Part, Row, prefix
+
+if TYPE_CHECKING:
+    from atag.kg.terms import Term
 
 
 class GraphStore(ABC):
@@ -40,6 +44,10 @@ class GraphStore(ABC):
     def drop_stale_evidence(self, revisions: Mapping[str, str]) -> set[str]:
         """Keep only the evidence from these revisions of these datasets, and name what is kept."""
 
+    @abstractmethod
+    def write_terms(self, graph: str, terms: Iterable["Term"]) -> None:
+        """Replace the names by which Browser's saved queries find a graph's nodes."""
+
     def query(self, cypher: str, parameters: Mapping[str, object] | None = None) -> list[Row]:
         """Run one read-only query, in which `$workspace` is this workspace's id."""
         check_read_only(cypher)
@@ -60,6 +68,7 @@ class GraphStore(ABC):
         self._replace(rows.graph_part(self.workspace_id, graph))
 
     def drop_graph(self, name: str) -> None:
+        self.write_terms(name, ())
         self._replace(rows.empty_graph_part(self.workspace_id, name))
 
     def graph_names(self) -> list[str]:
@@ -105,8 +114,8 @@ class GraphStore(ABC):
     def write_stamp(self, stamp: str) -> None:
         self._replace(rows.stamp_part(self.workspace_id, "stamp", stamp))
 
-    def _stamp(self, name: str) -> str:
-        found = self._read(statement("stamp"), {"key": prefix(self.workspace_id, name)})
+    def _stamp(self, *path: str) -> str:
+        found = self._read(statement("stamp"), {"key": prefix(self.workspace_id, *path)})
         return "".join(row["value"] or "" for row in found)
 
     def _select(self, query: str, *path: str) -> list[Row]:

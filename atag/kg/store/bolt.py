@@ -1,10 +1,12 @@
 """The store on a Neo4j server, which may hold other people's data and other workspaces."""
 
+import hashlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import neo4j
 from neo4j import exceptions
 from neo4j.graph import Entity, Path
@@ -12,11 +14,14 @@ from neo4j.graph import Entity, Path
 from atag.errors import AtagError, refuse_newer
 from atag.kg.cypher import statement
 from atag.kg.evidence import StudyEvidence
-from atag.kg.store import evidence_rows
+from atag.kg.store import bolt_load, evidence_rows
 from atag.kg.store.address import Address
 from atag.kg.store.base import GraphStore
 from atag.kg.store.read_only import REFUSAL
-from atag.kg.store.rows import FORMAT, LABELS, LINK_TYPES, Part, Row, prefix, stamp_part
+from atag.kg.store.rows import FORMAT, LABELS, Part, Row, stamp_part, terms_part
+
+if TYPE_CHECKING:
+    from atag.kg.terms import Term
 
 _BOLT_URI = re.compile(r"(bolt|neo4j)(\+s|\+ssc)?://[^/]", re.IGNORECASE)
 _OTHERWISE = "or unset NEO4J_URI to use the embedded store"
@@ -83,9 +88,6 @@ def _explained(address: Address) -> Iterator[None]:
         ) from error
 
 
-_ROWS_PER_MESSAGE = 10_000
-
-
 @contextmanager
 def connect(address: Address, workspace_id: str) -> Iterator[GraphStore]:
     with open_session(address) as session:
@@ -119,19 +121,17 @@ class BoltStore(GraphStore):
                 self._drop_evidence(loaded["dataset"])
         return kept
 
-    def _drop_evidence(self, dataset: str) -> None:
-        part = prefix(self.workspace_id, "evidence", dataset)
-        for label in evidence_rows.LABELS:
-            while self._session.execute_write(self._delete_some, label, part):
-                pass
+    def write_terms(self, graph: str, terms: Iterable["Term"]) -> None:
+        part = terms_part(self.workspace_id, graph, terms)
+        digest = hashlib.sha256(msgspec.json.encode(part.nodes)).hexdigest()
+        if self._stamp("terms", graph) != digest:  # only a merge or a new lexicon changes them
+            part.add_node("Stamp", part.prefix, {"value": digest})
+            self._replace(part)
 
-    def _delete_some(self, transaction: neo4j.ManagedTransaction, label: str, part: str) -> bool:
-        query = statement("neo4j/some_keys", Label=label)
-        keys = transaction.run(query, part=part).value()
-        transaction.run(statement("neo4j/blank_nodes", Label=label), keys=keys)
-        query = statement("neo4j/delete_nodes", Label=label)
-        transaction.run(query, keys=keys, workspace=self.workspace_id)
-        return bool(keys)
+    def _drop_evidence(self, dataset: str) -> None:
+        part = Part(self.workspace_id, ("evidence", dataset), labels=())
+        for label in evidence_rows.LABELS:
+            bolt_load.delete_all(self._session, part, label, blank=True)
 
     def _read(self, cypher: str, parameters: Row) -> list[Row]:
         def read(transaction: neo4j.ManagedTransaction) -> list[Row]:
@@ -147,45 +147,15 @@ class BoltStore(GraphStore):
         if self._indexed is None:
             self._indexed = set(self._session.run(statement("neo4j/constraints")).value())
             self._replace(stamp_part(self.workspace_id, "format", str(FORMAT)))
-        if missing := {*LABELS, *part.nodes} - self._indexed:
-            self._session.execute_write(_constrain, missing)
+        is_ontology = "Concept" in part.labels
+        labels = {*LABELS, *part.labels, *part.nodes, *(bolt_load.STAGES if is_ontology else ())}
+        if missing := labels - self._indexed:
+            self._session.execute_write(bolt_load.constrain, missing)
             self._indexed |= missing
-        self._session.execute_write(_load, part)
-
-
-def _constrain(transaction: neo4j.ManagedTransaction, labels: Iterable[str]) -> None:
-    for label in sorted(labels):
-        transaction.run(statement("neo4j/schema", Label=label))
-
-
-def _load(transaction: neo4j.ManagedTransaction, part: Part) -> None:
-    """Nodes are updated in place, so whatever others have tied to them stays."""
-
-    def run(name: str, identifiers: dict[str, str], **parameters: object) -> neo4j.Result:
-        query = statement(f"neo4j/{name}", **identifiers)
-        return transaction.run(query, parameters, workspace=part.workspace, part=part.prefix)
-
-    for type in LINK_TYPES:
-        if type.source in part.labels:
-            run("delete_links", type.identifiers)
-    stored = {label: set(run("keys", {"Label": label}).value()[0]) for label in part.labels}
-    for label, keys in stored.items():
-        if stale := keys.difference(row["atag_key"] for row in part.nodes[label]):
-            run("delete_nodes", {"Label": label}, keys=list(stale))
-    for label, nodes in part.nodes.items():
-        first_load = stored.get(label) == set()
-        for batch in _batches(nodes):
-            run("create_nodes" if first_load else "merge_nodes", {"Label": label}, rows=batch)
-    for type, links in part.links.items():
-        for batch in _batches(links):
-            run("create_links", type.identifiers, rows=batch)
-    if "Attribute" in part.labels:
-        run("label_attributes", {})
-
-
-def _batches(rows: Sequence[object]) -> Iterator[Sequence[object]]:
-    for start in range(0, len(rows), _ROWS_PER_MESSAGE):
-        yield rows[start : start + _ROWS_PER_MESSAGE]
+        if is_ontology:
+            bolt_load.swap_ontology(self._session, part)
+        else:
+            self._session.execute_write(bolt_load.load, part)
 
 
 def _plain(value: Any) -> Any:

@@ -24,7 +24,7 @@ from atag.kg.store.read_only import REFUSAL
 from atag.kg.store.rows import FORMAT, LABELS, LINK_TYPES, Part, Row
 
 # By default LadybugDB reserves 8 TiB and most of the machine's memory, which `ulimit` forbids.
-_MAX_BYTES = 2**30
+_MAX_BYTES = 2**28
 
 
 @contextmanager
@@ -58,6 +58,9 @@ class EmbeddedStore(GraphStore):
 
     def drop_stale_evidence(self, revisions: Mapping[str, str]) -> set[str]:
         return set()
+
+    def write_terms(self, graph: str, terms: Iterable[object]) -> None:
+        """It has no Browser."""
 
     def flush(self) -> None:
         if not self._unwritten:

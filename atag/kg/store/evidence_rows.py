@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from atag.kg.evidence import StudyEvidence
-from atag.kg.store.rows import LinkType, Part, prefix
+from atag.kg.evidence import Mention, StudyEvidence
+from atag.kg.store.rows import LinkType, Part, Row, prefix
 
 LABELS = ("Example", "Study", "Evidence")
 """In the order of deletion: `Evidence` goes last, so an interrupted removal is taken up again."""
@@ -34,19 +34,19 @@ def parts(
             key = part.prefix + prefix(study.id)
             identity = {"id": study.id, "patient": study.patient, "split": study.split}
             part.add_node("Study", key, {"dataset": dataset, **identity})
-            for number, mention in enumerate(study.mentions):
-                finding = {
-                    "abnormality": mention.abnormality,
-                    "status": mention.status,
-                    "attributes": mention.attributes,
-                }
-                part.add_link(HAS_FINDING, key, concepts + mention.concept, **finding)
+            for mention in study.mentions:
+                part.add_link(HAS_FINDING, key, concepts + mention.concept, **_finding(mention))
+            for number, mention in enumerate(study.examples):
                 kinds = [
                     (mention.abnormality, mention.status, a) for a in ("", *mention.attributes)
                 ]
-                if mention.sentence and any(examples[kind] < EXAMPLES_PER_KIND for kind in kinds):
+                if any(examples[kind] < EXAMPLES_PER_KIND for kind in kinds):
                     examples.update(kinds)
                     source = {"dataset": dataset, "study": study.id, "sentence": mention.sentence}
-                    part.add_node("Example", f"{key}{number}", finding | source)
+                    part.add_node("Example", f"{key}{number}", _finding(mention) | source)
         yield part
     yield new_part(revision)
+
+
+def _finding(mention: Mention) -> Row:
+    return {key: getattr(mention, key) for key in ("abnormality", "status", "attributes")}

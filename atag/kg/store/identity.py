@@ -1,5 +1,6 @@
 """The id that tells a workspace's nodes from all others on a shared server."""
 
+import hashlib
 import secrets
 from pathlib import Path
 
@@ -22,8 +23,10 @@ def workspace_id(workspace: Workspace) -> str:
     """A moved workspace keeps its id. A copy gets its own, so it cannot overwrite the original."""
     path = workspace.folder().resolve() / "identity.json"
     known = _read(path)
-    if known and known.path == str(path):
+    if known and (known.path == str(path) or workspace.read_only):
         return known.id
+    if workspace.read_only:
+        return hashlib.sha256(bytes(path)).hexdigest()[:12]
     moved = known and _read(Path(known.path)) != known
     id = known.id if known and moved else secrets.token_hex(6)
     with atomic_path(path, overwrite=True) as draft:

@@ -5,18 +5,21 @@ under one prefix, with the relationships that leave them, are a part, which is r
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from msgspec.structs import asdict
 
-from atag.kg.curation import Decision, in_force
+from atag.kg.curation import Decision, in_force, refusals, states
 from atag.kg.graph import Edge, Graph
 from atag.kg.ontology.concept import Ontology
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from atag.kg.terms import Term
+
+FORMAT = 2
 
 Row = dict[str, Any]
 
@@ -124,11 +127,27 @@ def graph_part(workspace: str, graph: Graph) -> Part:
     return part
 
 
+def terms_part(workspace: str, graph: str, terms: Iterable["Term"]) -> Part:
+    part = Part(workspace, ("terms", graph), labels=("Term",))
+    concepts = prefix(workspace, "ontology")
+    for term in terms:
+        properties: Row = asdict(term) | {"graph": graph}
+        properties["concept_keys"] = [concepts + id for id in properties.pop("concepts")]
+        part.add_node("Term", part.prefix + prefix(term.kind, term.name), properties)
+    return part
+
+
 def decisions_part(workspace: str, log: Sequence[Decision]) -> Part:
     """Nothing is deleted: a decision that the log lacks may have been made a moment ago."""
     part = Part(workspace, ("decisions",), labels=())
     standing = {decision.id for decision in in_force(log)}
+    refused, outcomes = refusals(log), states(log)
     for position, decision in enumerate(log):
-        state = {"position": position, "standing": decision.id in standing}
+        state = {
+            "position": position,
+            "standing": decision.id in standing,
+            "state": outcomes[decision.id],
+            "refusal": refused.get(decision.id, ""),
+        }
         part.add_node("Decision", part.prefix + decision.id, asdict(decision) | state)
     return part

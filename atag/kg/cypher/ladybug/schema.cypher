@@ -13,7 +13,7 @@ CREATE NODE TABLE Attribute(
 CREATE NODE TABLE Decision(
   atag_key STRING PRIMARY KEY, workspace STRING, id STRING, graph STRING, verb STRING,
   abnormality STRING, attribute STRING, other STRING, who STRING, made_at STRING, why STRING,
-  position INT64, standing BOOLEAN);
+  position INT64, standing BOOLEAN, state STRING, refusal STRING);
 CREATE REL TABLE IS_A(FROM Concept TO Concept, workspace STRING);
 CREATE REL TABLE RELATED_TO(FROM Concept TO Concept, workspace STRING, name STRING);
 CREATE REL TABLE HAS_ATTRIBUTE(FROM Abnormality TO Attribute, workspace STRING, count INT64);

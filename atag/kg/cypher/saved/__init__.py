@@ -1,31 +1,33 @@
-"""The queries that a curator finds in Browser. A file's first two lines are its title and help."""
+"""The queries that a curator finds in Browser. A file's first two lines are its title and help.
 
-import json
+Each is set in a form from `browser/`, which takes what she typed and explains an empty answer.
+"""
+
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from atag.kg.cypher import statement
 
-_READING = {
-    "Explore": ("overview", "abnormality", "attributes", "neighbours", "radlex", "shared"),
-    "Review": ("review_abnormalities", "review_attributes", "review_edges", "decisions"),
-    "Studies": ("examples", "cohort"),
-}
-_EXAMPLES = {
-    "abnormality": "pleural effusion",
-    "attribute": "left",
-    "other": "atelectasis",
-    "other_attribute": "small",
-    "other_graph": "mimic",
-    "concept": "RID34539",
-    "decision": "d0123456789",
-    "why": "...",
-}
-_KNOWN = {
-    "abnormality": "(a:Abnormality {workspace: $workspace, graph: $graph}) RETURN a.name",
-    "attribute": "(b:Attribute {workspace: $workspace, graph: $graph, abnormality: $abnormality})"
-    " RETURN b.name",
-    "decision": "(d:Decision {workspace: $workspace, graph: $graph}) RETURN d.id",
+FIELDS = (
+    *("abnormality", "attribute", "other", "other_attribute", "other_graph"),
+    *("concept", "decision", "status", "why"),
+)
+"""What a curator can fill in, or set as parameters."""
+
+_STUDIES = "Studies"
+# By folder: each file, and the fields that it asks for.
+_READING: dict[str, dict[str, list[str]]] = {
+    "Explore": {
+        "overview": [],
+        **{name: ["abnormality"] for name in ("abnormality", "attributes", "neighbours", "radlex")},
+        "shared": ["other_graph"],
+    },
+    "Review": {
+        name: []
+        for name in ("review_abnormalities", "review_attributes", "review_edges", "decisions")
+    },
+    _STUDIES: {"examples": ["abnormality", "status"], "cohort": ["abnormality", "attribute"]},
 }
 # The verb, whether it names a second node, the title, and what it does.
 _VERBS = (
@@ -48,62 +50,62 @@ class SavedQuery:
     cypher: str
 
     @property
-    def parameters(self) -> list[str]:
-        """What the curator must set."""
-        used = set(re.findall(r"\$(\w+)", self.cypher))
-        return [name for name in _EXAMPLES if name in used]
-
-    @property
-    def setters(self) -> list[str]:
-        """Browser's commands that set those, and leave the other parameters alone."""
-        return [f":param {name} => {json.dumps(_EXAMPLES[name])};" for name in self.parameters]
-
-    @property
     def text(self) -> str:
-        comments = (self.title, self.help, *self.setters)
-        return "".join(f"// {line}\n" for line in comments) + self.cypher
+        return f"// {self.title}\n// {self.help}\n{self.cypher}"
 
 
 def saved_queries() -> dict[str, SavedQuery]:
     """Every saved query, by title."""
-    queries = [_reading(folder, name) for folder, names in _READING.items() for name in names]
+    queries = [
+        _reading(folder, name, fields)
+        for folder, files in _READING.items()
+        for name, fields in files.items()
+    ]
     queries += [_deciding(kind, *verb) for kind in ("abnormality", "attribute") for verb in _VERBS]
-    undo = _decide("decision", "undo", ["$decision"], "''", "''", "$decision")
+    undo = _decide("undo", other="decision")
     queries.append(
         SavedQuery("Review", "Undo a decision", "Takes back the one with this id.", undo)
     )
     return {query.title: query for query in queries}
 
 
-def _reading(folder: str, name: str) -> SavedQuery:
-    title, help, cypher = statement(f"saved/{name}").split("\n", 2)
+def _form(fields: Sequence[str]) -> str:
+    """Binds `asked`. What is typed is never mixed with parameters left from another query."""
+    if not fields:
+        return "WITH {} AS asked\n"
+    blanks = ", ".join(f'{field}: ""' for field in fields)
+    parameters = ", ".join(f"{field}: ${field}" for field in fields)
+    return statement("browser/form", Blanks=f"{{{blanks}}}", Parameters=f"{{{parameters}}}")
+
+
+def _reading(folder: str, name: str, fields: Sequence[str]) -> SavedQuery:
+    title, help, query = statement(f"saved/{name}").strip().split("\n", 2)
+    query = query.replace("$abnormality", "finding_term.node")
+    query = query.replace("$other_graph", "asked.other_graph")
+    returned = re.split(r"\nORDER BY", query.rpartition("\nRETURN ")[2])[0]
+    columns = [expression.split()[-1] for expression in returned.split(",")]
+    cypher = _form(fields) + statement(
+        "browser/read",
+        NeedsStudies=str(folder == _STUDIES).lower(),
+        Query=query,
+        First=columns[0],
+        Columns=", ".join(columns),
+    )
     return SavedQuery(folder, title.removeprefix("// "), help.removeprefix("// "), cypher)
 
 
 def _deciding(kind: str, verb: str, paired: bool, title: str, help: str) -> SavedQuery:
-    """Each form has a query of its own, so that a parameter left from another cannot change it."""
     of_attribute = kind == "attribute"
-    second = "$other_attribute" if of_attribute else "$other"
-    other = second if paired else "$concept" if verb == "remap" else "''"
-    needed = [f"${kind}", second] if paired else [f"${kind}"]
-    if verb in ("pin", "merge"):  # the first may be too rare to be in the graph
-        del needed[0]
-    attribute = "$attribute" if of_attribute else "''"
-    cypher = _decide(kind, verb, needed, "$abnormality", attribute, other)
+    second = "other_attribute" if of_attribute else "other"
+    other = second if paired else "concept" if verb == "remap" else ""
+    cypher = _decide(verb, "abnormality", "attribute" if of_attribute else "", other)
     folder = "Curate attributes" if of_attribute else "Curate abnormalities"
     return SavedQuery(folder, title.format(kind), help, cypher)
 
 
-def _decide(
-    kind: str, verb: str, needed: list[str], abnormality: str, attribute: str, other: str
-) -> str:
-    return statement(
-        "saved/decide",
-        Kind=kind,
-        Known=_KNOWN[kind],
-        Needed=f"[{', '.join(needed)}]",
-        Verb=verb,
-        Abnormality=abnormality,
-        Attribute=attribute,
-        Other=other,
-    )
+def _decide(verb: str, abnormality: str = "", attribute: str = "", other: str = "") -> str:
+    """The arguments name the fields that hold those parts of the decision."""
+    parts = {"Abnormality": abnormality, "Attribute": attribute, "Other": other}
+    values = {part: f"asked.{field}" if field else "''" for part, field in parts.items()}
+    form = _form([*filter(None, parts.values()), "why"])
+    return form + statement("browser/decide", Verb=verb, **values)

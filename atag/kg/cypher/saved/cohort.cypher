@@ -1,7 +1,10 @@
 // Studies with a finding
-// Up to 1,000 studies that have the abnormality, or a subtype, with the attribute. Needs --with-studies.
-MATCH (:Abnormality {workspace: $workspace, graph: $graph, name: $abnormality})-[:MEANS]->(c:Concept)
-MATCH (c)<-[:IS_A*0..]-(:Concept)<-[finding:HAS_FINDING {status: 'present'}]-(s:Study {dataset: $graph})
-WHERE $attribute IN finding.attributes
-RETURN DISTINCT s.id AS study, s.patient AS patient, s.split AS split
-LIMIT 1000
+// As `atag-kg cohort` finds them, up to 1,000. The attribute may stay empty. Needs --with-studies.
+MATCH (c:Concept) WHERE c.atag_key IN finding_term.concept_keys
+MATCH (c)<-[finding:HAS_FINDING {status: 'present'}]-(s:Study {dataset: $graph})
+WHERE attribute_term IS NULL OR any(name IN finding.attributes WHERE name IN attribute_term.covers
+  OR finding_term.name + '/' + name IN attribute_term.covers)
+WITH collect(DISTINCT s) AS studies
+UNWIND studies[..1000] AS s
+RETURN s.id AS study, s.patient AS patient, s.split AS split, size(studies) AS total
+ORDER BY study

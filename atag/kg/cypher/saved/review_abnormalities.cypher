@@ -6,4 +6,4 @@ WHERE NOT EXISTS {
   WHERE d.abnormality = a.name AND (d.other = '' OR d.verb = 'remap')
 }
 RETURN a.name AS abnormality, a.count AS present, a.uncertain AS uncertain, a.concept AS concept
-ORDER BY present + uncertain DESC, abnormality
+ORDER BY present + coalesce(uncertain, 0) DESC, abnormality

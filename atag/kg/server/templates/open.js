@@ -17,7 +17,6 @@ update("settings", (settings) => ({
   autoComplete: false, // draw only the relationships that a query returns
   showWheelZoomInfo: false,
   ...settings,
-  initCmd: ":clear",
   allowCrashReports: false,
   allowUserStats: false,
 }));
