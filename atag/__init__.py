@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from atag.study_dataset import StudyDataset
     from atag.training import train
     from atag.workspace import Workspace
+    from atag.writing import check_reports, plan_reports, write
 
 __version__ = "0.2.0"
 __all__ = [
@@ -27,19 +28,23 @@ __all__ = [
     "StudyDataset",
     "Workspace",
     "build",
+    "check_reports",
     "cohort",
     "compare",
     "evaluate",
     "findings",
     "label",
     "load_graph",
+    "plan_reports",
     "score",
     "train",
+    "write",
 ]
 
 _MODULES = {
     **dict.fromkeys(("cohort", "findings", "label", "load_graph"), "atag.api"),
     **dict.fromkeys(("compare", "evaluate", "score"), "atag.evaluation"),
+    **dict.fromkeys(("check_reports", "plan_reports", "write"), "atag.writing"),
     "AtagError": "atag.errors",
     "ReportWriter": "atag.model.generate",
     "StudyDataset": "atag.study_dataset",

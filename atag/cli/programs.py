@@ -19,6 +19,7 @@ from atag.cli import (
     model,
     score,
     store,
+    write,
 )
 from atag.console import logger, show_messages
 from atag.errors import AtagError, format_error
@@ -81,4 +82,4 @@ def atag_kg() -> None:
 
 def atag() -> None:
     summary = "Train models that write chest X-ray reports, run them, and score reports."
-    _run(_program(summary, model.app, generate.app, score.app, experiment.app))
+    _run(_program(summary, model.app, generate.app, write.app, score.app, experiment.app))

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 from atag.console import logger
 from atag.errors import AtagError
-from atag.etl.catalogue.datasets import NO_DATASET
+from atag.etl.catalogue.database import open_catalogue
+from atag.etl.catalogue.datasets import NO_DATASET, list_datasets, read_lexicon
 from atag.etl.graphs import current_store, load_graph
+from atag.etl.synonyms import synonyms
 from atag.kg.export.html import GraphView
 from atag.kg.graph import Abnormality, Graph
 from atag.kg.names import find_name
@@ -39,7 +41,10 @@ def show(
         concepts = store.read_concepts({node.concept for node in found.nodes.values()})
         concepts |= store.read_concepts({id for c in concepts.values() for id in c.parents})
     focus = _abnormality(found, abnormality) if abnormality else None
-    return GraphView(found, dict(sorted(concepts.items())), focus)
+    with open_catalogue(workspace) as catalogue:
+        is_dataset = name in (dataset.name for dataset in list_datasets(catalogue))
+        lexicon = read_lexicon(catalogue, name) if is_dataset else Lexicon.builtin()
+    return GraphView(found, dict(sorted(concepts.items())), focus, synonyms(lexicon))
 
 
 def _only(names: list[str]) -> str:

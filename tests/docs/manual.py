@@ -1,7 +1,8 @@
 """The README and the pages under docs/, as blocks, links and headings.
 
 A fence's first line is its language, and then perhaps `file=NAME`, for a file that later blocks
-read, or `needs=WHAT`, for a block that cannot run in CI.
+read; `needs=WHAT`, for a block that cannot run in CI; or `shows=output`, for what the block before
+it prints.
 """
 
 import re
@@ -22,6 +23,7 @@ class Block:
     source: str
     needs: str = ""
     file: str = ""
+    shows: str = ""
 
 
 @dataclass(frozen=True)

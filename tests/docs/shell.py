@@ -81,3 +81,5 @@ def run(text, words, monkeypatch):
     assert result.exit_code == 0, result.stderr
     if target:
         Path(target).write_bytes(result.stdout_bytes)
+    else:
+        print(result.stdout_bytes.decode(errors="replace"), end="")

@@ -3,6 +3,7 @@
 import ast
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,7 @@ def prepared(tmp_path_factory, _tiny_models):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=str)
-def test_the_examples_run(page, prepared, monkeypatch):
+def test_the_examples_run(page, prepared, monkeypatch, capsys):
     start, folder = prepared
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(start, folder)
@@ -71,8 +72,11 @@ def test_the_examples_run(page, prepared, monkeypatch):
         shutil.copytree("run-a", "run")
     names = {"__name__": "__main__"}
     for block in blocks:
-        print(f"Running {block.place}")
-        if block.file:
+        printed = capsys.readouterr().out
+        print(f"Running {block.place}", file=sys.stderr)
+        if block.shows:
+            assert printed.split() == block.source.split()
+        elif block.file:
             Path(block.file).write_text(block.source, encoding="utf-8")
         elif block.language == "python":
             exec(compile(block.source, block.place, "exec"), names)

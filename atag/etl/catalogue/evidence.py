@@ -41,6 +41,8 @@ class Quoter:
 
     def quote(self, origin: str, start: int, end: int) -> str:
         """The whole sentence or code around a finding's span, on one line."""
+        if start == end:  # a reviewer added it, or a table of labels
+            return ""
         if origin == "annotations":
             return _one_line(self._codes[start:end])
         if index := bisect_right(self._sentences, start, key=lambda span: span[0]):
