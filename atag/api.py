@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -136,9 +137,11 @@ def cohort(
     having: str | Sequence[str] = (),
     lacking: str | Sequence[str] = (),
     *,
+    since: date | str | None = None,
+    until: date | str | None = None,
     uncertain: Literal["neither", "present", "absent"] = "neither",
     exact: bool = False,
-    origin: Literal["text", "annotations"] | None = None,
+    origin: Literal["text", "annotations", "labels"] | None = None,
     sentences: bool = False,
     workspace: WorkspaceLike = None,
 ) -> pl.DataFrame:
@@ -148,6 +151,8 @@ def cohort(
         dataset: Its name, which may be left out if the workspace has one.
         having: A phrase such as "moderate or large left effusion", or several that must all hold.
         lacking: Phrases of which none may hold.
+        since: The first study date to include, such as "2024-01-31".
+        until: The last.
         uncertain: What a finding that is only suspected counts as.
         exact: Count no subtypes, nor bilateral as left or right.
         origin: Which findings to search. The default is those that shape the graph.
@@ -164,8 +169,10 @@ def cohort(
 
     return find_cohort(
         dataset,
-        [having] if isinstance(having, str) else having,
-        [lacking] if isinstance(lacking, str) else lacking,
+        having,
+        lacking,
+        since=since,
+        until=until,
         uncertain=uncertain,
         exact=exact,
         origin=origin,
