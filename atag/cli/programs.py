@@ -8,6 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from atag.address_space import restrain_libraries
 from atag.cli import (
     build,
     cohort,
@@ -76,6 +77,7 @@ def _flush() -> None:
 
 
 def atag_kg() -> None:
+    restrain_libraries()
     summary = "Turn radiology reports and RadLex into a graph; explore, correct and export it."
     _run(_program(summary, build.app, extract.app, store.app, explore.app, cohort.app, curate.app))
 

@@ -14,6 +14,7 @@ import ladybug
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from atag.address_space import reservation, threads
 from atag.console import logger
 from atag.errors import AtagError, refuse_newer
 from atag.io.atomic import atomic_path, is_full, no_room, sha256
@@ -24,7 +25,7 @@ from atag.kg.store.read_only import REFUSAL
 from atag.kg.store.rows import FORMAT, LABELS, LINK_TYPES, Part, Row
 
 # By default LadybugDB reserves 8 TiB and most of the machine's memory, which `ulimit` forbids.
-_MAX_BYTES = 2**28
+_MAX_BYTES = 2**30
 
 
 @contextmanager
@@ -131,9 +132,14 @@ class EmbeddedStore(GraphStore):
 
 @contextmanager
 def _connect(path: Path, *, read_only: bool = False) -> Iterator[ladybug.Connection]:
+    size = reservation(_MAX_BYTES)
     with (
         ladybug.Database(
-            path, read_only=read_only, max_db_size=_MAX_BYTES, buffer_pool_size=_MAX_BYTES
+            path,
+            read_only=read_only,
+            max_db_size=size,
+            buffer_pool_size=size,
+            max_num_threads=threads(),
         ) as database,
         ladybug.Connection(database) as connection,
     ):
