@@ -17,7 +17,6 @@ from atag.etl.catalogue.queries import (
     has_unread,
     read_identities,
     read_keys,
-    read_mentions,
 )
 from atag.etl.catalogue.schema import studies
 from atag.etl.graphs import current_catalogue
@@ -106,27 +105,7 @@ def find_cohort(
         keys = read_keys(catalogue, among)
         searched = len(keys)
 
-        found, not_found = (
-            [each for each in criteria if isinstance(each, Criterion)]
-            for criteria in (wanted, unwanted)
-        )
-        lexicon = derivation.lexicon([record])
-        names = {name for each in (*found, *not_found) for name in each.abnormalities}
-        statuses = get_args(Status) if origin == "labels" else ("present", "uncertain")
-        mentions = read_mentions(catalogue, among, origin, names, statuses)
-        if any(each.names(NEW) for each in (*found, *not_found)):
-            own = studies.c.dataset == record.name
-            mentions = with_new(catalogue, origin, lexicon, mentions, own)
-        keys = meeting(keys, mentions, found, not_found, uncertain)
-        for criterion in not_found if origin == "labels" else ():
-            keys = keys.filter(_in(keys, _labelled_for(criterion, mentions, lexicon)))
-        evidence = [_having(each, mentions, uncertain).with_columns(described()) for each in found]
-        for criteria, is_wanted in ((wanted, True), (unwanted, False)):
-            for advice in (each for each in criteria if isinstance(each, Advice)):
-                rows = read_recommendations(catalogue, among).filter(advice.met)
-                keys = keys.filter(_in(keys, rows) == is_wanted)
-                evidence.append(rows)
-
+        keys, evidence = search(derivation, record, origin, keys, wanted, unwanted, uncertain)
         table = _listed(catalogue, keys, evidence, origin, sentences=sentences)
         partial = has_unread() if unwanted and origin == "text" else sa.false()
         unread = table["study"].is_in(read_keys(catalogue, among & partial).implode()).sum()
@@ -135,7 +114,40 @@ def find_cohort(
     return Cohort(table.sort("id"), searched, origin, wanted, unwanted, undated, int(unread))
 
 
-def meeting(
+def search(
+    derivation: Derivation,
+    dataset: Dataset,
+    origin: Origin,
+    keys: pl.Series,
+    wanted: Sequence[Criterion | Advice],
+    unwanted: Sequence[Criterion | Advice],
+    uncertain: Doubt = "neither",
+) -> tuple[pl.Series, list[pl.DataFrame]]:
+    """Those of the studies that are in the cohort, and the statements that meet each criterion."""
+    catalogue, own = derivation.catalogue, studies.c.dataset == dataset.name
+    found, not_found = (
+        [each for each in criteria if isinstance(each, Criterion)]
+        for criteria in (wanted, unwanted)
+    )
+    lexicon = derivation.lexicon([dataset])
+    names = {name for each in (*found, *not_found) for name in each.abnormalities}
+    statuses = get_args(Status) if origin == "labels" else ("present", "uncertain")
+    mentions = derivation.mentions(dataset, origin, names, statuses)
+    if any(each.names(NEW) for each in (*found, *not_found)):
+        mentions = with_new(catalogue, origin, lexicon, mentions, own)
+    keys = _meeting(keys, mentions, found, not_found, uncertain)
+    for criterion in not_found if origin == "labels" else ():
+        keys = keys.filter(_in(keys, _labelled_for(criterion, mentions, lexicon)))
+    evidence = [_having(each, mentions, uncertain).with_columns(described()) for each in found]
+    for criteria, is_wanted in ((wanted, True), (unwanted, False)):
+        for advice in (each for each in criteria if isinstance(each, Advice)):
+            rows = read_recommendations(catalogue, own).filter(advice.met)
+            keys = keys.filter(_in(keys, rows) == is_wanted)
+            evidence.append(rows)
+    return keys, evidence
+
+
+def _meeting(
     keys: pl.Series,
     mentions: pl.DataFrame,
     wanted: Sequence[Criterion],
@@ -209,7 +221,7 @@ def count_undated(catalogue: sa.Connection, dataset: Dataset, among: sa.ColumnEl
 
 
 def read_criteria(
-    derivation: Derivation, dataset: Dataset, texts: Sequence[str] | str, exact: bool
+    derivation: Derivation, dataset: Dataset, texts: Sequence[str] | str, exact: bool = False
 ) -> list[Criterion | Advice]:
     merged = derivation.corrections(dataset.name).includes({})
     reader = CriterionReader(derivation.lexicon([dataset]), merged, exact=exact)

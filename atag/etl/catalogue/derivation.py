@@ -129,11 +129,15 @@ class Derivation:
         return read_keys(self.catalogue, shaping(dataset, all_splits=all_splits))
 
     def mentions(
-        self, dataset: Dataset, origin: Origin, abnormalities: Collection[str] | None = None
+        self,
+        dataset: Dataset,
+        origin: Origin,
+        abnormalities: Collection[str] | None = None,
+        statuses: Collection[str] = get_args(Status),
     ) -> pl.DataFrame:
-        """As `read_mentions` gives them, in all the dataset's studies and of every status."""
+        """As `read_mentions` gives them, in all the dataset's studies."""
         own = studies.c.dataset == dataset.name
-        return read_mentions(self.catalogue, own, origin, abnormalities, get_args(Status))
+        return read_mentions(self.catalogue, own, origin, abnormalities, statuses)
 
     def facts(self, dataset: Dataset, *, all_splits: bool) -> Facts:
         if dataset.name not in self._facts:
