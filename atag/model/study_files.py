@@ -13,6 +13,7 @@ from atag.model.study_names import stem
 from atag.types import VIEWS, View
 
 MAX_IMAGES = 8
+_INDICATION = ("indication", "indications", "clinical_indication", "history", "clinical_history")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +48,13 @@ def read_studies(table: Table, images: Path | str | None = None) -> list[StudyFi
     """
     root = Path(images or (Path(table).parent if isinstance(table, str | Path) else ""))
     ids, studies = UniqueIds("Give each study one row."), []
-    for number, row in read_numbered_rows(table, ("id", "frontal"), ("lateral", "indication")):
+    for number, row in read_numbered_rows(table, ("id", "frontal"), ("lateral", *_INDICATION)):
         ids.add(row["id"], location(table), number)
         files: list[tuple[ImageFile, View | None]] = [
             (root / Path(row[view]).expanduser(), view) for view in VIEWS if row[view]
         ]
-        studies.append(StudyFiles(row["id"], files, indication=row["indication"]))
+        indication = " ".join(filter(None, (row[name] for name in _INDICATION)))
+        studies.append(StudyFiles(row["id"], files, indication=indication))
     if not studies:
         raise AtagError(f"{location(table)} has no rows. Give each study one.")
     return studies
