@@ -30,6 +30,10 @@ class Nested(str):
     """Stands for a list or an object, which is an error only in a column that is read."""
 
 
+class Quoted(list[str]):
+    """The cells of a row whose writer put quotation marks where they were needed."""
+
+
 Row = tuple[int, list[str]]
 HeaderTest = Callable[[Sequence[str]], bool]
 
@@ -166,11 +170,13 @@ def _rows(
 ) -> Iterator[Row]:
     """Each row, with the line on which it starts."""
     csv.field_size_limit(max(csv.field_size_limit(), LINE_LIMIT))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
+    last_line = ""
+    noted = (last_line := line for line in lines)
+    reader = csv.reader(noted, delimiter=separator, skipinitialspace=padded, strict=True)
     number = skipped + 1
     try:
         for cells in reader:
-            yield number, cells
+            yield number, Quoted(cells) if '"' in last_line else cells
             number = skipped + reader.line_num + 1
     except csv.Error as error:
         raise AtagError(

@@ -209,6 +209,20 @@ def test_text_is_never_lost_silently(tmp_path, name, content, cause):
         list(ReportFile(write_file(tmp_path / name, content)).labelled())
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,text,site\n1,"Clear lungs", north wing\n',
+        "id,findings,impression\n1,clear lungs,no acute disease.\n",
+        "id,text,finding,report_date,hospital_id\n1,Clear lungs,pneumothorax,13 May 2024,7\n",
+    ],
+)
+def test_ordinary_tables_raise_no_alarm(tmp_path, capsys, content):
+    [report] = ReportFile(table := write_file(tmp_path / "t.csv", content)).labelled()
+    assert (report.labels["No Finding"], capsys.readouterr().err) == (1, "")
+    assert read(table, "table")[0]["1"].patient == ""
+
+
 def test_a_frame_without_ids_keeps_its_empty_rows():
     reports = ReportFile(pd.DataFrame({"text": ["Mass.", None, "Edema."]}))
     assert [(id, bool(findings)) for id, _, findings, _ in reports.labelled()] == [

@@ -3,88 +3,84 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 
 from atag.io.tables import column_key
 
 
-def _spellings(*parts: str) -> tuple[str, ...]:
-    """Each way to take one of the choices of each part, the earlier choices first."""
-    choices = product(*(part.split("|") for part in parts))
-    return tuple(dict.fromkeys(" ".join(filter(None, words)) for words in choices))
+def _spellings(*patterns: str) -> tuple[str, ...]:
+    """Each name that the patterns give, in order. `a|b` is a choice, and `a|` is optional."""
+    choices = (product(*(word.split("|") for word in pattern.split())) for pattern in patterns)
+    return tuple(dict.fromkeys("_".join(filter(None, words)) for words in chain(*choices)))
 
 
 def _section(names: str) -> tuple[str, ...]:
-    return _spellings("|section|report|radiology", names, "|text|section|1|2|3")
+    return _spellings(f"|section|report|radiology {names} |text|section|1|2|3")
 
 
 TEXT = {
     "text": ("text",),
-    "findings": _section("findings|finding|observations"),
+    "findings": _section("findings"),
     "impression": _section("impression|impressions|conclusion|conclusions|opinion"),
-    "body": _spellings("report|narrative|interpretation|full report|radiology report", "|text|body")
-    + _spellings("result|note|full|body", "text")
-    + _spellings("text|report text", "1|2|3|4"),
+    "body": _spellings(
+        "report|narrative|interpretation|full_report|radiology_report |text|body",
+        "result|note|full|body text",
+        "text|report_text 1|2|3|4",
+    ),
     "addendum": _section("addendum|addenda|addendums|correction|amendment"),
     "recommendation": _section("recommendation|recommendations"),
 }
 """The columns that make up a report."""
+
 MAIN_TEXT = (
-    "text",
-    "findings",
-    "impression",
-    *TEXT["findings"],
-    *TEXT["impression"],
-    *TEXT["body"],
+    *("text", "findings", "impression"),  # first, since messages name these
+    *(*TEXT["findings"], *TEXT["impression"], *TEXT["body"]),
 )
 """A table of reports has one of these."""
 
-PATIENT = (
-    *("patient", "patient id", "subject id", "subject", "mrn"),
-    *_spellings("patient|pat|pt|", "mrn|medical record|med rec", "|id|number|no|num|nbr"),
-    *_spellings(
-        "patient|pat|pt|subject|person|participant|hospital|nhs|deid patient|anon patient",
-        "id|number|no|num|nbr|identifier|key|code",
-    ),
-    *("pid", "empi", "mpi"),
+_NUMBER = "number|no|num|nbr"
+PATIENT = _spellings(
+    "patient|patient_id|subject_id|subject|mrn",
+    f"patient|pat|pt| mrn|medical_record|med_rec |id|{_NUMBER}",
+    f"|deid|anon patient|pat|pt|subject|person|participant id|{_NUMBER}|identifier|key|code",
+    f"hospital|nhs {_NUMBER}",
+    "pid|empi|mpi",
 )
-PATIENT_NAME = _spellings("patient|pat|pt|last|full|", "name")
+PATIENT_NAME = _spellings("patient|pat|pt|last|full| name")
 
 _EXAM = "study|exam|examination|procedure"
+_DATE = "date|datetime|date_and_time|dttm|dt"
 DETAILS = {
     "date": _spellings(
-        f"{_EXAM}|performed|acquisition|service|", "date|datetime|date and time|dttm|dt"
-    )
-    + _spellings("date of|date", f"{_EXAM}|service|performed")
-    + _spellings("performed", "|at|on")
-    + _spellings("report|result|chart", "date|datetime"),
-    "time": _spellings(f"{_EXAM}|performed|acquisition|", "time"),
-    "exam": _spellings(_EXAM, "name|description|desc|type|title")
-    + _spellings("exam|examination|procedure"),
-    "body part": _spellings("body|anatomic", "part|part examined|region|site")
-    + _spellings("anatomy|region"),
-    "indication": _spellings("|clinical|section|section clinical", "indication|indications|history")
-    + _spellings("reason for", f"{_EXAM}|request")
-    + _spellings("clinical", "information|details"),
-    "line": _spellings("|text|report|note", "line", "|number|no|num|nbr|id"),
-    "sequence": _spellings("seq|sequence|set|row", "|number|no|num|nbr|id"),
-    "split": ("split",),
-    "frontal": ("frontal",),
-    "lateral": ("lateral",),
-    **{name: (name,) for name in ("image", "images", "image path")},
+        f"{_EXAM}|performed|acquisition|service {_DATE}",
+        f"date of| {_EXAM}|service|performed",
+        "performed at|on|",
+        f"|report|result|chart {_DATE}",
+    ),
+    "time": _spellings(f"{_EXAM}|performed|acquisition| time"),
+    "exam": _spellings(f"{_EXAM} name|description|desc|type|title", "exam|examination|procedure"),
+    "body part": _spellings("body|anatomic part|part_examined|region|site", "anatomy"),
+    "indication": _spellings(
+        "|section |clinical indication|indications|history",
+        f"reason for {_EXAM}|request",
+        "clinical information|details",
+    ),
+    "line": _spellings(f"|text|report|note line |id|{_NUMBER}"),
+    "sequence": _spellings(f"seq|sequence|set|row |id|{_NUMBER}"),
     "view": ("view", "view position"),
+    **{name: (name,) for name in ("split", "frontal", "lateral", "image", "images", "image path")},
 }
 """Each detail of a study, with the columns that may hold it, the likeliest first."""
 
 
-_keys = lru_cache(maxsize=64)(
-    lambda names: {column_key(n): i for i, n in reversed([*enumerate(names)])}
-)
+@lru_cache(maxsize=64)
+def _ranks(names: tuple[str, ...]) -> dict[str, int]:
+    return {key: rank for rank, key in enumerate(dict.fromkeys(map(column_key, names)))}
 
 
 def matching(header: Sequence[str], names: tuple[str, ...]) -> list[str]:
     """The header's cells that spell one of the names, in the order of the names."""
-    ranks = _keys(names)
+    ranks = _ranks(names)
     found = (cell.strip() for cell in header if column_key(cell) in ranks)
     return sorted(found, key=lambda cell: ranks[column_key(cell)])
 

@@ -18,7 +18,8 @@ from atag.types import View, parse_view
 
 _SAMPLE = 50  # rows from which a column's content is judged
 _PROSE = re.compile(r"\s*(?:\S+\s+){2,}\S*[a-z]{3}\.\s*", re.IGNORECASE)
-_MAY_BE_REPORT = re.compile("comment|note|summary|assess|result|diagnos|text|report|remark|read")
+_WORDS = re.compile(r"[a-z]{2}(?: [a-z]|\.$)", re.IGNORECASE)
+_MAY_BE_REPORT = re.compile(r"(comment|note|summary|assessment|result|diagnosis|text|remark)s?\d*$")
 _IMAGE_COLUMNS: dict[str, View | None] = {
     "frontal": "frontal",
     "lateral": "lateral",
@@ -75,10 +76,8 @@ def warn_of_unread_text(
         if (key := column_key(name)) in known:
             continue
         cells = [row[index] for row in sample if index < len(row)]
-        worded = _MAY_BE_REPORT.search(key) and any(
-            " " in c.strip() or c[-1:] == "." for c in cells
-        )
-        if worded or any(_PROSE.fullmatch(cell[-200:]) for cell in cells):
+        prose = _WORDS.search if _MAY_BE_REPORT.search(key) else _PROSE.fullmatch
+        if any(prose(cell[-200:]) for cell in cells):
             warned.add(key)
             logger.warning(
                 f"{sheet.location}: the text in column {name.strip()[:40]!r} is not read. If it is "

@@ -11,7 +11,7 @@ from pathlib import Path
 from atag.console import logger
 from atag.errors import AtagError, redact_id
 from atag.etl.readers import columns
-from atag.etl.readers.boxes import BOX_COLUMNS, IMAGE_COLUMNS, NAME_COLUMNS, has_boxes
+from atag.etl.readers.boxes import BOX_COLUMNS, IMAGE_COLUMNS, NAME_COLUMNS
 from atag.etl.readers.details import detail_columns, read_details, sampled, warn_of_unread_text
 from atag.etl.readers.source import Source
 from atag.extract.annotations import label_name
@@ -47,9 +47,8 @@ class LabelledRow:
 
 def holds_labels(table: Table) -> bool:
     """Whether a table names images and has no report text."""
-    header = tables.read_header(table, columns.MAIN_TEXT)
-    if header and (columns.matching(header, ("text",)) or not has_boxes(header)):
-        return False  # but a table of boxes may have a column named "finding"
+    if tables.read_header(table, columns.MAIN_TEXT):
+        return False
     return bool(tables.read_header(table, IMAGE_COLUMNS))
 
 

@@ -12,13 +12,13 @@ from atag.etl.readers.source import Source
 from atag.etl.readers.study import Report, Study
 from atag.io import tables
 from atag.io.archives import File
-from atag.io.formats import Row, Sheet
+from atag.io.formats import Quoted, Row, Sheet
 from atag.io.ids import place
 from atag.io.tables import MissingColumnError, Record, Table
 
 _NOTHING = ("", "y", "n", "yes", "no", "true", "false", "0", "1", "none", "null", "n/a", "na")
-_ENDS_CELL = re.compile(r"(?s).*[,\n].*|.*[.!?\s]|")  # it was quoted, or it is finished
-_REST_OF_SENTENCE = re.compile(r" [a-z\d].*| [A-Z]+\b.*\.| \w+ .*\.|[a-z][a-z ]+\.")
+_UNFINISHED = re.compile(r"\S(?:.*[^.!?\s])?")
+_REST_OF_SENTENCE = re.compile(r" [a-z\d].*| \w.*\.|[a-z]+ [a-z ]+\.")
 
 
 def table_reports(
@@ -40,7 +40,7 @@ def table_reports(
             if not source.text_column:
                 warn_of_unread_text(sheet, sample, names, warned)
             if sheet.separator == ",":
-                sheet = sheet._replace(rows=_uncut(sheet, main))
+                sheet = sheet._replace(rows=_uncut(sheet, main, names))
             keep = tables.is_frame(table) and not columns.matching(sheet.header, (key,))
             for row, cells in tables.records(sheet, names, texts.get("text", ()), keep_empty=keep):
                 report_id = cells[key] if key in cells.columns else next(numbers)
@@ -93,16 +93,16 @@ def _says(text: str, part: str) -> bool:
     return any(whole.startswith(words, at) for at in accumulate(map(len, sentences), initial=0))
 
 
-def _uncut(sheet: Sheet, texts: Sequence[str]) -> Iterator[Row]:
+def _uncut(sheet: Sheet, texts: Sequence[str], read: Sequence[str]) -> Iterator[Row]:
     """Refuse a report that runs on into the next column, which the row's width does not show."""
     places = [index for index, name in enumerate(sheet.header) if name.strip() in texts]
     for number, cells in sheet.rows:
-        for index in places:
+        for index in () if isinstance(cells, Quoted) else places:
             if (
                 index + 1 < len(cells)
                 and _REST_OF_SENTENCE.fullmatch(cells[index + 1])
-                and not _ENDS_CELL.fullmatch(cells[index])
-                and not cells[index].startswith(" ")
+                and _UNFINISHED.fullmatch(cells[index])
+                and (cells[index + 1][0] == " " or sheet.header[index + 1].strip() not in read)
             ):
                 raise AtagError(
                     f"{place(sheet.location, number)}: the text seems to go on after a comma, into "
