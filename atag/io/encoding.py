@@ -1,6 +1,7 @@
 """Bytes to text, for files saved as UTF-8, UTF-16 or Windows-1252."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,12 +10,14 @@ from typing import IO
 from atag.errors import AtagError
 from atag.io.archives import File
 
+_UTF8_PUNCTUATION = re.compile(b"\xc2\xa0|\xe2\x80")
+
 
 class NotTextError(AtagError):
     reason = "not text in UTF-8, UTF-16 or Windows-1252"
 
     def __init__(self, file: File) -> None:
-        super().__init__(f"{file.location} is {self.reason}. Save it as UTF-8.")
+        super().__init__(f"{file.location} is {self.reason}, or mixes them. Save it as UTF-8.")
 
 
 @contextmanager
@@ -44,6 +47,11 @@ def _decode(file: File, content: bytes) -> str:
 
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     expected = (decoded.detector.sniffed_encoding, *decoded.detector.user_encodings)
-    if decoded.original_encoding not in expected or decoded.contains_replacement_characters:
+    mixed = decoded.original_encoding == "windows-1252" and _UTF8_PUNCTUATION.search(content)
+    if (
+        mixed
+        or decoded.contains_replacement_characters
+        or decoded.original_encoding not in expected
+    ):
         raise NotTextError(file)
     return decoded.unicode_markup or ""

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, product
 from typing import IO, Any, NamedTuple
 
 from atag.errors import AtagError
@@ -23,7 +23,7 @@ HEADER_WITHIN = 30
 
 _HOLE = "\0" * 512  # what a broken copy or a lost disk sector leaves
 _SHEET_ROWS = 1 << 20  # the most that Excel has
-_SEPARATORS = "\t;|,"  # in a header that has several, the comma is part of a name
+_SEPARATORS = (",", ";\t|")  # apart, since a column's name may hold the other kind
 
 
 class Nested(str):
@@ -134,8 +134,8 @@ def _delimited(file: File, text: IO[str], is_header: HeaderTest) -> Sheet:
     """The separator is sniffed from the header alone, since reports are full of commas."""
     lines = _lines(file, text)
     top = list(islice(lines, HEADER_WITHIN))
-    for skipped, line in enumerate(top):
-        separator, padded = _sniff(line)
+    for (skipped, line), candidates in product(enumerate(top), _SEPARATORS):
+        separator, padded = _sniff(line, candidates)
         rows = _rows(file, chain(top[skipped:], lines), separator, padded, skipped)
         with suppress(csv.Error):
             row = next(csv.reader(top[skipped:], delimiter=separator, skipinitialspace=padded))
@@ -144,12 +144,10 @@ def _delimited(file: File, text: IO[str], is_header: HeaderTest) -> Sheet:
     return Sheet(file.location, (), iter(()))
 
 
-def _sniff(line: str) -> tuple[str, bool]:
+def _sniff(line: str, candidates: str) -> tuple[str, bool]:
     """The separator, and whether a space follows each."""
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
     try:
-        dialect = sniffer.sniff(line[:1000].rstrip("\r\n"), _SEPARATORS)
+        dialect = csv.Sniffer().sniff(line[:1000].rstrip("\r\n"), candidates)
     except csv.Error:  # a single column
         return ",", False
     return dialect.delimiter, dialect.skipinitialspace

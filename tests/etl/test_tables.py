@@ -68,6 +68,7 @@ SAVED = {
     "book.xlsx": as_xlsx(),
     "columns.parquet": as_parquet(),
     "comma_in_name.csv": as_csv(header=("id", "text", "Name, first"), delimiter=";").encode(),
+    "semicolon_in_name.csv": as_csv(header=("id", "text", "a; b|c")).encode(),
     "wrapped_name.csv": as_csv(header=("id", "te\nxt"), delimiter="|").encode(),
     "pasted.csv": (as_csv(ROWS[:1]) + as_csv(ROWS[1:])).encode(),
     "unpacked.csv.gz": as_csv().encode(),
@@ -133,6 +134,7 @@ def test_absent_optional_columns_read_as_empty(read):
         ("id,text\n1,No\nsecret\n", "row 3: the header has 2 cells and this row 1"),
         ('id,text\n1,"secret\n2,b\n', "row 2: a quotation mark"),
         ("", "is empty"),
+        ("id,text\n1,No\xa0secret\n".encode() + "2,é\n".encode("cp1252"), "mixes them"),
     ],
 )
 def test_faults_are_named_and_no_text_is_quoted(read, content, cause):

@@ -195,6 +195,7 @@ def test_a_txt_file_may_be_a_table(tmp_path, separator, encoding):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
+        ("t.txt", "Accession;Report\nA1;Clear.\nA2;Mass.\n", "Its columns are Accession, Report"),
         ("t.txt", "acc\tbody\nA1\tClear.\nA2\tMass.\n", "no column 'id'"),
         (
             "t.csv",
@@ -221,6 +222,11 @@ def test_ordinary_tables_raise_no_alarm(tmp_path, capsys, content):
     [report] = ReportFile(table := write_file(tmp_path / "t.csv", content)).labelled()
     assert (report.labels["No Finding"], capsys.readouterr().err) == (1, "")
     assert read(table, "table")[0]["1"].patient == ""
+
+
+def test_a_list_with_tabs_is_no_table(tmp_path):
+    report = write_file(tmp_path / "a.txt", "FINDINGS:\n1\tMass.\n2\tEdema.\n3\tEffusion.\n")
+    assert [len(each.findings) for each in ReportFile(report).labelled()] == [3]
 
 
 def test_a_frame_without_ids_keeps_its_empty_rows():

@@ -54,6 +54,12 @@ def test_nih_gives_labels_patients_and_boxes(nih):
     assert len(omitted) == 38
 
 
+def test_nihs_packed_images_are_pointed_out(nih, capsys):
+    write_file(nih / "images" / "images_002.tar.gz")
+    read(nih, "nih")
+    assert "Unpack" in capsys.readouterr().err
+
+
 def test_nihs_lists_give_the_test_split_and_patients_stay_together(nih):
     write_file(nih / "test_list.txt", "00000002_000.png\r\n")
     others = [f"{n:08}_000.png" for n in (1, *range(3, 39))]

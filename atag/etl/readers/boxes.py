@@ -3,13 +3,13 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from atag.console import logger
 from atag.errors import AtagError, redact_id
 from atag.etl.readers import columns
-from atag.etl.readers.images import without_suffix
+from atag.etl.readers.images import image_size, without_suffix
 from atag.etl.readers.study import Box
 from atag.extract.annotations import label_name
 from atag.io import tables
@@ -72,14 +72,18 @@ class Boxes:
         self._in_pixels = any(max(b.x, b.y, b.width, b.height) > 1 for b in boxes)
         self._used: set[str] = set()
 
-    def of(self, names: Iterable[str], image_size: Callable[[], Size]) -> tuple[Box, ...]:
-        """The boxes of the image that goes by one of these names, as fractions of it."""
+    def of(self, names: Iterable[str], size: Size | str) -> tuple[Box, ...]:
+        """The boxes of the image that goes by one of these names, as fractions of it.
+
+        `size` is that at which they were drawn, or the path of an image of that size.
+        """
         key = next((key for key in map(_key, names) if key in self._drawn), "")
         self._used.add(key)
-        return tuple(
-            _scaled(each, (each.image_size or image_size()) if self._in_pixels else (1, 1))
-            for each in self._drawn.get(key, ())
-        )
+        boxes = []
+        for drawn in self._drawn.get(key, ()):
+            whole = (drawn.image_size or size) if self._in_pixels else (1, 1)
+            boxes.append(_scaled(drawn, image_size(whole) if isinstance(whole, str) else whole))
+        return tuple(boxes)
 
     def warn(self) -> None:
         if unused := [each[0].place for key, each in self._drawn.items() if key not in self._used]:

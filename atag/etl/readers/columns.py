@@ -39,6 +39,9 @@ MAIN_TEXT = (
 """A table of reports has one of these."""
 
 _NUMBER = "number|no|num|nbr"
+ID_LIKE = _spellings("|study|report|exam id", f"accession |id|{_NUMBER}", "mrn")
+"""Beside a column of text, one of these shows that a text file is a table."""
+
 PATIENT = _spellings(
     "patient|patient_id|subject_id|subject|mrn",
     f"patient|pat|pt| mrn|medical_record|med_rec |id|{_NUMBER}",

@@ -11,15 +11,9 @@ from atag.errors import AtagError
 from atag.etl.readers.boxes import IMAGE_COLUMNS, Boxes, has_boxes
 from atag.etl.readers.dates import Dates
 from atag.etl.readers.details import find_images, study_of
-from atag.etl.readers.images import (
-    files_under,
-)
+from atag.etl.readers.images import files_under
 from atag.etl.readers.labelled_studies import labelled_studies
-from atag.etl.readers.labels import (
-    holds_labels,
-    label_tables,
-    labelled_rows,
-)
+from atag.etl.readers.labels import holds_labels, label_tables, labelled_rows
 from atag.etl.readers.reports import read_reports
 from atag.etl.readers.source import Source
 from atag.etl.readers.study import Image, Omission, Report, StudyOrOmission

@@ -1,6 +1,7 @@
 """The studies of a dataset without reports, from its rows of labels and its boxes."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -11,18 +12,10 @@ from atag.errors import AtagError, redact_id
 from atag.etl.readers.boxes import Boxes, Size
 from atag.etl.readers.dates import Dates
 from atag.etl.readers.details import find_images, named_images, study_of
-from atag.etl.readers.images import (
-    files_under,
-    image_size,
-    images_by_name,
-    without_suffix,
-)
-from atag.etl.readers.labels import (
-    LabelledRow,
-    merge_labels,
-)
+from atag.etl.readers.images import files_under, images_by_name, without_suffix
+from atag.etl.readers.labels import LabelledRow, merge_labels
 from atag.etl.readers.source import Source
-from atag.etl.readers.study import Study, StudyOrOmission
+from atag.etl.readers.study import Omission, Study, StudyOrOmission
 
 
 def labelled_studies(
@@ -40,21 +33,17 @@ def labelled_studies(
         return [] if "/" in name else by_name().get(without_suffix(name), [])
 
     studies: dict[str, Study] = {}
+    omitted: dict[str, list[Omission]] = defaultdict(list)
     for row in rows:
         named = [name for name, _ in named_images(row.details)]
         if not (study_id := row.id or without_suffix(next(iter(named), ""))):
             raise AtagError(f"{row.place} has neither an id nor an image. Give it one.")
         images, missing = find_images(study_id, row.details, locate)
-        yield from missing
+        omitted[study_id] += missing
         for path, image in images.items():
             if image.view != "lateral":
-                names = [
-                    *(named if len(images) == 1 else ()),
-                    os.path.relpath(path, root),
-                    Path(path).name,
-                    study_id,
-                ]
-                drawn = boxes.of(names, lambda: size or image_size(path))  # noqa: B023
+                names = [os.path.relpath(path, root), Path(path).name, study_id]
+                drawn = boxes.of(named + names if len(images) == 1 else names, size or path)
                 images[path] = replace(image, boxes=drawn)
                 merge_labels(row.labels, ((box.abnormality, "present") for box in drawn))
         study = replace(study_of(study_id, row.details, row.place, dates), labels=row.labels)
@@ -67,6 +56,7 @@ def labelled_studies(
         merge_labels(first.labels, list(row.labels.items()))
         together = {image.path: image for image in first.images} | images
         studies[study_id] = replace(first, images=tuple(together.values()))
-    yield from studies.values()
+    for study in studies.values():
+        yield from (*omitted[study.id], study)
     dates.warn()
     boxes.warn()

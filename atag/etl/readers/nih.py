@@ -48,13 +48,17 @@ def read_nih(source: Source, lexicon: Lexicon) -> Iterator[StudyOrOmission]:
         return None
 
     rows = labelled_rows([table], source, lexicon, LABELS)
+    lacks_images = False
     for study in labelled_studies(rows, boxes, source, _DRAWN_AT):
         if isinstance(study, Omission):
+            lacks_images = True
             yield replace(study, failed=False)  # many users fetch only some of the 12 archives
         elif tested and others and study.id not in tested and study.id not in others:
             yield Omission(study.id, "not in the official split")
         else:
             yield replace(study, split=split(study.id, study.patient))
+    if lacks_images and (packed := source.find(r"images_\d+\.(tar\.gz|zip)", with_images=True)):
+        logger.warning(f"Some images are missing. Unpack {packed} and the like, and build again.")
 
 
 def _listed(source: Source, name: str) -> set[str]:

@@ -27,7 +27,8 @@ _TEXT_SUFFIXES = (".txt", ".text", ".hl7", ".html", ".htm", ".rtf")
 _UNREAD_SUFFIXES = (".doc", ".docx", ".pdf", ".tar", ".xls", ".xml", ".zip")
 _NOT_REPORTS = ("readme", "license", "licence", "sha256sums", "index")
 _HEAD = 4096  # characters from which a text file's kind is told
-_TABBED_ROW = re.compile(r'^"?[\w-]*\d[\w-]*"?\t.*[A-Za-z]', re.MULTILINE)
+_TABBED_ROW = re.compile(r'^"?[\w-]*\d[\w-]*"?\t.*[A-Za-z]')
+_SEPARATOR = re.compile("[\t;|,]")
 
 
 def read_reports(
@@ -149,11 +150,11 @@ def _text_file(
 
 
 def _is_table(head: str, source: Source) -> bool:
-    """Whether there is a header with ids and text, or most lines are an id, a tab and words."""
-    lines = head.splitlines()
-    if "\t" in head and 2 * len(_TABBED_ROW.findall(head)) > max(len(lines), 2):
+    """Whether there is a header with ids and text, or each line is an id, a tab and words."""
+    lines = [line for line in head.splitlines()[:30] if line.strip()]
+    if len(lines) > 2 and "\t" in lines[0] and all(map(_TABBED_ROW.match, lines[1:3])):
         return True
     texts = (source.text_column,) if source.text_column else columns.MAIN_TEXT
-    key = source.id_column or "id"
-    rows = (re.split("[\t;|,]", line) for line in lines[:30] if key[:2].lower() in line.lower())
-    return any(columns.matching(row, (key,)) and columns.matching(row, texts) for row in rows)
+    ids = (source.id_column,) if source.id_column else columns.ID_LIKE
+    rows = (cells for line in lines if len(cells := _SEPARATOR.split(line)) > 1)
+    return any(columns.matching(row, ids) and columns.matching(row, texts) for row in rows)
