@@ -1,10 +1,8 @@
 """The 14 CheXpert labels of a report, derived from its findings."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from atag.extract.finding import Finding
-from atag.extract.finding import Labels as Labels
+from atag.extract.finding import Finding, Labels
 from atag.extract.rulebook import names, rules
 from atag.kg.ontology.lexicon import Lexicon
 
@@ -63,20 +61,3 @@ def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None)
             healthy = healthy and is_incidental(finding.concept, lexicon)
     labels["No Finding"] = 1 if healthy else None
     return labels
-
-
-def reassures(text: str) -> bool:
-    return bool(report_labels(text, [])["No Finding"])
-
-
-def report_labels(text: str, findings: list[Finding], lexicon: Lexicon | None = None) -> Labels:
-    from atag.extract.extractor import Extractor
-
-    lexicon = lexicon or Lexicon.builtin()
-    if not _EXTRACTOR or _EXTRACTOR[0].lexicon is not lexicon:
-        _EXTRACTOR[:] = [Extractor(lexicon)]
-    labels: Labels = _EXTRACTOR[0].labels(text, findings)
-    return labels
-
-
-_EXTRACTOR: list[Any] = []

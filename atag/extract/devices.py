@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +16,11 @@ from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import expand, normal_form
 
 _RULES = rules("devices")
-_TOKEN = re.compile(rf"((?:{NUMBER}\s*(?:[-–]|to)\s*)?{NUMBER}[\s-]*{UNIT})|[a-z]+|[,;./]")
+_TOKEN = re.compile(r"[a-z]+|[,;./]")
+_TOKEN_OR_DISTANCE = re.compile(
+    rf"((?:{NUMBER}\s*(?:[-–]|to)\s*)?{NUMBER}[\s-]*{UNIT})|{_TOKEN.pattern}"
+)
+_UNIT = re.compile(UNIT)
 _CLAUSE_START = re.compile(r"(?s).*(?:[,;]|\b(?:and|but|with|while|whereas|comma)\b)")
 _ONLY_JOINS = re.compile(r"(?:\W|and|the|both|left|right|sided)*")
 _GOES_ON = re.compile(
@@ -27,6 +31,10 @@ _GOES_ON = re.compile(
 )
 _AIRWAYS = ("endotracheal tube", "tracheostomy tube")
 _ENTERIC = ("enteric tube", "nasogastric tube")
+_american = lru_cache(1 << 12)(normal_form)
+_ENTRIES = names(_RULES["entries"])
+_GOALS = (("stomach", "at"), ("diaphragm", "below"), ("gastroesophageal junction", "below"))
+_INTUBATED = re.compile(r"(?:(?:left|right)\s+)?(?:main ?stem|(?:endo)?bronchial|o?esophageal)\s*$")
 _LONGEST_PHRASE = 10  # words
 
 
@@ -43,26 +51,30 @@ def _phrases() -> dict[tuple[str, ...], tuple[str, str]]:
     """Each phrase, and each start of one, with its cue or its site."""
     groups = [(phrases, (cue, "")) for cue, phrases in _RULES["cues"].items()]
     groups += [(phrases, ("site", site)) for site, phrases in _RULES["sites"].items()]
-    whole = {tuple(p.split()): meaning for phrases, meaning in groups for p in expand(phrases)}
+    whole = {
+        tuple(normal_form(p).split()): meaning
+        for phrases, meaning in groups
+        for p in expand(phrases)
+    }
     starts = {phrase[:end]: ("", "") for phrase in whole for end in range(1, len(phrase))}
     return starts | whole | dict.fromkeys([(",",), (".",), ("comma",)], ("pause", ""))
 
 
 def _cues(text: str) -> Iterator[tuple[str, str]]:
     """The longest phrase at each word, as its cue and its site or distance."""
-    tokens = list(_TOKEN.finditer(text))
-    words, phrases = tuple(normal_form(token[0]) for token in tokens), _phrases()
+    tokens = list((_TOKEN_OR_DISTANCE if _UNIT.search(text) else _TOKEN).finditer(text))
+    words, phrases = tuple(_american(token[0]) for token in tokens), _phrases()
     start = 0
     while start < len(words):
-        found, after = ("distance" if tokens[start][1] else "", words[start]), start + 1
+        found, after = ("distance" if tokens[start].lastindex else "", words[start]), start + 1
         for end in range(start + 1, min(start + _LONGEST_PHRASE, len(words)) + 1):
             if not (meaning := phrases.get(words[start:end])):
                 break
             if meaning[0]:
                 found, after = meaning, end
         if found[0] == "misplaced" and words[after - 1] in ("low", "high", "deep"):
-            following = words[after : after + 1]  # "ends low in the SVC", "terminates high"
-            found = ("", "") if following in (("svc",), ("right",)) else found
+            following = words[after : after + 1]  # in "ends low in the SVC" the site decides
+            found = ("tip", "") if following in (("svc",), ("right",), ("in",)) else found
         if found[0]:
             yield found
         start = after
@@ -89,33 +101,56 @@ class _Said:
     places: dict[str, _Place] = field(default_factory=dict)
     """Of its `tip`, its `side_port`, where it is `coiled`, and the last place on its `course`."""
 
-    def hear(self, text: str) -> None:
-        about, relation, distance, denied, past = "course", "", None, False, False
-        for cue, value in _cues(text):
-            if cue == "pause":
-                relation, distance, denied, past = "", None, False, False
-                about = about if about == "tip" and about not in self.places else "course"
-            elif cue == "now":
+    about: str = "course"
+    relation: str = ""
+    distance: float | None = None
+    skipping: str = ""
+    """`denied` or `past`, if the next thing said does not hold."""
+
+    def hear(self, cue: str, value: str) -> None:
+        match cue:
+            case "pause":
+                awaited = self.about in ("tip", "side_port") and self.about not in self.places
+                self.about = self.about if awaited else "course"
+                self.relation, self.distance, self.skipping = "", None, ""
+            case "device":  # what came before its name was no place of its tip
+                self.places.clear()
+                self.relation, self.skipping = value, ""
+            case "now":
                 self.verdicts.clear()
                 self.places.clear()
-                denied = past = False
-            elif cue in ("denied", "past"):
-                denied, past = denied or cue == "denied", past or cue == "past"
-            elif cue in ("at", "above", "below"):
-                relation = relation if cue == "at" and relation else cue
-            elif cue == "distance":
-                distance, relation = min(millimeters(value)), ""
-            elif cue == "site":
-                if relation and not denied and not past:
-                    self._note(about, _Place(value, relation, distance))
-                elif denied and (value, relation) in (("stomach", "at"), ("diaphragm", "below")):
-                    self.verdicts.add("short")  # "does not reach the stomach"
-                relation, distance, past = "", None, False
-            elif cue in ("tip", "side_port") or (cue == "coiled" and not denied and not past):
-                about, relation, past = cue, "", False
+                self.skipping = ""
+            case "denied" | "past":
+                self.skipping = self.skipping or cue
+            case "at" | "above" | "below":
+                self.relation = self.relation if cue == "at" and self.relation else cue
+            case "inserted":
+                self.about, self.relation = cue if self.about == "course" else self.about, "at"
+            case "distance":
+                self.distance, self.relation = min(millimeters(value)), ""
+            case "site":
+                self._site(value)
+            case "tip" | "side_port":
+                self.about, self.relation = cue, ""
+                self.skipping = "" if self.skipping == "past" else self.skipping
+            case "placed" | "misplaced" if self.skipping == "denied":
+                self.verdicts.add("misplaced" if cue == "placed" else "not misplaced")
+            case _ if not self.skipping:
                 self.verdicts.add(cue)
-            elif not past and (not denied or cue == "placed"):
-                self.verdicts.add("misplaced" if denied else cue)
+                self.about = cue if cue == "coiled" else self.about
+
+    def _site(self, site: str) -> None:
+        relation = self.relation or ("at" if self.about in ("tip", "side_port") else "")
+        relation = "at" if site.startswith("outside") else relation
+        entry = site in _ENTRIES and (self.about == "inserted" or not self.relation)
+        if relation and not self.skipping and not entry:
+            about = "course" if self.about == "inserted" else self.about
+            self._note(about, _Place(site, relation, self.distance))
+        elif self.skipping == "denied" and (site, relation) in _GOALS:
+            self.verdicts.add("short")  # "does not reach the stomach"
+        self.relation, self.distance = "", None
+        self.about = "course" if self.about == "inserted" else self.about
+        self.skipping = "" if self.skipping == "past" else self.skipping
 
     def _note(self, about: str, place: _Place) -> None:
         known = self.places.get(about)
@@ -143,15 +178,15 @@ def _is_wrong(place: _Place, kind: str) -> bool | None:
     return place.site not in names(f"{rule['sites']}, {rule.get('landmarks', '')}")
 
 
+@lru_cache(1 << 12)
 def position(kind: str, before: str, after: str) -> Position:
     """A device's position, from the lower-case words before and after its name."""
     said = _Said()
-    if kind in _AIRWAYS and re.search(r"(?:main ?stem|bronch\w+|esophageal)\s*$", before):
-        before = f"in {before}"  # "right mainstem intubation"
-    said.hear(before if before.startswith("in ") or "tip" not in before else before + " ,")
-    if not before.startswith("in "):
-        said.places.clear()
-    said.hear(after)
+    if kind in _AIRWAYS and (intubated := _INTUBATED.search(before)):
+        after = f"in {intubated[0]}, {after}"
+    answered = ("device", "at" if after.lstrip().startswith(":") else "")  # "CVC: SVC"
+    for cue, value in (*_cues(before), answered, *_cues(after)):
+        said.hear(cue, value)
     places, verdicts = said.places, said.verdicts
     tip = places.get("tip") or places.get("course") or places.get("coiled")
     judged = [tip, places.get("coiled")]
@@ -162,6 +197,8 @@ def position(kind: str, before: str, after: str) -> Position:
         wrong.add(kind not in _ENTERIC or ("coiled" not in places and not tip))
     if "short" in verdicts and kind in _ENTERIC:
         wrong.add(True)
+    if "not misplaced" in verdicts:
+        wrong.add(False)
 
     if verdicts & {"misplaced", "move"} or verdicts >= {"moving", "advises"}:
         malpositioned: bool | None = True
@@ -209,10 +246,11 @@ class DeviceReader:
         for index, group in reversed(list(enumerate(groups))):
             device = group[0]
             if self.is_device(device) and device.status != "absent":
-                after = text[device.end : bounds[index + 1]]
-                own = position(
-                    self._kinds[device.concept], text[bounds[index] : device.start], after
+                before, after = (
+                    text[bounds[index] : device.start],
+                    text[device.end : bounds[index + 1]],
                 )
+                own = position(self._kinds[device.concept], before, after)
                 if own == _UNKNOWN and _ONLY_JOINS.fullmatch(after):  # "A and B are well placed"
                     own = following if following.tip is None else own
                 placed |= {id(finding): self._with(finding, own) for finding in group}
@@ -244,7 +282,9 @@ class DeviceReader:
     def _with(self, device: Finding, position: Position) -> Finding:
         attributes = tuple(a for a in device.attributes if a not in self._misplaced)
         attributes += self._misplaced if position.malpositioned else ()
-        return replace(device, attributes=attributes, **position._asdict())
+        return replace(
+            device, attributes=attributes, tip=position.tip, malpositioned=position.malpositioned
+        )
 
 
 def _clause_start(text: str, start: int, end: int) -> int:

@@ -8,6 +8,9 @@ from atag.extract.rulebook import rules
 from atag.kg.ontology.words import expand, plurals
 
 _WORD = re.compile(r"[a-z]+\d?")
+_PLAINLY_CHEST = re.compile("lung|chest|heart|pleura|pneumothorax|pulmonary")
+_OPENING = re.compile(r"\W*+(.{1,60}?)([:.\n]|\b(?:show|demonstrate|reveal))")
+_POSTURE = re.compile(r"head of (?:the )?bed|\barms? (?:raised|up|down|elevated|at|by)|hands on")
 _LEAST_BORDERING = 3
 
 
@@ -29,16 +32,25 @@ def _phrases(text: str) -> set[str]:
 @lru_cache(1024)
 def names_chest(exam: str) -> bool | None:
     """Whether an exam's name is of the chest. None if it names no part of the body."""
-    phrases = _phrases(exam)
+    phrases = _phrases(_POSTURE.sub("", exam.lower()))
     if phrases & _listed("chest_exams"):
         return True
     return False if phrases & _listed("other_exams") else None
 
 
-def describes_another_part(text: str) -> bool:
-    """Whether a report has more words of other parts of the body than of the chest."""
-    phrases = _phrases(text)
-    chest, beyond, bordering = (len(phrases & _listed(g)) for g in ("chest", "beyond", "bordering"))
-    if not beyond and bordering < _LEAST_BORDERING:
+def describes_another_part(text: str, *, has_unknown_words: bool) -> bool:
+    """Whether a report with no named exam is of another part, by its opening or by its words."""
+    lowered = text.lower()
+    if not has_unknown_words and _PLAINLY_CHEST.search(lowered):
         return False
-    return beyond + bordering >= 2 * chest
+    phrases = _phrases(lowered)
+    chest, beyond, bordering = (len(phrases & _listed(g)) for g in ("chest", "beyond", "bordering"))
+    opening = _OPENING.match(lowered)
+    title = opening[1] if opening else ""
+    named = names_chest(title)
+    if named:
+        return False
+    labelled = bool(opening and opening[2] == ":") or _phrases(title) & _listed("techniques")
+    if named is False and labelled and not chest:
+        return True
+    return bool(beyond or bordering >= _LEAST_BORDERING) and beyond + bordering >= 2 * chest

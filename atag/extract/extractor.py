@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from atag.extract.addenda import amended
@@ -13,20 +13,23 @@ from atag.extract.exams import describes_another_part, names_chest
 from atag.extract.finding import Extraction, Finding, Labels, Recommendation, SkipReason, Span
 from atag.extract.forms import plain_form
 from atag.extract.grammar.parser import Parser
-from atag.extract.grammar.scanner import Scanner, offsets, remembered
+from atag.extract.grammar.scanner import Memo, Scanner, offsets
 from atag.extract.language import is_foreign
-from atag.extract.measurements import sizes
+from atag.extract.measurements import is_normal_ratio, sizes
 from atag.extract.passages import passages
 from atag.extract.recommendations import recommendation
 from atag.extract.sections import STATING, Section, all_sections
+from atag.io.markup import SpanMap, plain_text
 from atag.kg.ontology.lexicon import Lexicon
 
 _NAME = re.compile(r"(?:(?:[A-Z][a-z'’]*+)++[\s,-]*+){1,4}(?:\(?[A-Z]{2,}\)?)?")
 _STRANGE = ("unknown", "alarming")
-_DETAILS = frozenset({"measure", "device", "advice"})
+_READ = STATING | {"recommendation"}
+_MAY_BE_UNREAD = frozenset({"unread", "recommendation"})
+_DETAILS = frozenset({"measure", "device", "advice", "recommendation"})
 
 
-class _Statement(NamedTuple):
+class _Statement(Struct, gc=False):
     section: str
     start: int
     end: int
@@ -53,7 +56,7 @@ class Extractor:
         self.parser = Parser(self.lexicon, self.scanner)
         self._devices = DeviceReader(self.lexicon)
         # Statements that differ only in synonyms and ordinary words have the same symbols.
-        self._parse = remembered(self.parser.parse)
+        self._parses = Memo(self.parser.parse)
 
     def read(self, text: str, exam: str = "", findings: list[Finding] | None = None) -> Extraction:
         """A report's findings, labels, recommendations and unread text.
@@ -66,21 +69,33 @@ class Extractor:
         >>> [text[start:end] for start, end in extraction.unread], extraction.labels["No Finding"]
         (['H-shaped vertebrae with endplate depressions'], None)
         """
-        text = plain_form(text)
+        plain = plain_text(text)
+        extraction = self._read(plain_form(plain), exam, findings)
+        if plain == text:
+            return extraction
+        moved = extraction.moved(SpanMap(plain, text))
+        return moved if findings is None or moved.skipped else replace(moved, findings=findings)
+
+    def _read(self, text: str, exam: str, findings: list[Finding] | None) -> Extraction:
         sections = list(all_sections(text))
-        statements = [s for section in sections for s in self._statements(text, section)]
-        topics = frozenset().union(*[statement.topics for statement in statements])
-        if reason := _other_kind_of_report(text, exam, sections, not topics.isdisjoint(_STRANGE)):
+        statements, topics = self._statements(text, sections)
+        if reason := _other_kind_of_report(text, exam, sections, topics):
             return _skipped(reason)
 
         recommendations: list[Recommendation] = []
-        if not topics.isdisjoint(_DETAILS) or any(s.kind == "recommendation" for s in sections):
+        if not topics.isdisjoint(_DETAILS):
             lowered = _lower(text)
             self._add_sizes(lowered, statements)
             self._add_positions(lowered, statements)
             recommendations = list(_recommendations(lowered, statements))
-        own, unread = self._gathered(text, statements)
-        findings = own if findings is None else findings
+        unread = self._unread(text, statements) if topics & _MAY_BE_UNREAD else []
+        if findings is None:
+            findings = [
+                f for s in statements for f in s.findings if s.section in STATING or f.malpositioned
+            ]
+            if "addendum" in topics:
+                addenda = [f for s in statements if s.section == "addendum" for f in s.findings]
+                findings = amended(findings, addenda)
 
         if not findings and not unread and not any(_calls_normal(s) for s in statements):
             # "No change" is no placeholder, but does not say what the chest is like.
@@ -104,22 +119,32 @@ class Extractor:
         """
         return self.read(text, findings=findings).labels
 
-    def _statements(self, text: str, section: Section) -> Iterator[_Statement]:
-        kind, start, end = section
-        if kind not in STATING and kind != "recommendation":
-            return
-        for origin, stop, (symbols, extents, pieces) in passages(text, start, end, self.scanner):
-            parsed, left_over, topics = self._parse(symbols)
-            findings: list[Finding] = []
-            unread: list[Span] = []
-            if parsed or left_over:
+    def _statements(self, text: str, sections: list[Section]) -> tuple[list[_Statement], set[str]]:
+        """The statements of a report, and all their topics and kinds of section."""
+        statements: list[_Statement] = []
+        report_topics: set[str] = set()
+        for kind, start, end in sections:
+            if kind not in _READ:
+                continue
+            report_topics.add(kind)
+            for origin, stop, (symbols, extents, pieces) in passages(
+                text, start, end, self.scanner
+            ):
+                parsed, left_over, topics = self._parses[symbols]
+                statements.append(statement := _Statement(kind, origin, stop, [], [], topics))
+                report_topics |= topics
+                if not parsed and not left_over:
+                    continue
                 at = offsets(pieces, origin)
                 for name, concept, status, attributes, first, last in parsed:
-                    span = at[2 * extents[first][0] - 1], at[2 * extents[last][1]]
-                    findings.append(Finding(name, concept, status, attributes, *span))
+                    left, right = at[2 * extents[first][0] - 1], at[2 * extents[last][1]]
+                    statement.findings.append(
+                        Finding(name, concept, status, attributes, left, right)
+                    )
                 for first, last in left_over:
-                    unread.append(Span(at[2 * extents[first][0] - 1], at[2 * extents[last][1]]))
-            yield _Statement(kind, origin, stop, findings, unread, topics)
+                    left, right = at[2 * extents[first][0] - 1], at[2 * extents[last][1]]
+                    statement.unread.append(Span(left, right))
+        return statements, report_topics
 
     def _add_sizes(self, text: str, statements: list[_Statement]) -> None:
         last: list[Finding] = []
@@ -147,38 +172,26 @@ class Extractor:
             placed = self._devices.placed(text, statement.start, about[-1].end, findings)
             statement.findings[:] = placed[: len(statement.findings)]
 
-    def _gathered(
-        self, text: str, statements: list[_Statement]
-    ) -> tuple[list[Finding], list[Span]]:
-        """The report's findings as its addenda leave them, and what is unread."""
-        findings: list[Finding] = []
+    def _unread(self, text: str, statements: list[_Statement]) -> list[Span]:
         unread: list[Span] = []
-        addenda: list[Finding] = []
-        advice: list[_Statement] = []
+        asserted: set[str] = set()
         for index, statement in enumerate(statements):
-            if statement.unread and _is_signature(text, statements, index):
-                continue
-            if statement.section == "recommendation":
-                advice.append(statement)
-                continue
-            findings += statement.findings
-            unread += statement.unread
-            if statement.section == "addendum":
-                addenda += statement.findings
-        if advice:  # it is not read for findings, so one that only it names is unread
-            known = {finding.concept for finding in findings if finding.status != "absent"}
-            unread += [
-                Span(statement.start, statement.end)
-                for statement in advice
-                if any(
-                    f.status == "present"
-                    and f.concept not in known
-                    and not self._devices.is_device(f)
-                    for f in statement.findings
-                )
-            ]
-            unread.sort()
-        return amended(findings, addenda) if addenda else findings, unread
+            if statement.section in STATING:
+                asserted.update(f.concept for f in statement.findings if f.status != "absent")
+                if statement.unread and not _is_signature(text, statements, index):
+                    unread += (
+                        s
+                        for s in statement.unread
+                        if not is_normal_ratio(text, s.start, statement.end)
+                    )
+            elif any(  # advice is not read for findings, so one that only it names is unread
+                f.status == "present"
+                and f.concept not in asserted
+                and not self._devices.is_device(f)
+                for f in statement.findings
+            ):
+                unread.append(Span(statement.start, statement.end))
+        return unread
 
 
 def _calls_normal(statement: _Statement) -> bool:
@@ -187,9 +200,13 @@ def _calls_normal(statement: _Statement) -> bool:
 
 def _is_signature(text: str, statements: list[_Statement], index: int) -> bool:
     """Whether a statement is only a name, beside one such as "Consultant Radiologist"."""
-    _, start, end, findings, _, topics = statements[index]
+    this = statements[index]
     beside = statements[max(index - 1, 0) : index + 2]
-    named = not findings and "alarming" not in topics and _NAME.fullmatch(text, start, end)
+    named = (
+        not this.findings
+        and "alarming" not in this.topics
+        and _NAME.fullmatch(text, this.start, this.end)
+    )
     return bool(named) and any("clerical" in statement.topics for statement in beside)
 
 
@@ -198,7 +215,7 @@ def _skipped(reason: SkipReason) -> Extraction:
 
 
 def _other_kind_of_report(
-    text: str, exam: str, sections: list[Section], has_unknown_words: bool
+    text: str, exam: str, sections: list[Section], topics: set[str]
 ) -> SkipReason | None:
     chest = names_chest(exam) if exam else None
     if chest is None:
@@ -208,18 +225,23 @@ def _other_kind_of_report(
         chest = True if True in titles else False if False in titles else None
     if chest is False:
         return "not a chest exam"
-    if has_unknown_words or not text.isascii():
-        body = " ".join(text[start:end] for kind, start, end in sections if kind in STATING)
-        if is_foreign(body):
+    if "own term" in topics:  # a user who adds an abnormality wants it found
+        chest = True
+    has_unknown_words = not topics.isdisjoint(_STRANGE)
+    maybe_foreign = has_unknown_words or not text.isascii()
+    if chest is None or maybe_foreign:
+        body = "\n".join([text[start:end] for kind, start, end in sections if kind in STATING])
+        if maybe_foreign and is_foreign(body):
             return "not in English"
-        if chest is None and describes_another_part(body):
+        if chest is None and describes_another_part(body, has_unknown_words=has_unknown_words):
             return "not a chest exam"
     return None
 
 
 def _recommendations(text: str, statements: list[_Statement]) -> Iterator[Recommendation]:
-    for section, start, end, _, _, topics in statements:
-        headed = section == "recommendation"
+    for statement in statements:
+        start, end, topics = statement.start, statement.end, statement.topics
+        headed = statement.section == "recommendation"
         if (headed or "advice" in topics) and (
             found := recommendation(text, start, end, headed=headed)
         ):

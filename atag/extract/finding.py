@@ -1,8 +1,10 @@
 """What extraction finds in a report."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from atag.kg.ontology.concept import AttributeType
 
@@ -67,3 +69,17 @@ class Extraction(Struct, frozen=True, gc=False):
     """What is neither a finding, a normal statement nor boilerplate. It withholds No Finding."""
     skipped: SkipReason | None = None
     """Why the report has no findings and no labels, if so."""
+
+    def moved(self, move: Callable[[int, int], tuple[int, int]]) -> Self:
+        """With each start and end mapped to its place in another form of the text."""
+
+        def moved_item(item: Any) -> Any:
+            start, end = move(item.start, item.end)
+            return replace(item, start=start, end=end)
+
+        return replace(
+            self,
+            findings=[*map(moved_item, self.findings)],
+            recommendations=[*map(moved_item, self.recommendations)],
+            unread=[Span(*move(*span)) for span in self.unread],
+        )

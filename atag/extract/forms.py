@@ -6,11 +6,15 @@ Every rewriting keeps the length of the text, so that positions in it still hold
 import re
 
 _BOX = re.compile(r"[☐□◻○☑☒■◼●⊠✓✔✗✘✅]|\[[ _]{0,3}\]|\( {1,3}\)|[\[(] ?[xX✓✔√] ?[\])]")
-_MAY_HAVE_BOX = re.compile(r"[\[(][ _xX\]]")
+_MAY_HAVE_BOX = re.compile(r"\([ xX]")
 _EMPTY = frozenset("☐□◻○[]() _")
 _ANSWER = r"(?:yes|no|y|n|present|absent|normal|abnormal|none|not (?:present|seen))"
 _STARTS_WITH_ANSWER = re.compile(rf"\s*{_ANSWER}\b", re.IGNORECASE)
 _ENDS_WITH_ANSWER = re.compile(rf"\b{_ANSWER}\s*$", re.IGNORECASE)
+_ANSWER_BELOW = re.compile(
+    rf"\r?\n(?=[ \t]*+(?:(?:{_BOX.pattern})[ \t]*+{_ANSWER}\b[ \t]*+)+\r?$)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _LINE = re.compile(r"[^\n]*\n?")
 _LEADER = re.compile(r"(?<=[a-z])( ?\.{3,}+ ?)(?=[a-z])", re.IGNORECASE)
 
@@ -43,14 +47,14 @@ def _ticked(line: str) -> str:
     for box, unticked, words in zip(boxes, empty, beside, strict=True):
         start, end = _option(words, answers if choice else None)
         question, option, rest = words[:start], words[start:end], words[end:]
-        mark = " " if unticked else ":" if choice or label else "•"
+        mark = " " if unticked else ":" if label or (choice and texts[0].strip()) else "•"
         option = _blank(option) if unticked else option
         if trailing:
             question = question[:-1].replace(":", " ") + ":" if question.strip() else question
             parts += question, option, (" " if unticked else "•").ljust(len(box[0]))
         else:
             label = label and unticked
-            rest = "•" + rest[1:] if rest.strip() else rest
+            rest = "•" + rest[1:] if rest.strip() and texts[0].strip() else rest
             parts += mark.ljust(len(box[0])), option, rest
     rewritten = _blank(body) if all(empty) else "".join(parts).ljust(len(body))
     return rewritten + line[len(body) :].replace("\n", "\n" if all(empty) else "•")
@@ -62,6 +66,7 @@ def plain_form(text: str) -> str:
         text = _LEADER.sub(
             lambda dots: ":".ljust(len(dots[0])) if len(dots[0]) > 4 else dots[0], text
         )
-    if (not text.isascii() or _MAY_HAVE_BOX.search(text)) and _BOX.search(text):
+    if (not text.isascii() or "[" in text or _MAY_HAVE_BOX.search(text)) and _BOX.search(text):
+        text = _ANSWER_BELOW.sub(lambda gap: _blank(gap[0]), text)
         text = "".join(map(_ticked, _LINE.findall(text)))
     return text

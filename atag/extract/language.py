@@ -45,13 +45,13 @@ def _is_familiar(word: str) -> bool:
 
 @lru_cache(1 << 16)
 def _vote(word: str) -> float:
-    """1 for a word of English radiology, below 0 for a foreign one, and 0 if it does not tell."""
+    """2 for a word of English radiology, below 0 for a foreign one, and 0 if it does not tell."""
     if word in _FOREIGN:
         return -1
     if word in _SHARED or (word.isascii() and len(word.strip("x")) < 2):
         return 0
     if _is_familiar(word):
-        return 1
+        return 2
     if not word.isascii():
         return -max(len(word) / _CHARACTERS_TO_A_WORD, 1) if word[0] >= "\u0e00" else -1
     if _LATIN_TERM.fullmatch(word):

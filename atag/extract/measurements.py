@@ -15,9 +15,9 @@ UNIT = r"(?:[cm]ms?|(?:cent|mill)imet(?:er|re)s?)(?![a-z])"
 
 _MEASUREMENT = re.compile(
     rf"(?:{NUMBER}\s*(?:{UNIT}\s*)?(?:\(\w+\)\s*)?(?:[x×*]|by)\s*){{0,3}}"
-    rf"(?:{NUMBER}\s*(?:[-–]|to)\s*)?{NUMBER}[\s-]*{UNIT}"
+    rf"(?:{NUMBER}\s*(?:[-–]|to)\s*)?{NUMBER}(?:\s*\(\w+\))?[\s-]*{UNIT}"
 )
-_PART = re.compile(rf"({NUMBER})[\s-]*({UNIT})?")
+_PART = re.compile(rf"({NUMBER})(?:\s*\(\w+\))?[\s-]*({UNIT})?")
 
 # What may come just before a measurement.
 _HEDGES = (
@@ -37,7 +37,8 @@ _RANGING = re.compile(r"\b(?:rang|vary|varie)")
 _DISTANCE = re.compile(
     rf"\s*(?:above|below|from(?!\s+{NUMBER})|beyond|past|into|short of|away|off|deep to|larger"
     r"|smaller|bigger|more|less|increase|decrease|growth|(?:proxim|dist|later|medi)al to"
-    r"|(?:sup|inf|ant|post)erior to|to the (?:left|right)|h2o|hg)\b"
+    r"|(?:sup|inf|ant|post)erior to|to the (?:left|right)|h2o|hg"
+    r"|(?:of )?(?:\w+ )?(?:displacement|shift|overlap|shortening))\b"
 )
 _MONTH = r"(?:(?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber)"
 _BACK_THEN = re.compile(
@@ -59,6 +60,21 @@ _NEW_SUBJECT = re.compile(
 _GOES_ON = re.compile(
     r"\W*(?:it|this|these|they|(?:the )?(?:larg|bigg|dominant|lesion|measur|size|maxim)\w*)\b"
 )
+
+_RATIO = re.compile(
+    r"(?:the\s+)?(?:ctr|cardio.?thoracic\s+(?:ratio|index))"
+    r"(?:[\s:=~<(]|is|of|measures|about|approximately|less than|under)*"
+    r"(\d*\.?\d+)\s*(?:[/:]\s*(\d+\.?\d*)\s*(?:[cm]m)?|%)?[\s)]*",
+    re.IGNORECASE,
+)
+
+
+def is_normal_ratio(text: str, start: int, end: int) -> bool:
+    """Whether the words only give a cardiothoracic ratio of at most a half: "CTR 13/30"."""
+    if not (match := _RATIO.fullmatch(text, start, end)):
+        return False
+    heart = float(match[1])
+    return 2 * heart <= float(match[2] or (100 if heart > 1 else 1))
 
 
 def number(written: str) -> float:

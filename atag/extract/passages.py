@@ -40,18 +40,18 @@ def _is_fragment(symbols: tuple[Symbol, ...], label: tuple[Symbol, ...]) -> bool
 def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tuple[int, int, Scan]]:
     """Each passage of a section, scanned, with its start and end in the text."""
     heading: tuple[Symbol, ...] = ()  # such as "Right lung:", which holds until the next label
-    passage, origin, scan = "", start, None
+    passage, origin, previous_end, scan = "", start, start, None
     for first, last in statements(text, start, end):
-        first += 2 * text.startswith("- ", first, last)  # a bullet, which would read as a colon
+        if text[first] == "-":  # a bullet, which would read as a colon
+            first += 2 * text.startswith("- ", first, last)
         statement = text[first:last]
         following = scanner.scan(statement)
         symbols = following[0]
         if not symbols:
             continue
-        label = _label(symbols)
+        label = _label(symbols) if COLON in symbols else ()
         if label and _LEFT_OPEN.match(statement):
             continue
-        previous_end = origin + len(passage)
         if (
             scan
             and symbols[-1].role in _FRAGMENT_ROLES
@@ -61,7 +61,7 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
         ):
             joint = "" if passage.endswith(":") else ","
             passage += joint.ljust(first - previous_end) + statement
-            scan = scanner.scan(passage)
+            scan, previous_end = scanner.scan(passage), last
             continue
         if scan:
             yield origin, previous_end, _under(heading, scan) if heading else scan
@@ -73,9 +73,9 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
             or (_denies_list(heading) and not _BULLET.match(text, previous_end))
         ):
             heading = ()
-        passage, origin, scan = statement, first, following
+        passage, origin, previous_end, scan = statement, first, last, following
     if scan:
-        yield origin, origin + len(passage), _under(heading, scan) if heading else scan
+        yield origin, previous_end, _under(heading, scan) if heading else scan
 
 
 def _under(heading: tuple[Symbol, ...], scan: Scan) -> Scan:

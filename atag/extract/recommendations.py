@@ -2,17 +2,22 @@
 
 import re
 from functools import cache
+from itertools import groupby
 
 from atag.extract.finding import Recommendation
 from atag.extract.measurements import NUMBER, number
 from atag.extract.rulebook import rules
-from atag.kg.ontology.words import expand
+from atag.kg.ontology.words import expand, normal_phrase
 
 _RULES = rules("advice")
+_EXAMS: dict[str, str] = {p: exam for exam, ps in _RULES["exams"].items() for p in expand(ps)}
+_EXAM_PHRASES = ",".join(_EXAMS)
 _CLAUSE = re.compile(r"(?:(?!\b(?:but|however)\b)[^;])+")
 _NEEDED = r"(?:recommend\w*|advis\w+|need\w*|requir\w+|indicated|necessary|warrant\w*|suggested)"
 _DECLINED = re.compile(
-    rf"\bno\b(?!\s+(?:prior|previous|old|compar|improv|resol|change))[^,:]{{0,70}}?\b{_NEEDED}"
+    rf"\bno\b(?!\s+(?:prior|previous|old|compar|improv|resol|change))"
+    rf"(?:(?!\b(?:and|so|therefore)\b)[^,:]){{0,70}}?\b{_NEEDED}"
+    r"|\bno\s+(?:\w+\s+){0,2}?follow|\bplease\s+(?:see|refer to|note)"
     rf"|(?:\bnot|n't)\s+(?:\w+\s+){{0,2}}?(?:{_NEEDED}|helpful|useful|be\b)|\bunnecessary|\bno need"
     r"|[:?]\s*(?:no|none|nil|n|n/a|not applicable)\W*$"
 )
@@ -26,35 +31,44 @@ _PAST = re.compile(
 _DESCRIBES = re.compile(r"\b(?:show\w*|demonstrat\w+|reveal\w*|is|are|was|were|has|have|since)\b")
 _SOURCE = re.compile(
     r"\b(?:prior|previous|old|earlier|outside|recent|this|these|current|today's"
-    r"|(?:seen|noted|visible) (?:on|in))\s+(?:(?!(?:with|by|and|for)\b)\w+\s+){0,2}$"
+    r"|on|(?:seen|noted|visible) in)\s+(?:(?!(?:with|by|and|for|follow|repeat)\b)\w+\s+){0,2}$"
 )
 _INTERVAL = re.compile(
     rf"(?:(?P<least>{NUMBER})\s*(?:[-–]|to|or)\s*)?(?P<most>{NUMBER}|\ban?\b)[\s-]*"
     r"(?:(?P<unit>hours?|hrs?|days?|weeks?|wks?|months?|mos?|mths?|years?|yrs?)\b(?![\s-]+(?:ago|old|earlier))"
     r"|/(?P<fraction>52|12|7)\b(?!/))|(?P<yearly>\b(?:annual|yearly))"
 )
+_WHEN = re.compile(r"\b(?:in|at|after|within|annual|yearly)\b|:")
+_TITLE = re.compile(
+    r"follow.?up\s+(?:\w+\s+)?(?:radiograph|film|x.?ray|cxr|exam\w*|study|view)s?\W*"
+)
 _UNITS = {"h": "hour", "d": "day", "w": "week", "m": "month", "y": "year"}
 _FRACTIONS = {"7": "day", "52": "week", "12": "month"}  # as in the British "6/52"
 
 
+def _spelled(phrase: str) -> str:
+    return phrase.replace(" / ", "/").replace(" ", r"[\s-]+").replace("iz", "i[sz]")
+
+
 @cache
 def _any_of(listing: str) -> re.Pattern[str]:
-    phrases = sorted(expand(listing), key=len, reverse=True)
-    spelled = (
-        p.replace(" / ", "/").replace(" ", r"[\s-]+").replace("iz", "i[sz]") for p in phrases
+    """The phrases by their first letters, which spares the regular expression most of them."""
+    phrases = sorted(expand(listing), key=lambda phrase: (phrase[0], -len(phrase)))
+    groups = (
+        f"{letter}(?:{'|'.join(_spelled(phrase[1:]) for phrase in group)})"
+        for letter, group in groupby(phrases, key=lambda phrase: phrase[0])
     )
-    return re.compile(rf"\b(?:{'|'.join(spelled)})\b")
+    return re.compile(rf"\b(?:{'|'.join(groups)})\b")
 
 
 def _exam(clause: str, cue: int) -> str | None:
     """The exam that is named nearest to the word that advises. A referral counts least."""
     named = [
-        (exam == "referral", abs(match.start() - cue) - 4 * (exam == "PET-CT"), exam)
-        for exam, phrases in _RULES["exams"].items()
-        for match in _any_of(phrases).finditer(clause)
+        (_EXAMS[normal_phrase(match[0].replace("-", " "))], abs(match.start() - cue))
+        for match in _any_of(_EXAM_PHRASES).finditer(clause)
         if not _SOURCE.search(clause, max(match.start() - 40, 0), match.start())
     ]
-    return min(named)[2] if named else None
+    return min(named, key=lambda each: (each[0] == "referral", each[1]))[0] if named else None
 
 
 def _interval(clause: str) -> str | None:
@@ -80,7 +94,13 @@ def _advice(clause: str, *, headed: bool) -> tuple[str | None, str | None] | Non
     if cue and (cue[0] != "appropriate" or re.search(r"\bbe appropriate", clause)):
         return exam, interval
     first = re.sub(r"^[\W\d]+", "", main)
-    ordered = headed or interval or main != clause or _any_of(_RULES["orders"]).match(first)
+    if _TITLE.fullmatch(first) and not headed:
+        return None
+    ordered = (
+        (interval and _WHEN.search(main))
+        or main != clause
+        or _any_of(_RULES["orders"]).match(first)
+    )
     purpose = re.search(r"\bto (?:ensure|document|confirm|exclude|assess|evaluate)\b|: *yes", main)
     if headed or ((ordered or purpose) and not _DESCRIBES.search(main) and len(main.split()) > 1):
         return exam, interval

@@ -57,9 +57,11 @@ def _lines_apart(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     yield start, end
 
 
-def statements(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    for match in _STATEMENT.finditer(text, start, end):
-        if _MAY_BEGIN_STATEMENT.search(match[0]):
-            yield from _lines_apart(text, *match.span())
-        else:
-            yield match.span()
+def statements(text: str, start: int, end: int) -> list[tuple[int, int]]:
+    spans = list(map(re.Match.span, _STATEMENT.finditer(text, start, end)))
+    if not spans or not _MAY_BEGIN_STATEMENT.search(text, spans[0][0], spans[-1][1]):
+        return spans
+    parted: list[tuple[int, int]] = []
+    for span in spans:
+        parted += _lines_apart(text, *span) if _MAY_BEGIN_STATEMENT.search(text, *span) else [span]
+    return parted

@@ -12,7 +12,7 @@ from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import normal_form
 
 _LONGEST = 4  # words
-_TELLING = frozenset({"descriptive", "alarming"})
+_TELLING = frozenset({"descriptive", "placing", "alarming"})
 
 
 def _is_content(word: str) -> bool:

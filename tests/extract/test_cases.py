@@ -10,7 +10,7 @@ GROUPS = sorted(path for path in FOLDER.glob("*.txt") if path.stem != "missed")
 
 
 def failures(cases, extractor):
-    return [(c["text"], wrong) for c in cases if (wrong := unmet(c, extractor.findings(c["text"])))]
+    return [(c["text"], wrong) for c in cases if (wrong := unmet(c, extractor.read(c["text"])))]
 
 
 @pytest.mark.parametrize("group", GROUPS, ids=lambda path: path.stem)

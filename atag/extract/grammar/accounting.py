@@ -6,6 +6,7 @@ finding. If the grammar would have it present or uncertain, its clause is unread
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ _LISTING = ("comma", "and", "or")
 _VERBS = frozenset({"verb", "verbs", "shows"})
 _DENIALS = frozenset({"no", "not", "non", "unseen", "none"})
 _CUES = _DENIALS | {"gone", "loss", "excluded", "if", "history", "aged", "past", "unassessed"}
-_DESCRIBING = frozenset({"measure", "change", "doubted"})
+_MAY_BE_LOOSE = frozenset({"word", "matter", "attribute", "measure", "change", "doubted"})
 _HARMLESS = frozenset({"plain", "normal", "advising", "exam"})
 _STEADY = frozenset({"stable", "unchanged"})
 
@@ -29,6 +30,9 @@ class Mentioned(NamedTuple):
     asserted: bool
     abnormal: bool
     """Asserted, and more than a device or an incidental finding."""
+
+
+NAMED = Mentioned(asserted=False, abnormal=False)
 
 
 class Account(NamedTuple):
@@ -53,6 +57,8 @@ class _Clause:
     @property
     def denies_normal(self) -> bool:
         """As "the lungs are not clear" does."""
+        if self.keys.isdisjoint(("no", "not", "non")):
+            return False
         denied = False
         for symbol in self.symbols:
             if denied and symbol.role != "unseen" and _is_normal(symbol):
@@ -68,7 +74,17 @@ def _is_normal(symbol: Symbol) -> bool:
 def _is_body(symbol: Symbol) -> bool:
     if symbol.type == "place":
         return symbol.tags.isdisjoint(("view", "normal"))
-    return "body" in symbol.tags
+    return "body" in symbol.tags and (symbol.unnamed or "exam" not in symbol.tags)
+
+
+@lru_cache(1 << 12)
+def _keys(symbol: Symbol) -> set[str]:
+    keys = {*symbol.tags, symbol.role, symbol.type} - {"body"}
+    if symbol.name == "normal":
+        return keys | ({"normal"} if symbol.tags else {"normal", "vouched"})
+    if symbol.name in _STEADY:
+        return keys | {"steady"}
+    return keys | {"body"} if _is_body(symbol) else keys
 
 
 def _clauses(symbols: Symbols, mentioned: Mapping[int, Mentioned]) -> list[_Clause]:
@@ -82,19 +98,16 @@ def _clauses(symbols: Symbols, mentioned: Mapping[int, Mentioned]) -> list[_Clau
             elif last.role not in _VERBS and last is not COLON:
                 clauses.append(clause := _Clause(role))
             if role != "no":
+                clause.keys |= symbol.tags & {"excepting"}
                 continue
         clause.places.append(place)
         clause.symbols.append(symbol)
         if mention := mentioned.get(place):
             clause.keys.update(("finding", "abnormal") if mention.abnormal else ("finding",))
             continue
-        clause.keys.update(symbol.tags - {"body"}, (role, symbol.type))
-        if symbol.name == "normal":
-            clause.keys.update(("normal",) if symbol.tags else ("normal", "vouched"))
-        elif symbol.name in _STEADY or (role == "change" and clause.has("no", "not")):
+        clause.keys |= _keys(symbol)
+        if role == "change" and clause.has("no", "not"):
             clause.keys.add("steady")
-        elif _is_body(symbol):
-            clause.keys.add("body")
     clauses = [clause for clause in clauses if clause.symbols]
     for previous, clause in pairwise(clauses):
         listed_on = clause.link in _LISTING and not clause.has("a", "the", "side", *_VERBS)
@@ -106,11 +119,19 @@ def _clauses(symbols: Symbols, mentioned: Mapping[int, Mentioned]) -> list[_Clau
 def _vouched_for(clauses: list[_Clause]) -> Iterator[int]:
     """The places of the words that are called normal: "normal X", "X and Y are normal"."""
     for index, clause in enumerate(clauses):
-        if not clause.has("vouched") or clause.denies_normal:
+        if not clause.has("unknown", "vouched") or clause.denies_normal:
             continue
-        at = next(i for i, symbol in enumerate(clause.symbols) if symbol.name == "normal")
+        at = next((i for i, symbol in enumerate(clause.symbols) if symbol.name == "normal"), None)
+        if at is None:
+            continue
         before, after = clause.symbols[:at], clause.symbols[at + 1 :]
-        if not any(_is_body(symbol) or "unknown" in symbol.tags for symbol in before):
+        if not clause.has("vouched"):  # "clear" and "intact" vouch only for parts of the body
+            yield from (
+                clause.places[:at]
+                if clause.has("body") and not after and not clause.has("in")
+                else ()
+            )
+        elif not any(_is_body(symbol) or "unknown" in symbol.tags for symbol in before):
             reach = next((i for i, s in enumerate(after) if s.role in ("in", "near")), len(after))
             yield from clause.places[at + 1 :][:reach]
         elif not after or clause.has("colon", *_VERBS):
@@ -124,21 +145,29 @@ def _vouched_for(clauses: list[_Clause]) -> Iterator[int]:
                         break
 
 
-def _is_loose(symbol: Symbol, clause: _Clause, *, described: bool) -> bool:
-    """Whether a symbol may speak of an abnormality. `described`: the statement asserts one."""
-    if "unknown" in symbol.tags or symbol.role == "matter":
-        return not (described and symbol.role == "matter")
+def _is_loose(symbol: Symbol, clause: _Clause, asserts: Mentioned) -> bool:
+    """Whether a symbol may speak of an abnormality, given the most that its statement `asserts`."""
+    if "unknown" in symbol.tags:
+        return True
     if symbol.role == "word" and symbol.name and not _is_body(symbol) and not _is_normal(symbol):
-        return not described or clause.has("body")  # a quality, such as "dilated"
-    if described or clause.has("finding"):
+        return not asserts.abnormal or clause.has("body")  # a quality, such as "dilated"
+    if asserts.abnormal:
         return False
-    if symbol.unnamed:
-        return "descriptive" in symbol.tags and (clause.has("body") or not clause.has(*_HARMLESS))
-    if symbol.role in _DESCRIBING:
-        return not clause.has("steady", "normal", "exam", "followup", "advice")
+    if symbol.role == "matter" or "descriptive" in symbol.tags:
+        return True
+    if clause.has("finding"):
+        return False
+    if symbol.unnamed or symbol.role in ("measure", "doubted"):
+        placing = "placing" in symbol.tags or not symbol.unnamed
+        routine = clause.has("exam", "followup", "advice") and not clause.has("body")
+        return placing and not (asserts.asserted or routine or clause.has("normal", "steady"))
+    if symbol.role == "change":
+        return not clause.has("steady", "exam", "followup", "advice")
     if symbol.type in ("size", "pattern", "change") and symbol.tags.isdisjoint(_HARMLESS):
         harmless = symbol.name in _STEADY or symbol.name in listed("degrees")
-        return not harmless and (clause.has("body") or not clause.has("exam", "followup"))
+        routine = clause.has("exam", "followup") and symbol.name not in listed("trends")
+        apart = not (asserts.asserted or routine)
+        return not harmless and (clause.has("body") or apart)
     return False
 
 
@@ -148,8 +177,14 @@ def _is_claim(clause: _Clause, previous: _Clause | None, clauses: list[_Clause])
         return False
     if clause.has("normal"):
         return clause.denies_normal
-    if not clause.has("body") or clause.has("steady", "if", "advice", "followup"):
-        return False
+    if not clause.has("body") or clause.has("steady", "if", "unassessed"):
+        return clause.has("side") and clause.has("not") and not clause.has("exam")
+    if clause.has("excepting") or (
+        clause.has("hollow") and clause.has("in") and not clause.has("no", "listed", "denied")
+    ):
+        return True
+    if clause.has("advice", "followup"):
+        return clause.has("side")
     if clause.has("no"):
         return clause.has("expected")
     if clause.has("not", "unseen", "gone"):
@@ -157,6 +192,8 @@ def _is_claim(clause: _Clause, previous: _Clause | None, clauses: list[_Clause])
     names = {symbol.name for symbol in clause.symbols}
     if clause.has("leftward") and "right" in names:
         return True
+    if clause.has("side") and clause.link == "comma" and clause is clauses[-1]:
+        return not _is_situs(clause) and "bilateral" not in names
     subject = next(i for i, symbol in enumerate(clause.symbols) if _is_body(symbol))
     rest = clause.symbols[subject + 1 :]
     listed_on = previous and clause.link in _LISTING and previous.has("no", "normal", "listed")
@@ -169,7 +206,7 @@ def _is_claim(clause: _Clause, previous: _Clause | None, clauses: list[_Clause])
     if clause.link in ("there", "with") and clause.has("in"):
         return True
     settled = any(c.has("normal", "steady", "no", "finding", "colon", "exam") for c in clauses)
-    return not settled and not _is_situs(clauses[-1])
+    return not settled and not (_is_situs(clauses[-1]) or _is_situs(clauses[0]))
 
 
 def _is_situs(clause: _Clause) -> bool:
@@ -180,7 +217,7 @@ def _is_situs(clause: _Clause) -> bool:
 
 
 def _loose_places(
-    clauses: list[_Clause], mentioned: Mapping[int, Mentioned], *, described: bool
+    clauses: list[_Clause], mentioned: Mapping[int, Mentioned], asserts: Mentioned
 ) -> Iterator[int]:
     vouched = set(_vouched_for(clauses))
     clerical = any(clause.has("clerical") for clause in clauses) and not any(
@@ -188,12 +225,13 @@ def _loose_places(
     )
     for clause in clauses:
         clerical = (clerical or clause.has("clerical")) and not clause.has("body", "finding")
+        excused = clerical or clause.has("abnormal")
         for place, symbol in zip(clause.places, clause.symbols, strict=True):
             if "alarming" in symbol.tags:
                 yield place
-            elif not (place in mentioned or clerical or clause.has("abnormal")):
+            elif not (excused or place in mentioned) and symbol.role in _MAY_BE_LOOSE:
                 normal = place in vouched and (symbol.unnamed or symbol.name in ("air", "acute"))
-                if not normal and _is_loose(symbol, clause, described=described):
+                if not normal and _is_loose(symbol, clause, asserts):
                     yield place
 
 
@@ -214,8 +252,8 @@ def account(
 ) -> Account:
     """`judge` gives the grammar's claim for each finding of a statement, by its first symbol."""
     clauses = _clauses(symbols, mentioned)
-    described = any(mention.asserted for mention in mentioned.values())
-    loose = _heads(symbols, list(_loose_places(clauses, mentioned, described=described)))
+    asserts = max(mentioned.values(), default=NAMED)
+    loose = _heads(symbols, list(_loose_places(clauses, mentioned, asserts)))
     claims: Mapping[int, Claim] = {}
     if loose and any(symbol.role in _CUES for symbol in symbols):
         claims = judge([STAND_IN if i in loose else symbol for i, symbol in enumerate(symbols)])
@@ -223,17 +261,31 @@ def account(
     unread: list[tuple[int, int]] = []
     normal, left_over = False, False
     for previous, clause in zip([None, *clauses], clauses, strict=False):
-        said = {claims.get(p) or _unjudged(p, clause) for p in clause.places if p in loose}
-        if clause.link == "or" and clause.has("denied"):  # however long the list
+        heads = [place for place in clause.places if place in loose]
+        said = {claims.get(place) or _unjudged(place, clause) for place in heads}
+        # A denial covers a list however long, and "no disease of an acute nature".
+        qualified = (
+            heads and claims.get(heads[0]) == "absent" and not clause.has("unknown", "alarming")
+        )
+        if qualified or (clause.link == "or" and clause.has("denied")):
             said &= {"absent"}
         follows, left_over = left_over, not said.isdisjoint(("present", "uncertain"))
-        if not said or clause.denies_normal:
-            left_over |= not described and _is_claim(clause, previous, clauses)
+        missing = clause.has("unseen", "gone") and all(symbols[p].unnamed for p in heads)
+        if not said or clause.denies_normal or (missing and not clause.has("alarming")):
+            placed = asserts.asserted and (
+                clause.has("tip", "affirm", "placing") or not clause.has(*_VERBS)
+            )
+            left_over |= (
+                not asserts.abnormal and not placed and _is_claim(clause, previous, clauses)
+            )
         if left_over:
             first = unread.pop()[0] if follows else clause.places[0]
             unread.append((first, clause.places[-1]))
         else:
-            normal = normal or "absent" in said or _calls_normal(clause)
+            known = clause.has("body", "alarming", "descriptive") or not all(
+                symbols[p].unnamed for p in heads
+            )
+            normal = normal or ("absent" in said and known) or _calls_normal(clause)
     return Account(tuple(unread), normal)
 
 
@@ -249,5 +301,9 @@ def _calls_normal(clause: _Clause) -> bool:
     """Not "adequate technique" or "no prior study", which say nothing of the chest."""
     if clause.has("normal"):
         return clause.has("vouched", "body", "chest", "unseen") or not clause.has("exam", "tip")
-    about_else = clause.has("exam", "prior", "steady", "followup", "advice", "clerical", "colon")
+    if clause.has("chest", "explaining") and clause.has("no") and not clause.has("prior"):
+        return True
+    about_else = clause.has(
+        "exam", "unknown", "prior", "steady", "followup", "advice", "clerical", "colon"
+    )
     return clause.has("no") and not about_else

@@ -28,7 +28,7 @@ def _cue_is_spent(phrase: Phrase, mention: Mention) -> bool:
     """Whether the cue before a finding was about something else."""
     if phrase.cue in ("no", "not"):  # "no kinking of the catheter"
         known = phrase.has("the", "sighted") or mention.site == "device"
-        if phrase.cue == "not" and phrase.has("word") and phrase.has("the"):
+        if phrase.has("governed"):
             return True  # "does not reach the pneumothorax"
         return (known and phrase.has("object")) or (phrase.has("word") and phrase.has("verb"))
     if phrase.cue == "aged":  # "a 60-year-old man with a large right pneumothorax"
@@ -187,7 +187,7 @@ class _Chunker:
         supposed = phrase.lead == "hypothetical" and role != "no"  # "if there is concern for"
         if role in LEADS and not denied and not supposed:
             phrase.lead, phrase.cue = LEADS[role], role
-        phrase.roles -= {"word", "object", "the", "sighted", *_VERBS}
+        phrase.roles -= {"word", "object", "governed", "the", "sighted", *_VERBS}
 
     def _verdict(self, role: str) -> None:
         phrase = self.phrases[-1]
@@ -206,6 +206,8 @@ class _Chunker:
         after_noun = phrase.last.role in ("word", "matter", "seen") or phrase.last.type == "pattern"
         if role in _PREPOSITIONS and after_noun and not phrase.has("in"):
             phrase.roles.add("object")
+        elif role == "the" and (phrase.has("word") or (phrase.cue == "not" and phrase.has("in"))):
+            phrase.roles.add("governed")
         elif role == "shows":  # "the bones show ..."
             phrase.before = [m for m in phrase.before if m.name not in listed("organs")]
         elif role == "word":
@@ -230,7 +232,8 @@ class _Chunker:
             self.settle()
             self._slot = "verb" if role in _VERBS else role if role in _PREPOSITIONS else ""
             phrase.roles.update(("located", role) if role in ("in", "of") else (role,))
-            if role == "partly" and phrase.cue == "loss":  # "clearing of the edema is incomplete"
+            # "Clearing of the edema is incomplete", "resection of the mass is planned".
+            if role in ("partly", "pending") and phrase.cue == "loss":
                 phrase.lead = "present"
 
 

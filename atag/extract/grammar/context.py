@@ -3,12 +3,16 @@
 from copy import copy
 
 from atag.extract.finding import FindingAttribute
+from atag.extract.grammar.phrase import Phrase
 from atag.extract.grammar.symbols import Mention, Symbol
+from atag.extract.rulebook import listed
 
 _BREAK, _PAST, _LOSS, _GONE, _VERSUS = map(Symbol, ("break", "past", "loss", "gone", "versus"))
 _REACH = 8  # symbols
 _JOINTS = frozenset({"comma", "break", "and", "with"})
-_TRIGGERS = frozenset({"told", "view", "formerly", "than", "retracted", "lung resection"})
+_TRIGGERS = frozenset(
+    {"told", "view", "formerly", "than", "retracted", "lung resection", "fracture"}
+)
 _WITHIN_A_DEVICE = frozenset({"word", "verb", "verbs", "of", "the", "a", "one", "portion"})
 _ALONG_A_DEVICE = frozenset({"left", "right", "upper", "lower", "superior", "inferior", "middle"})
 
@@ -24,6 +28,8 @@ def _tells_of_earlier_exam(symbols: list[Symbol], index: int) -> bool:
     earlier = next((i for i, symbol in enumerate(before) if "earlier" in symbol.tags), None)
     if earlier is None or any(s.role in ("finding", "break", "verb") for s in before[earlier:]):
         return False
+    if "formerly" in before[-1].tags:  # "previously there was", but "previously demonstrated"
+        return symbols[index].role == "there"
     if any("comparing" in symbol.tags for symbol in before):
         return "relative" in before[-1].tags
     return not any(s.role == "comma" and "relative" not in s.tags for s in before[earlier:-1])
@@ -35,18 +41,23 @@ def _is_other_view(symbols: list[Symbol], index: int) -> bool:
     view = next((i for i, symbol in enumerate(after) if "view" in symbol.tags), None)
     if view is None or any(s.role not in ("seen", "in", "the", "word") for s in after[:view]):
         return False
-    if not any(symbol.role == "seen" or symbol.role == "word" for symbol in after[:1]):
-        return symbols[index].role == "unseen" and _was_seen(before)
-    return _was_seen(before)
+    if symbols[index].role == "not" and after[0].role not in ("seen", "word", "in"):
+        return False
+    return _was_seen(before, symbols[index + view + 2 : index + 2 * _REACH])
 
 
-def _was_seen(before: list[Symbol]) -> bool:
+def _was_seen(before: list[Symbol], later: list[Symbol]) -> bool:
     if any(symbol.role in ("prior", "no") for symbol in before):
         return False
     found = max((i for i, symbol in enumerate(before) if symbol.role == "finding"), default=None)
     if found is None:
         return False
-    return any("view" in s.tags for s in before) or any(s.role in _JOINTS for s in before[found:])
+    elsewhere = later[1:] if later and later[0].role == "break" else []  # "but shows on the PA"
+    if any(symbol.role in ("finding", "no", "not") for symbol in elsewhere):
+        elsewhere = []
+    return any("view" in s.tags for s in before + elsewhere) or any(
+        s.role in _JOINTS for s in before[found:]
+    )
 
 
 def _is_earlier_size(symbols: list[Symbol], index: int) -> bool:
@@ -93,10 +104,7 @@ def _is_withdrawable(symbol: Symbol) -> bool:
 
 def in_context(symbols: list[Symbol], hardware_failure: Symbol | None) -> list[Symbol]:
     """The symbols as the grammar should take them. `symbols` is changed along the way."""
-    if not any(
-        s.site == "device" or s.name in _TRIGGERS or not _TRIGGERS.isdisjoint(s.tags)
-        for s in symbols
-    ):
+    if _TRIGGERS.isdisjoint([key for symbol in symbols for key in (symbol.name, *symbol.tags)]):
         return symbols
     result: list[Symbol] = []
     skipping = False
@@ -134,8 +142,15 @@ def in_context(symbols: list[Symbol], hardware_failure: Symbol | None) -> list[S
     return result
 
 
-def present_sizes(attributes: list[FindingAttribute]) -> list[FindingAttribute]:
+def _is_grade(attribute: FindingAttribute) -> bool:
+    return attribute.name in listed("grades") and not isinstance(attribute, EarlierSize)
+
+
+def present_sizes(attributes: list[FindingAttribute], phrase: Phrase) -> list[FindingAttribute]:
     """Without the earlier sizes, where a present size or a change has replaced them."""
+    if phrase.after and phrase.has_verb and _is_grade(phrase.after[-1]):  # "has become large"
+        replaced = [a for a in phrase.before if _is_grade(a) and a not in phrase.after]
+        attributes = [a for a in attributes if a not in replaced]
     current = [a for a in attributes if not isinstance(a, EarlierSize)]
     if len(current) == len(attributes):
         return attributes

@@ -111,6 +111,8 @@ def _cue_looks_back(fragment: Phrase, target: Phrase) -> bool:
         return True
     if fragment.cue in ("no", "loss") and fragment.last.type == "side" and target.of_type("side"):
         return True  # "small right, no left"
+    if fragment.cue == "not" and fragment.last.type == "side" and target.of_type("side"):
+        return not target.lead and not target.verdict and not target.of_type("change")
     if fragment.link == "colon":  # "Pneumothorax: no"
         return fragment.cue != "if" and (fragment.lead == "absent" or not fragment.has("word"))
     located = fragment.before and fragment.cue == "maybe" and not fragment.has("sighted")

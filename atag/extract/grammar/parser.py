@@ -1,11 +1,12 @@
 """The grammar: from the symbols of one statement to what it says of each finding."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from atag.extract.chexpert import is_incidental
 from atag.extract.finding import FindingAttribute, Status
-from atag.extract.grammar.accounting import Mentioned, account
+from atag.extract.grammar.accounting import NAMED, Mentioned, account
 from atag.extract.grammar.chunking import chunk
 from atag.extract.grammar.combination import Combiner
 from atag.extract.grammar.composition import Composer
@@ -23,6 +24,7 @@ _TOPICS = {
     "measure": "measure",
     "device": "device",
     "advice": "advice",
+    "pending": "advice",
     "followup": "advice",
     "unknown": "unknown",
     "alarming": "alarming",
@@ -31,6 +33,11 @@ _TOPICS = {
     "unchanged": "steady",
     "change": "steady",
 }
+
+
+@lru_cache(1 << 12)
+def _topics(symbol: Symbol) -> list[str]:
+    return [_TOPICS[key] for key in (*symbol.keys, *symbol.tags, symbol.site) if key in _TOPICS]
 
 
 class ParsedFinding(NamedTuple):
@@ -50,7 +57,8 @@ class Parse(NamedTuple):
     """The first and last symbol of each stretch that is not accounted for."""
     topics: frozenset[str]
     """What else is worth a look: `measure`, `device`, `advice`, `unknown`, `alarming` or
-    `clerical` words, and whether anything is called `normal` or `steady`."""
+    `clerical` words, a user's `own term`, and whether anything
+    is `unread`, or called `normal` or `steady`."""
 
 
 class Parser:
@@ -58,6 +66,9 @@ class Parser:
         ids = lexicon.ids_by_name(lexicon.abnormalities)
         self._findings = {name: concept_symbol(concept, lexicon) for name, concept in ids.items()}
         self._incidental = {concept for concept in ids.values() if is_incidental(concept, lexicon)}
+        self._users_own = {c for c in ids.values() if lexicon.concepts[c].local} - {
+            *Lexicon.builtin().abnormalities
+        }
         self._composer = Composer(self._findings)
         self._combiner = Combiner(scanner)
         self._elsewhere = rules("findings")["elsewhere"]
@@ -66,21 +77,22 @@ class Parser:
         phrases = self._phrases(symbols)
         share_attributes(phrases)
         findings: list[ParsedFinding] = []
-        named = Mentioned(asserted=False, abnormal=False)
-        mentioned = {i: named for i, symbol in enumerate(symbols) if symbol.role == "finding"}
+        mentioned = {i: NAMED for i, symbol in enumerate(symbols) if symbol.role == "finding"}
         for phrase in phrases:
             if head := phrase.head:
                 asserted = phrase.status in ("present", "uncertain")
                 mention = Mentioned(asserted, asserted and head.concept not in self._incidental)
                 mentioned |= dict.fromkeys(head.places, mention)
                 if phrase.status != "hypothetical":
-                    attributes = present_sizes(attributes_of(phrase))
+                    attributes = present_sizes(attributes_of(phrase), phrase)
                     findings.append(self._finding(head, phrase.status, attributes))
 
         unread, normal = account(symbols, mentioned, self._claims)
-        keys = {key for symbol in symbols for key in (*symbol.keys, *symbol.tags, symbol.site)}
-        topics = [topic for key, topic in _TOPICS.items() if key in keys]
-        return Parse(findings, unread, frozenset(topics + ["normal"] * normal))
+        topics = [topic for symbol in symbols for topic in _topics(symbol)]
+        topics += ["own term" for finding in findings if finding.concept in self._users_own]
+        return Parse(
+            findings, unread, frozenset(topics + ["normal"] * normal + ["unread"] * bool(unread))
+        )
 
     def name(self, symbols: Symbols) -> list[ParsedFinding]:
         """The findings among words that are known to belong together, whatever their cues."""

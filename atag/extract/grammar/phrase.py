@@ -60,6 +60,7 @@ class Phrase:
     """The roles of its other words, such as `verb`, `the` and `tip`, and these:
 
     - `word`: an unknown word came first, and `object`: a preposition followed that
+    - `governed`: "the" followed an unknown word, which is then likely a verb
     - `sighted`: "seen" or the like came before the finding
     - `located`: "in" or "of" came after the finding
     - `answered`: the finding was a label, and a colon and an answer followed

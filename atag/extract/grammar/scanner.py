@@ -1,8 +1,7 @@
 """Text to symbols: each term, cue and run of unknown words, in one pass over the words."""
 
 import re
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sized
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -20,7 +19,7 @@ from atag.extract.rulebook import names, rules
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import WORD, expand, normal_form, plurals
 
-Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Sized)
 Result = TypeVar("Result")
 
 Extents = tuple[tuple[int, int], ...]
@@ -32,7 +31,6 @@ Scan = tuple[Symbols, Extents, list[str]]
 _MEANING = ""  # the key under which a node of the trie keeps its symbols
 _OTHER = " "  # stands for every word that is in no phrase
 _SHAPES = {  # words that are known by their shape, each with a word that stands for it
-    re.compile(r"[1-9]"): "1",
     re.compile(r"(?:\d+x)*\d+(?:mm|cm)s?"): "mm",
     re.compile(r"\w*\d\w*|x+|[a-z]"): "0",
     re.compile(
@@ -40,16 +38,26 @@ _SHAPES = {  # words that are known by their shape, each with a word that stands
         r"|ectasis|lysis|lith|liths|othorax|emia)|pneumo\w+"
     ): "-itis",
 }
+_EXAM = frozenset({"exam"})
 _MOST_SPELLINGS = 1 << 17
 _MISTYPED_LENGTHS = range(7, 16)
-_MOST_REMEMBERED = 1 << 15
+_MOST_REMEMBERED = 1 << 16
 _LONGEST_REMEMBERED = 60
 
 
-def remembered(work: Callable[[tuple[Item, ...]], Result]) -> Callable[[tuple[Item, ...]], Result]:
-    """Keep the results for recent statements of ordinary length. Reports say much the same."""
-    cached = lru_cache(_MOST_REMEMBERED)(work)
-    return lambda items: cached(items) if len(items) <= _LONGEST_REMEMBERED else work(items)
+class Memo(dict[Key, Result]):
+    """The results for recent statements of ordinary length. Reports say much the same."""
+
+    def __init__(self, work: Callable[[Key], Result]) -> None:
+        self._work = work
+
+    def __missing__(self, key: Key) -> Result:
+        result = self._work(key)
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        if len(key) <= _LONGEST_REMEMBERED and _MOST_REMEMBERED:
+            self[key] = result
+        return result
 
 
 def _shortened(word: str) -> list[str]:
@@ -95,14 +103,14 @@ class Scanner:
             paraphrases |= {p: symbols for p in expand(phrases) if p not in lexicon.terms}
         self._learn(paraphrases)
         self._spell = _Spellings(self._known_words()).__getitem__
-        self._match_remembered = remembered(self._match)
+        self._matches = Memo(self._match)
 
     def read(self, text: str) -> Symbols:
         return self.scan(text)[0]
 
     def scan(self, text: str) -> Scan:
         pieces = WORD.split(text)
-        symbols, extents = self._match_remembered(tuple(map(self._spell, pieces[1::2])))
+        symbols, extents = self._matches[tuple(map(self._spell, pieces[1::2]))]
         return symbols, extents, pieces
 
     def _known_words(self) -> dict[str, str]:
@@ -149,7 +157,22 @@ class Scanner:
             # "aortic valve" must not hide "valve replacement".
             if position > start and words[position - 1 : position + 1] in self._openings:
                 position -= not meaning or meaning[-1].role != "finding"
-        return tuple(symbols), tuple(extents)
+        end = _without_this_exam(symbols)
+        return tuple(symbols[:end]), tuple(extents[:end])
+
+
+def _without_this_exam(symbols: list[Symbol]) -> int:
+    """The length of a statement without a closing "on this radiograph", which adds nothing."""
+    end, named = len(symbols), False
+    for place in range(len(symbols) - 1, 0, -1):
+        symbol = symbols[place]
+        if symbol.role == "in" and named:
+            end, named = place, False
+        elif symbol.unnamed and symbol.tags <= _EXAM:
+            named = named or bool(symbol.tags)
+        elif symbol.role not in ("in", "the", "of"):
+            break
+    return end
 
 
 def offsets(pieces: list[str], origin: int) -> list[int]:

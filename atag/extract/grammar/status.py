@@ -1,15 +1,23 @@
 """Present, absent or uncertain: how far each cue reaches over the phrases of a statement."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 from atag.extract.grammar.phrase import Phrase
 from atag.extract.grammar.symbols import STAND_IN
 from atag.extract.rulebook import listed, names, rules
+from atag.kg.ontology.lexicon_chest import read_chest_file
 
 _INSEPARABLE = ("or", "versus", "twin")
 _LOOK_ALIKES = [frozenset(names(group)) for group in rules("findings")["look_alikes"]]
 _LISTING = ("comma", "and", "adjoins")
+
+
+@cache
+def _seldom_denied() -> frozenset[str]:
+    rare = [name for organ in read_chest_file("uncommon").values() for name in organ]
+    return listed("seldom_denied").union(rare, [STAND_IN.name])
 
 
 def _asserts(phrase: Phrase) -> bool:
@@ -27,8 +35,7 @@ def _stands_apart(phrase: Phrase) -> bool:
     return (
         _asserts(phrase)
         or any(attribute.name not in listed("usual_in_denials") for attribute in phrase.attributes)
-        or phrase.is_among(listed("seldom_denied"))
-        or (phrase.head is not None and phrase.head.name == STAND_IN.name)
+        or phrase.is_among(_seldom_denied())
         or (phrase.head is not None and phrase.head.site == "device")
     )
 
@@ -86,6 +93,9 @@ def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closer: Phrase | 
         case "inside":  # "no consolidation of pneumonia", "favor atelectasis over pneumonia"
             rival = source.cue == "maybe" and not phrase.before
             return (rival or previous.has("of")) and not _stands_apart(phrase)
+        case "with":  # "may represent a mass with obstructive atelectasis"
+            guessed = source.link == "infers" and source.lead == "uncertain"
+            return guessed and not phrase.comma and not _stands_apart(phrase)
         case "colon":
             return not previous.head
         case link if link in _LISTING:

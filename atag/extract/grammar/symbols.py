@@ -7,7 +7,7 @@ from functools import cache
 from atag.extract.finding import FindingAttribute
 from atag.extract.rulebook import listed, rules
 from atag.kg.ontology.lexicon import Lexicon
-from atag.kg.ontology.words import expand, plurals
+from atag.kg.ontology.words import expand, normal_form, plurals
 
 _PLACE_ADJECTIVES = ("al", "ar", "ic", "ac", "ary", "ous")
 _FINDING_ADJECTIVES = ("ic", "ed", "ive", "ous", "oken")
@@ -108,7 +108,7 @@ def ordinary_words() -> dict[str, frozenset[str]]:
     """Each phrase of `rules/ordinary.toml`, with the lists that have it."""
     tags: dict[str, frozenset[str]] = {}
     for tag, phrases in rules("ordinary").items():
-        for phrase in expand(phrases):
+        for phrase in map(normal_form, expand(phrases)):
             for form in (phrase, *plurals(phrase)):
                 tags[form] = tags.get(form, frozenset()) | {tag}
     return tags
@@ -120,8 +120,8 @@ def with_ordinary_words(meanings: dict[str, Symbols]) -> dict[str, Symbols]:
     shared: dict[tuple[Symbol, frozenset[str]], Symbol] = {}
     for phrase, tags in ordinary_words().items():
         if phrase not in meanings:
-            # The most harmless of its uses: "wall" describes a cavity, but is also a body part.
-            tags -= {"descriptive"} if tags & _HARMLESS else set()
+            # The most harmless of its uses: "sitting" places a tube, but is also a posture.
+            tags -= {"descriptive", "placing"} if tags & _HARMLESS else set()
             meanings[phrase] = (unnamed(tags - {"plain"}),)
         elif len(meaning := meanings[phrase]) == 1 and meaning[0] is not COLON:
             tagged = shared.setdefault((meaning[0], tags), copy(meaning[0]))

@@ -1,6 +1,7 @@
 """Reads the chest lexicon that ships in `chest/`."""
 
 import tomllib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from atag.kg.ontology.words import expand, normal_phrase
 _FOLDER = Path(__file__).with_name("chest")
 
 
+@cache
 def read_chest_file(name: str) -> dict[str, Any]:
     return tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
 
