@@ -94,7 +94,8 @@ class StudyImages:
         if self.views and (self.files.origin == "folder" or not self.refused):
             return None
         forceable = all(reason.endswith(FORCE_HINT) for reason in self.refused or [""])
-        return Failure(self.files.id, " ".join(self.refused) or "No image is named.", forceable)
+        reason = " ".join(self.refused).replace(FORCE_HINT, "") or "No image is named."
+        return Failure(self.files.id, reason + FORCE_HINT if forceable else reason, forceable)
 
     def _keeps(self, image: Radiograph, objection: str) -> bool:
         """Record an objection, and tell whether the image is read in spite of it."""

@@ -91,6 +91,12 @@ def test_headers_that_differ_cannot_be_forced(tmp_path, pixels, elements, what):
     assert not any(secret in failure.reason for secret in SECRETS)
 
 
+def test_force_is_offered_once_and_only_where_it_would_help(tmp_path):
+    knees = [save_dicom(tmp_path / name, FRONT, BodyPartExamined="KNEE") for name in "ab"]
+    assert read(knees).failure.reason.count("--force") == 1
+    assert "--force" not in read([knees[0], tmp_path / "lost"]).failure.reason
+
+
 def test_headers_that_agree_outweigh_names(tmp_path):
     files = {"1_pa.dcm": FRONT, "2_lat.dcm": SIDE, "3_pa.dcm": FRONT}
     assert not read([save_dicom(tmp_path / name, pixels) for name, pixels in files.items()]).failure
