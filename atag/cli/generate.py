@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Run = Annotated[str, Argument(help="A run folder, or a run's name on the Hugging Face Hub.")]
+Run = Annotated[str, Argument(help="A run folder.")]
 Force = Annotated[
     bool,
     Option("--force", help="Also read images that do not seem to be chests, or one study."),
