@@ -148,6 +148,7 @@ def test_a_box_gives_its_finding_a_side_and_a_zone(tmp_path, boxes):
     ("labels", "boxes", "cause"),
     [
         ("image,Edema\na.png,2\n", "", r"row 2: Edema is not 1 \(present\)"),
+        ("image,label,value\na.png,Edema,0\n", "", "has both 'label' and 'value'"),
         ("image,zorp\na.png,1\n", "", "no labels that name an abnormality"),
         ("id,image,mrn,Edema\n1,a.png,1,1\n1,a.png,2,1\n", "", "not its patient or split"),
         (

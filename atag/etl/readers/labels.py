@@ -39,7 +39,7 @@ class LabelledRow:
     """One image, or one study, of a table of labels."""
 
     id: str
-    """"" if the table has no ids."""
+    """Empty if the table has no ids."""
     place: str
     details: dict[str, str]
     labels: dict[str, Status] = field(default_factory=dict)
@@ -106,6 +106,11 @@ def _sheet_rows(
     others = [name.strip() for name in sheet.header if column_key(name) not in taken]
     mapped = {column: name for column in others if (name := label_name(column, lexicon))}
     lists = [] if mapped else columns.matching(sheet.header, NAME_COLUMNS)[:1]
+    if lists and (value := columns.matching(sheet.header, ("value", "status", "present"))):
+        raise AtagError(
+            f"{sheet.location} has both {lists[0]!r} and {value[0]!r}. Give each label a column of "
+            "its own, or list only those that are present."
+        )
     warn_of_unread_text(sheet, sample, [key, *details.values(), *lists], set())
     records = list(tables.records(sheet, [key, *details.values(), *others, *lists]))
 
