@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import msgspec
-from msgspec.structs import replace
 
 from atag.console import logger
 from atag.errors import AtagError, redact_id
@@ -101,7 +100,7 @@ class ReportFile:
                 self.with_unread_text.append(report.id)
             text = report.text
             if report.original and not plain:
-                text, result = report.original, _moved(result, SpanMap(text, report.original))
+                text, result = report.original, result.moved(SpanMap(text, report.original))
             yield LabelledReport(
                 report.id,
                 text,
@@ -165,19 +164,6 @@ class ReportFile:
                 self.omitted.append(report)
             else:
                 logger.warning(f"Skipped {redact_id(report.id)}: {report.reason}.")
-
-
-def _moved(result: Extraction, moved: SpanMap) -> Extraction:
-    def move(item: Any) -> Any:
-        start, end = moved(item.start, item.end)
-        return replace(item, start=start, end=end)
-
-    return replace(
-        result,
-        findings=[*map(move, result.findings)],
-        recommendations=[*map(move, result.recommendations)],
-        unread=[Span(*moved(*span)) for span in result.unread],
-    )
 
 
 def _headerless(path: tables.Table) -> Iterator[Report | Omission]:

@@ -11,7 +11,9 @@ from atag.extract.parallel import extract_many
 @pytest.fixture
 def reports(tmp_path):
     path = tmp_path / "reports.csv"
-    path.write_text("id,text\n007,Small left effusion. Zorp lesion.\n=1+1,No PTX. Zorp.\nblank,\n")
+    path.write_text(
+        "id,text\n007,Small left effusion. Zorp lesion.\n=1+1,No PTX. Zorp seen.\nblank,\n"
+    )
     return path
 
 
