@@ -23,7 +23,7 @@ from atag.extract.chexpert import LABELS
 from atag.extract.parallel import read_many
 from atag.io.atomic import UNDECODABLE, atomic_path, read_versioned, sha256, verify_hashes
 from atag.kg.building.facts import NORMAL
-from atag.kg.graph import Graph, Node
+from atag.kg.graph import ZHANG, Graph, Node
 from atag.kg.membership import node_columns
 from atag.kg.ontology.lexicon import Lexicon
 
@@ -154,14 +154,16 @@ class Snapshot:
     def known(self) -> Flags:
         """Studies by `graph.names`: whether the study says that it is present, or that it is not.
 
-        It is False for an unlabelled study, for a finding that is only suspected, and for one that
-        the study's dataset does not label.
+        It is False for an unlabelled study, for a finding that is only suspected or is named only
+        by a subtype, and for one that the study's dataset does not label.
         """
         ids = self.lexicon.ids_by_name(self.lexicon.abnormalities)
         members = [{node.name, *node.includes} & ids.keys() for node in self.graph.abnormalities]
         kinds = [[self.lexicon.kinds[ids[name]] for name in names] for names in members]
         known = self._by_dataset(lambda scope: [scope.covers(each) for each in kinds])
         known &= ~_flags(self.studies["unknown"], members)
+        if self.format > 1 and self.graph.name != ZHANG:  # whose nodes exclude each other
+            known &= ~self._has_subtype(members)
         if NORMAL in self.graph.names:
             known[:, self.graph.names.index(NORMAL)] = self.known_normal
         labelled: Flags = self.studies["labelled"].to_numpy()
@@ -232,6 +234,13 @@ class Snapshot:
         ]
         schema = dict.fromkeys(("in_text", "observations"), pl.List(pl.String))
         return pl.DataFrame(rows, schema, orient="row")
+
+    def _has_subtype(self, members: list[set[str]]) -> Flags:
+        """A report of a hydropneumothorax is no example of a study without a pneumothorax."""
+        kinds = self.lexicon.kinds.values()
+        subtypes = [{k[0] for k in kinds if not names.isdisjoint(k)} for names in members]
+        named = _flags(self.studies["present"].list.concat(self.studies["unknown"]), subtypes)
+        return named & self._by_dataset(lambda scope: [scope.origin != "labels"])
 
     def _by_dataset(self, flags_of: Callable[[Scope], list[bool]]) -> Flags:
         names, rows = np.unique(self.studies["dataset"].to_numpy(), return_inverse=True)

@@ -45,7 +45,7 @@ class Cohort:
     undated: int = 0
     """How many studies were not searched, because a period was asked for and they have no date."""
     unread: int = 0
-    """How many of the listed studies have unread text, if they were to lack something."""
+    """How many of the searched studies have unread text, if that counted against them."""
 
     def __repr__(self) -> str:
         return f"<Cohort of {len(self.studies):,} studies, which are in `.studies`>"
@@ -59,7 +59,10 @@ class Cohort:
         if self.undated:
             lines.append(f"Not searched, because they have no date: {self.undated:,}.")
         if self.unread:
-            lines.append(f"Listed with some text that could not be read: {self.unread:,}.")
+            lines.append(
+                f"With unread text, and so listed only if they deny the finding: {self.unread:,}. "
+                "Use --uncertain absent to take their silence as absence."
+            )
         return "\n".join(lines)
 
 
@@ -80,7 +83,8 @@ def find_cohort(
 
     A criterion can also be "nodule over 6 mm", "malpositioned tube", "new pneumothorax" or
     "follow-up recommended". By default a finding that is only suspected does not meet `having`,
-    and its study does not meet `lacking`. Studies with nothing to read are never listed.
+    and its study does not meet `lacking`. A study with unread text meets it only by a denial.
+    Studies with nothing to read are never listed.
 
     Example:
         find_cohort("ours", "nodule over 6 mm", "follow-up recommended", since="2024").studies
@@ -107,11 +111,11 @@ def find_cohort(
 
         keys, evidence = search(derivation, record, origin, keys, wanted, unwanted, uncertain)
         table = _listed(catalogue, keys, evidence, origin, sentences=sentences)
-        partial = has_unread() if unwanted and origin == "text" else sa.false()
-        unread = table["study"].is_in(read_keys(catalogue, among & partial).implode()).sum()
+        doubted = unwanted and origin == "text" and uncertain != "absent"
+        unread = len(read_keys(catalogue, among & has_unread())) if doubted else 0
         dated = sa.select(studies.c.key).where(readable, studies.c.date.is_not(None))
         table = table.drop("study", *(() if catalogue.scalar(dated.limit(1)) else ["date"]))
-    return Cohort(table.sort("id"), searched, origin, wanted, unwanted, undated, int(unread))
+    return Cohort(table.sort("id"), searched, origin, wanted, unwanted, undated, unread)
 
 
 def search(
@@ -131,13 +135,18 @@ def search(
     )
     lexicon = derivation.lexicon([dataset])
     names = {name for each in (*found, *not_found) for name in each.abnormalities}
-    statuses = get_args(Status) if origin == "labels" else ("present", "uncertain")
+    # Silence shows a lack only in a study that was read in full.
+    partial = keys if origin == "labels" else keys.clear()
+    if not_found and origin == "text" and uncertain != "absent":
+        partial = read_keys(catalogue, own & has_unread())
+    statuses = ("present", "uncertain") if partial.is_empty() else get_args(Status)
     mentions = derivation.mentions(dataset, origin, names, statuses)
     if any(each.names(NEW) for each in (*found, *not_found)):
         mentions = with_new(catalogue, origin, lexicon, mentions, own)
     keys = _meeting(keys, mentions, found, not_found, uncertain)
-    for criterion in not_found if origin == "labels" else ():
-        keys = keys.filter(_in(keys, _labelled_for(criterion, mentions, lexicon)))
+    for criterion in not_found:
+        told = _in(keys, _settled(criterion, mentions, lexicon, origin))
+        keys = keys.filter(told | ~keys.is_in(partial.implode()))
     evidence = [_having(each, mentions, uncertain).with_columns(described()) for each in found]
     for criteria, is_wanted in ((wanted, True), (unwanted, False)):
         for advice in (each for each in criteria if isinstance(each, Advice)):
@@ -182,12 +191,14 @@ def _meets(criterion: Criterion) -> pl.Expr:
     return pl.all_horizontal(named, *map(has_any, criterion.attributes), *sizes)
 
 
-def _labelled_for(criterion: Criterion, mentions: pl.DataFrame, lexicon: Lexicon) -> pl.DataFrame:
-    """The studies whose labels settle a criterion. Labels are silent on most things."""
+def _settled(
+    criterion: Criterion, mentions: pl.DataFrame, lexicon: Lexicon, origin: Origin
+) -> pl.DataFrame:
+    """The studies that say whether they have each abnormality of a criterion."""
     names, kinds = criterion.abnormalities, lexicon.kinds.values()
     broadest = {name for name, *above in kinds if name in names and names.isdisjoint(above)}
     told = mentions.filter(pl.col("abnormality").is_in(list(broadest)))
-    if criterion.attributes:  # a finding without a box may lie anywhere
+    if criterion.attributes and origin == "labels":  # a finding without a box may lie anywhere
         told = told.filter((pl.col("status") == "absent") | (pl.col("attributes").list.len() > 0))
     counts = told.group_by("study").agg(pl.col("abnormality").n_unique())
     return counts.filter(abnormality=len(broadest))

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.catalogue.derivation import Derivation, workspace_ontology
 from atag.etl.graph_sources import graph_path, read_graph_path
@@ -51,6 +52,11 @@ def export_graph(
             found = derivation.with_splits(derivation.graph(name, min_count))
         if suppress_below:
             found = suppress_rare(found, derivation.patient_tally(found), suppress_below)
+            for dataset in derivation.sources(name):
+                if dataset.patient_column == "":
+                    logger.warning(
+                        f"{dataset.name} names no patients, so each study counts as one."
+                    )
         match format:
             case "json":
                 content = write_json(found)

@@ -71,15 +71,13 @@ class Holders(NamedTuple):
     runs: list[Path]
 
 
-def remember_snapshot(folder: Path, workspace: Workspace, snapshot: Snapshot | None = None) -> None:
+def remember_snapshot(folder: Path, workspace: Workspace, snapshot: Snapshot) -> None:
     """Note where a snapshot outside the workspace lies, since it holds patient data."""
     paths = [os.fsencode(folder.resolve())]
     with suppress(ValueError):  # on another drive
         paths.append(os.fsencode(os.path.relpath(folder.resolve(), workspace.home.resolve())))
-    note = _Note(paths)
-    if snapshot:
-        patients = dict(snapshot.studies.group_by("dataset").agg("patient").rows())
-        note = _Note(paths, snapshot.content_hash, digests_of(patients))
+    patients = dict(snapshot.studies.group_by("dataset").agg("patient").rows())
+    note = _Note(paths, snapshot.content_hash, digests_of(patients))
     name = hashlib.sha256(paths[0] + note.content_hash.encode()).hexdigest()[:16]
     with atomic_path(workspace.folder("exported") / f"{name}.json", overwrite=True) as draft:
         draft.write_bytes(msgspec.json.encode(note))

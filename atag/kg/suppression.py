@@ -11,24 +11,39 @@ from atag.kg.graph import Edge, Graph, Link, Node
 def suppress_rare(graph: Graph, patients: Tally, below: int) -> Graph:
     """Without the nodes and edges that fewer than `below` patients have, even pinned ones.
 
-    Edges that nobody has go as well, so that a missing edge does not betray a rare one. An edge
-    never counts more than its nodes, so none is left dangling.
+    A count also goes if subtracting it from another would reveal a rare one, as 19 left effusions
+    among 20 would. Edges that nobody has go too, so that a missing edge betrays nothing.
     """
+    nodes = graph.nodes
 
-    def common(edges: Iterable[Edge], *owner: str) -> tuple[Edge, ...]:
+    def is_safe(studies: int, people: int, wholes: Iterable[Node]) -> bool:
+        return people >= below and all(
+            studies == nodes[whole].count or patients.nodes[whole] - people >= below
+            for whole in wholes
+        )
+
+    kept = {
+        node
+        for node, record in nodes.items()
+        if is_safe(record.count, patients.nodes[node], [Node(node.abnormality)])
+    }
+
+    def safe_edges(edges: Iterable[Edge], *owner: str) -> tuple[Edge, ...]:
         links = {Link.between(Node(*owner, e.source), Node(*owner, e.target)): e for e in edges}
-        return tuple(edge for link, edge in links.items() if patients.links[link] >= below)
+        return tuple(
+            edge
+            for link, edge in links.items()
+            if kept.issuperset(link) and is_safe(edge.count, patients.links[link], link)
+        )
 
     abnormalities = tuple(
         replace(
             a,
-            attributes=tuple(
-                b for b in a.attributes if patients.nodes[Node(a.name, b.name)] >= below
-            ),
-            edges=common(a.edges, a.name),
-            uncertain=0,
+            attributes=tuple(b for b in a.attributes if Node(a.name, b.name) in kept),
+            edges=safe_edges(a.edges, a.name),
+            uncertain=None,
         )
         for a in graph.abnormalities
-        if patients.nodes[Node(a.name)] >= below
+        if Node(a.name) in kept
     )
-    return replace(graph, abnormalities=abnormalities, edges=common(graph.edges))
+    return replace(graph, abnormalities=abnormalities, edges=safe_edges(graph.edges))

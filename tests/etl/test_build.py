@@ -205,7 +205,8 @@ def test_what_cannot_be_read_is_never_a_normal_study(each_catalogue, tmp_path, s
     reasons = {each.id: each.reason for each in summary.intake.omissions}
     assert reasons == {"es": "not in English", "ru": "not in English"}
     assert select("SELECT id FROM studies WHERE NOT labelled") == [("later",)]
-    assert find_cohort("h", lacking=["pneumothorax"]).studies["id"].to_list() == ["clear", "nail"]
+    cohort = find_cohort("h", lacking=["pneumothorax"], uncertain="absent")
+    assert cohort.studies["id"].to_list() == ["clear", "nail"]
 
 
 def test_the_real_iu_graph(real_data):

@@ -149,6 +149,13 @@ def test_suppression_counts_patients(table, tmp_path):
         export_graph(tmp_path / "h.json", suppress_below=3)
 
 
+def test_suppression_leaves_no_rare_difference(table):
+    rows = [(n, f"P{n}", "Small left effusion." if n else "Small effusion.") for n in range(5)]
+    build("h", table(rows), min_count=1, all_splits=True)
+    [effusion] = json.loads(export_graph("h", suppress_below=3))["abnormalities"]
+    assert ([b["name"] for b in effusion["attributes"]], effusion["edges"]) == (["small"], [])
+
+
 def test_patient_data_is_private_even_in_a_folder_that_is_not(table, tmp_path, workspace):
     workspace.home.mkdir(mode=0o755)
     build("h", table(MAY))

@@ -139,7 +139,7 @@ def test_a_frame_is_a_source(frame, tmp_path, texts):
 
 def test_unread_text_is_counted_and_is_never_a_normal_example(table):
     rows = [
-        ("odd", "1", "The lungs are clear. Zorblat in the left thorax.", ""),
+        ("odd", "1", "The lungs are clear. No mass. Zorblat in the left thorax.", ""),
         ("clear", "2", "The lungs are clear.", ""),
         ("knee", "3", "Small effusion.", "XR knee"),
         ("maybe", "4", "Possible nodule.", ""),
@@ -158,7 +158,19 @@ def test_unread_text_is_counted_and_is_never_a_normal_example(table):
     assert snapshot.observations[:, 0].tolist() == [True, False, False, False, False]
     assert snapshot.known[:, 0].tolist() == [True, False, False, True, True]
     assert snapshot.text_labels[:, 0].tolist() == [False, False, True, True, False]
-    assert "could not be read: 1." in find_cohort(lacking="nodule").summary()
+    cohort = find_cohort(lacking="nodule")
+    assert cohort.studies["id"].to_list() == ["clear"] and "unread text" in cohort.summary()
+    assert "odd" in find_cohort(lacking="nodule", uncertain="absent").studies["id"]
+    assert "odd" in find_cohort(lacking="mass").studies["id"]
+
+
+def test_a_subtype_is_no_example_of_absence(table):
+    texts = ["Pneumothorax.", "Hydropneumothorax.", "The lungs are clear."]
+    rows = [(number, number, text, "train") for number, text in enumerate(texts)]
+    build("h", table(rows, f"{HEADER},split"), min_count=1)
+    snapshot = Snapshot.load(export_snapshot("h"))
+    assert snapshot.graph.names == ["hydropneumothorax", "pneumothorax"]
+    assert snapshot.known.T.tolist() == [[True, True, True], [True, False, True]]
 
 
 def test_a_pinned_abnormality_is_not_called_frequent(tmp_path):

@@ -168,6 +168,8 @@ class Derivation:
             parts = [self.graph(dataset.name, min_count, training=training) for dataset in sources]
             graph = pooled_graph(name, parts, facts, lexicon, self.corrections(name))
         nodes = graph.abnormalities
+        if all(d.origin != "text" for d in sources) and facts.rows["present"].all():  # no doubt
+            nodes = tuple(replace(node, uncertain=None) for node in nodes)
         all_splits = not training and any(dataset.all_splits for dataset in sources)
         return replace(graph, abnormalities=nodes, all_splits=all_splits)
 
