@@ -10,11 +10,11 @@ _SPOKEN = """zero one two three four five six seven eight nine ten eleven twelve
 fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 _WORD = f"(?:{'|'.join(reversed(_SPOKEN))})"
 _DIGITS = r"(?<![\d.])(?:\d{1,3}(?:\.\d+|,\d(?!\d))?|\.\d+)(?!\d)"
-NUMBER = rf"(?:{_DIGITS}|\b{_WORD}(?:\s+point\s+{_WORD})?\b)"
+NUMBER = rf"(?=[\d.zotfsen])(?:{_DIGITS}|\b{_WORD}(?:\s+point\s+{_WORD})?\b)"
 UNIT = r"(?:[cm]ms?|(?:cent|mill)imet(?:er|re)s?)(?![a-z])"
 
 _MEASUREMENT = re.compile(
-    rf"(?:{NUMBER}\s*(?:{UNIT}\s*)?(?:\(\w+\)\s*)?(?:[x×*]|by)\s*){{0,3}}"
+    rf"(?={NUMBER})(?:{NUMBER}\s*(?:{UNIT}\s*)?(?:\(\w+\)\s*)?(?:[x×*]|by)\s*){{0,3}}"
     rf"(?:{NUMBER}\s*(?:[-–]|to)\s*)?{NUMBER}(?:\s*\(\w+\))?[\s-]*{UNIT}"
 )
 _PART = re.compile(rf"({NUMBER})(?:\s*\(\w+\))?[\s-]*({UNIT})?")

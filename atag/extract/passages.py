@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from operator import attrgetter
 
 from atag.extract.grammar.scanner import Scan, Scanner
 from atag.extract.grammar.symbols import COLON, Symbol
@@ -12,6 +13,7 @@ _LONGEST_LABEL = 5  # symbols
 _LONGEST_PASSAGE = 400  # characters
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _LEFT_OPEN = re.compile(r"not\s+(?:assessed|excluded)\s*:", re.IGNORECASE)  # claims nothing
+_ROLE = attrgetter("role")
 _BULLET = re.compile(r"\s*[-*•]\s")
 _FRAGMENT_ROLES = frozenset(names(rules("grammar")["fragment_roles"]))
 
@@ -32,8 +34,9 @@ def _is_fragment(symbols: tuple[Symbol, ...], label: tuple[Symbol, ...]) -> bool
         return False
     if label:
         return all(symbol.role in _FRAGMENT_ROLES or symbol.unnamed for symbol in symbols)
-    return all(symbol.role in _FRAGMENT_ROLES for symbol in symbols) and any(
-        symbol.role in ("attribute", "gone", "none", "change") for symbol in symbols
+    roles = set(map(_ROLE, symbols))
+    return roles <= _FRAGMENT_ROLES and not roles.isdisjoint(
+        ("attribute", "gone", "none", "change")
     )
 
 

@@ -38,6 +38,7 @@ _INTERVAL = re.compile(
     r"(?:(?P<unit>hours?|hrs?|days?|weeks?|wks?|months?|mos?|mths?|years?|yrs?)\b(?![\s-]+(?:ago|old|earlier))"
     r"|/(?P<fraction>52|12|7)\b(?!/))|(?P<yearly>\b(?:annual|yearly))"
 )
+_TIME = re.compile(r"hour|hr|day|week|wk|mo|mth|year|yr|annual|\d/")  # quick to rule out
 _WHEN = re.compile(r"\b(?:in|at|after|within|annual|yearly)\b|:")
 _TITLE = re.compile(
     r"follow.?up\s+(?:\w+\s+)?(?:radiograph|film|x.?ray|cxr|exam\w*|study|view)s?\W*"
@@ -72,7 +73,7 @@ def _exam(clause: str, cue: int) -> str | None:
 
 
 def _interval(clause: str) -> str | None:
-    if not (match := _INTERVAL.search(clause)):
+    if not _TIME.search(clause) or not (match := _INTERVAL.search(clause)):
         return None
     if match["yearly"]:
         return "1 year"
@@ -84,10 +85,8 @@ def _interval(clause: str) -> str | None:
 
 def _advice(clause: str, *, headed: bool) -> tuple[str | None, str | None] | None:
     """The exam and the interval, if a clause advises anything."""
-    main = _CONDITION.sub("", clause)
     cue = _any_of(_RULES["advises"]).search(clause)
-    if _DECLINED.search(main) or _PAST.search(clause):
-        return None
+    main = _CONDITION.sub("", clause)
     exam, interval = _exam(clause, cue.start() if cue else 0), _interval(clause)
     if not exam and not _any_of(_RULES["actions"]).search(clause):
         return (None, interval) if interval and (cue or headed) else None
@@ -110,6 +109,7 @@ def _advice(clause: str, *, headed: bool) -> tuple[str | None, str | None] | Non
 def recommendation(text: str, start: int, end: int, *, headed: bool) -> Recommendation | None:
     """The advice in a statement of a lower-case report. `headed`: it is under Recommendations."""
     for clause in _CLAUSE.findall(text, start, end):
-        if advice := _advice(clause, headed=headed):
+        advice = _advice(clause, headed=headed)
+        if advice and not _DECLINED.search(_CONDITION.sub("", clause)) and not _PAST.search(clause):
             return Recommendation(start, end, *advice)
     return None

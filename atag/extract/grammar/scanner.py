@@ -1,8 +1,9 @@
 """Text to symbols: each term, cue and run of unknown words, in one pass over the words."""
 
 import re
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterable, Sized
 from itertools import accumulate
+from string import ascii_lowercase
 from typing import Any, TypeVar
 
 from atag.extract.grammar.symbols import (
@@ -29,7 +30,8 @@ Scan = tuple[Symbols, Extents, list[str]]
 """A text's symbols, their extents, and its pieces: the gaps and the words by turns."""
 
 _MEANING = ""  # the key under which a node of the trie keeps its symbols
-_OTHER = " "  # stands for every word that is in no phrase
+_OTHER = "\0"  # the code of every word that is in no phrase
+_UNKNOWN_WORD: Symbols = (UNKNOWN,)
 _SHAPES = {  # words that are known by their shape, each with a word that stands for it
     re.compile(r"(?:\d+x)*\d+(?:mm|cm)s?"): "mm",
     re.compile(r"\w*\d\w*|x+|[a-z]"): "0",
@@ -65,11 +67,18 @@ def _shortened(word: str) -> list[str]:
     return [word, *(word[:gap] + word[gap + 1 :] for gap in range(len(word)))]
 
 
-class _Spellings(dict[str, str]):
-    """Each word as written, to the word that the phrases know it by."""
+class _Shared(Symbols):
+    """Symbols of which the scanner keeps one copy, so that they are quick to look up."""
 
-    def __init__(self, known: dict[str, str]) -> None:
-        self._known = known
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+
+class _Spellings(dict[str, str]):
+    """Each word as written, to its code."""
+
+    def __init__(self, codes: dict[str, str]) -> None:
+        self._codes = codes
         mistyped = names(rules("grammar")["mistyped"])
         self._slips = {slip: word for word in mistyped for slip in _shortened(word)}
 
@@ -77,88 +86,97 @@ class _Spellings(dict[str, str]):
         if len(self) > _MOST_SPELLINGS:
             self.clear()
         form = normal_form(word)
-        self[word] = spelling = self._known.get(form) or self._guess(form)
-        return spelling
+        self[word] = code = self._codes.get(form) or self._codes.get(self._guess(form), _OTHER)
+        return code
 
     def _guess(self, form: str) -> str:
         slips = _shortened(form) if len(form) in _MISTYPED_LENGTHS else ()
         shapes = (word for shape, word in _SHAPES.items() if shape.fullmatch(form))
-        return next(filter(None, map(self._slips.get, slips)), None) or next(shapes, _OTHER)
+        return next(filter(None, map(self._slips.get, slips)), None) or next(shapes, "")
 
 
 class Scanner:
-    """Finds the longest known phrase at each word. The lexicon's terms win over the grammar's."""
+    """Finds the longest known phrase at each word. The lexicon's terms win over the grammar's.
+
+    Each known word has a code of one character, so that a statement is a short string.
+    """
 
     def __init__(self, lexicon: Lexicon) -> None:
         terms = term_meanings(lexicon)
         inflected = {form: meaning for term, meaning in terms.items() for form in plurals(term)}
-        meanings = inflected | cue_meanings() | terms
+        meanings = with_ordinary_words(inflected | cue_meanings() | terms)
+        paraphrases = {
+            phrase: reading
+            for phrases, reading in rules("grammar")["paraphrases"].items()
+            for phrase in expand(phrases)
+            if phrase not in lexicon.terms
+        }
+        self._codes = _codes(meanings, paraphrases)
         self._trie: dict[str, Any] = {}
-        self._openings: set[tuple[str, ...]] = set()  # the first two words of each finding
-        self._in_phrases: set[str] = set()  # the words of every phrase of two or more
-        self._learn(with_ordinary_words(meanings))
-        paraphrases: dict[str, Symbols] = {}
-        for phrases, reading in rules("grammar")["paraphrases"].items():
-            symbols, _ = self._match(tuple(reading.split()))
-            paraphrases |= {p: symbols for p in expand(phrases) if p not in lexicon.terms}
-        self._learn(paraphrases)
-        self._spell = _Spellings(self._known_words()).__getitem__
+        self._openings: set[str] = set()  # the first two words of each finding
+        self._shared: Memo[Symbols, Symbols] = Memo(_Shared)
+        self._spell = _Spellings(self._codes).__getitem__
         self._matches = Memo(self._match)
+        self._learn(meanings)
+        readings = {words: self._match(self._coded(words))[0] for words in {*paraphrases.values()}}
+        self._learn({phrase: readings[words] for phrase, words in paraphrases.items()})
 
     def read(self, text: str) -> Symbols:
         return self.scan(text)[0]
 
     def scan(self, text: str) -> Scan:
         pieces = WORD.split(text)
-        symbols, extents = self._matches[tuple(map(self._spell, pieces[1::2]))]
+        symbols, extents = self._matches["".join(map(self._spell, pieces[1::2]))]
         return symbols, extents, pieces
 
-    def _known_words(self) -> dict[str, str]:
-        """Words that mean the same, and are in no longer phrase, are spelled alike."""
-        known = {word: word for word in self._in_phrases}
-        first_with: dict[Symbols, str] = {}
-        for word, node in self._trie.items():
-            if word not in known:
-                known[word] = first_with.setdefault(node[_MEANING], word)
-        return known
+    def _coded(self, phrase: str) -> str:
+        return "".join([self._codes.get(word, _OTHER) for word in phrase.split()])
 
     def _learn(self, meanings: dict[str, Symbols]) -> None:
         for phrase, meaning in meanings.items():
-            node, words = self._trie, phrase.split()
+            node, words = self._trie, self._coded(phrase)
             for word in words:
                 node = node.setdefault(word, {})
             node[_MEANING] = meaning
-            self._in_phrases.update(words if len(words) > 1 else ())
             if meaning and meaning[-1].role == "finding" and meaning[0].concept:
-                self._openings.add(tuple(words[:2]))
+                self._openings.add(words[:2])
 
-    def _match(self, words: tuple[str, ...]) -> tuple[Symbols, Extents]:
-        count, words = len(words), (*words, _OTHER)
+    def _match(self, words: str) -> tuple[Symbols, Extents]:
+        count, words = len(words), words + _OTHER
         symbols: list[Symbol] = []
         extents: list[tuple[int, int]] = []
         position = 0
         while position < count:
             start = reach = position = position + 1
-            meaning, node = None, self._trie.get(words[start - 1])
+            meaning, node = _UNKNOWN_WORD, self._trie.get(words[start - 1])
             while node:
                 if _MEANING in node:
                     meaning, position = node[_MEANING], reach
                 node = node.get(words[reach])
                 reach += 1
-            if meaning is None:
-                meaning = (PLAIN,) if len(words[start - 1].strip()) == 1 else (UNKNOWN,)
-            if meaning and meaning[0].unnamed and symbols and symbols[-1].unnamed:
-                symbols[-1] = unnamed(symbols[-1].tags | meaning[0].tags)
-                extents[-1] = extents[-1][0], position
-                meaning = meaning[1:]
             for symbol in meaning:
-                symbols.append(symbol)
-                extents.append((start, position))
+                if symbol.unnamed and symbols and symbols[-1].unnamed:
+                    symbols[-1] = unnamed(symbols[-1].tags | symbol.tags)
+                    extents[-1] = extents[-1][0], position
+                else:
+                    symbols.append(symbol)
+                    extents.append((start, position))
             # "aortic valve" must not hide "valve replacement".
             if position > start and words[position - 1 : position + 1] in self._openings:
                 position -= not meaning or meaning[-1].role != "finding"
         end = _without_this_exam(symbols)
-        return tuple(symbols[:end]), tuple(extents[:end])
+        return self._shared[tuple(symbols[:end])], tuple(extents[:end])
+
+
+def _codes(meanings: dict[str, Symbols], paraphrases: Iterable[str]) -> dict[str, str]:
+    """A character for each word. Words that mean the same, and are in no phrase, share theirs."""
+    phrases = [*(phrase for phrase in meanings if " " in phrase), *paraphrases]
+    groups: dict[str, str | Symbols] = {word: word for word in " ".join(phrases).split()}
+    for word in groups.keys() & set(ascii_lowercase):  # a letter alone is an initial or a label
+        meanings.setdefault(word, (PLAIN,))
+    groups = {word: meaning for word, meaning in meanings.items() if " " not in word} | groups
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups.values()), 1)}
+    return {word: chr(numbers[group]) for word, group in groups.items()}
 
 
 def _without_this_exam(symbols: list[Symbol]) -> int:
