@@ -175,14 +175,24 @@ def _from_file(path: Path) -> Columns:
         tabulated = lines and "\t" in lines[0] and any(map(_is_text_column, lines[0].split("\t")))
         return _from_table(path) if tabulated else _from_list(lines, str(path))
     if path.suffix.lower() == ".json":
-        # The standard parser, since ReXrank's files hold NaN. JSON Lines is the table reader's.
-        with open_text(File.at(path)) as text, suppress(json.JSONDecodeError, RecursionError):
-            document = json.load(text, object_pairs_hook=lambda items: _object(items, path))
-            if isinstance(document, dict):
-                return _from_object(document, str(path))
-            if isinstance(document, list):
-                return _from_list(document, str(path))
+        if isinstance(document := _json_document(path), dict):
+            return _from_object(document, str(path))
+        if isinstance(document, list):
+            return _from_list(document, str(path))
     return _from_table(path)
+
+
+def _json_document(path: Path) -> object:
+    """None for JSON Lines. It takes the standard parser, since ReXrank's files hold NaN."""
+    try:
+        with open_text(File.at(path)) as text:
+            return json.load(text, object_pairs_hook=lambda items: _object(items, path))
+    except RecursionError:
+        raise AtagError(f"{path} is nested too deeply to hold reports.") from None
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data" or not error.doc.strip():
+            return None
+        raise AtagError(f"{path} is not valid JSON ({error}). Write it again.") from None
 
 
 def _from_table(table: Table) -> Columns:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from atag.errors import AtagError
+from atag.console import logger
+from atag.errors import AtagError, redact_id
 from atag.io.tables import column_key
 from atag.metrics.clinical.labeler import Reports
 from atag.metrics.measure import Floats, Measure, averaged, key_part
@@ -18,7 +19,7 @@ from atag.metrics.pairs import Pairs
 from atag.metrics.settings import EXTRA, METRICS, RESERVED_KEYS, Plugin, Settings
 
 ENTRY_POINTS = "atag.metrics"
-_MISSING = ("", "na", "n/a", "#n/a", "null", "none")
+_MISSING = ("", "na", "n/a", "null", "none")
 
 
 def plugin_name(metric: str) -> str:
@@ -66,23 +67,39 @@ def load_plugins(settings: Settings) -> dict[str, Plugin]:
 def column_measures(pairs: Pairs, settings: Settings) -> list[Measure]:
     """The columns that the settings name and, for `extra`, all that hold fractions.
 
-    Whole numbers count only if they are named, since most are ids and ages.
+    Whole numbers count only if they are named, since most are ids and ages. A column named
+    like a built-in score is left out: the mean of BLEU over reports is not the corpus's BLEU.
     """
     numbers = {n: values for n in pairs.columns if (values := _column(pairs, n)) is not None}
     refuse_unknown_metrics(settings, numbers)
     named = set(map(column_key, _column_names(settings)))
+    ours = set(map(column_key, RESERVED_KEYS))
     scores = {
         f"{EXTRA}.{key_part(header)}": values
         for header, values in numbers.items()
-        if column_key(header) in named or (EXTRA in settings.metrics and (values % 1 > 0).any())
+        if column_key(header) in named
+        or (EXTRA in settings.metrics and column_key(header) not in ours and (values % 1 > 0).any())
     }
     return [averaged(scores)] if scores else []
 
 
 def _column(pairs: Pairs, header: str) -> Floats | None:
-    """A decimal comma is read as a point."""
-    cells = (cell.strip().replace(",", ".") for cell in pairs.columns[header])
-    return _numbers(["nan" if c.lower() in _MISSING else c for c in cells], len(pairs.ids))
+    """A decimal comma is read as a point, and a spreadsheet's error as an empty cell."""
+    cells = (cell.strip().lower().replace(",", ".") for cell in pairs.columns[header])
+    numbers = [_number("nan" if c in _MISSING or c.startswith("#") else c) for c in cells]
+    if None not in numbers:
+        return _numbers(numbers, len(numbers))
+    if 2 * sum(bool(number and number % 1 > 0) for number in numbers) > len(numbers):
+        study = redact_id(pairs.ids[numbers.index(None)])
+        logger.warning(f"The column {header!r} is not scored: id {study!r} has no number in it.")
+    return None
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell)
+    except ValueError:
+        return None
 
 
 def plugin_measures(

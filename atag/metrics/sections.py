@@ -1,7 +1,7 @@
 """The Findings and the Impression of anyone's report, without their headers."""
 
 from atag.extract.headers import find_headers
-from atag.extract.sections import sections
+from atag.extract.sections import STATING, all_sections
 from atag.types import SECTIONS
 
 _PLACEHOLDERS = ("none", "nan", "null")  # what a script prints for a missing section
@@ -19,8 +19,9 @@ def section_of(text: str, section: str) -> str:
     """
     if section == "both" and ":" not in text and "\n" not in text:
         return text
-    if not has_sections(text) or not (found := list(sections(text))):
+    if not has_sections(text):
         return text
+    found = (part for part in all_sections(text) if part.kind in STATING)
     parts = (text[a:b].strip(" \t\n*#") for kind, a, b in found if section in (kind, "both"))
     return "\n".join(part for part in parts if part and part.lower() not in _PLACEHOLDERS)
 

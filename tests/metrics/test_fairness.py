@@ -63,6 +63,14 @@ def test_sections_are_split_in_anyones_text(layout):
         assert f"|section:{section}|" in card.signature
 
 
+def test_sections_are_split_in_other_languages_too():
+    findings = "No se observa derrame pleural ni neumotórax en el estudio de hoy."
+    reference = f"FINDINGS: {findings}\nIMPRESSION: Sin hallazgos de interés para la edad."
+    assert (
+        score(references=reference, generated=findings, section="findings", **QUICK)["rouge_l"] == 1
+    )
+
+
 def test_a_reference_without_the_section_is_left_out_and_a_report_without_it_is_empty():
     references = ["Findings: None Impression: Normal.", "Findings: Clear lungs. Impression: None"]
     card = score(references=references, generated=["Impression: Normal."] * 2, section="findings")
@@ -135,7 +143,7 @@ def test_the_fields_files_give_the_same_scores(tmp_path, generated, references):
         ('{"a": ["One."], "a": ["Two."]}', "'a' twice"),
         ('{"references": ["One."], "hypotheses": []}', "equally long"),
         ('{"a": {"section_findings": "One."}}', "--references"),
-        ('{"a": {"section_findings": "One.", "model_pre', "not a JSON object"),
+        ('{"a": {"section_findings": "One.", "model_pre', "not valid JSON"),
     ],
 )
 def test_a_file_that_is_unclear_is_refused(tmp_path, content, message):

@@ -70,11 +70,16 @@ def test_a_wrong_plugin_or_column_is_named(settings, message):
 
 def test_columns_of_fractions_are_scores_and_whole_numbers_only_when_named():
     green = [None, *np.linspace(0, 1, 59)]
-    pairs = table(GREEN=green, errors=[2] * 60, subject_id=range(60))
+    pairs = table(GREEN=green, errors=[2] * 60, subject_id=range(60), BLEU_4=green)
     card = score(pairs, controls=False)
     assert card["extra"] == {"GREEN": pytest.approx(0.5)}
     assert any("no extra.GREEN" in note for note in card.notes)
     assert score(pairs, metrics="errors")["extra"] == {"errors": 2}
+
+
+def test_a_column_with_a_stray_word_is_named(capsys):
+    assert "extra" not in score(table(green=["failed", *["0,5"] * 59]), resamples=0).as_dict()
+    assert "'green' is not scored: id 'CXR0'" in capsys.readouterr().err
 
 
 def test_columns_are_paired_by_id_and_may_be_better_low():

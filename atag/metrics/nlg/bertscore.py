@@ -35,19 +35,24 @@ class BertScore:
 
     def __init__(self, model: str = "roberta-large", layer: int | None = None) -> None:
         if (layer := _LAYERS.get(model.rpartition("/")[2]) if layer is None else layer) is None:
-            raise AtagError(f"No layer is known to suit {model}. Choose one with bertscore-layer.")
+            raise AtagError(f"No layer is known to suit {model}. Give --bertscore-layer.")
         transformers = require("transformers", extra="huggingface")
         self._torch = require("torch", extra="huggingface")
+        verbosity = transformers.logging.get_verbosity()
+        transformers.logging.set_verbosity_error()  # or it lists every weight that is not used
         try:
             config = transformers.AutoConfig.from_pretrained(model)
             if not 1 <= layer <= config.num_hidden_layers:
                 raise AtagError(f"{model} has layers 1 to {config.num_hidden_layers}, not {layer}.")
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(model, use_fast=False)
-            self._model = transformers.AutoModel.from_pretrained(model, use_safetensors=True)
+            self._model = transformers.AutoModel.from_pretrained(
+                model, num_hidden_layers=layer, use_safetensors=True
+            )
         except (OSError, ValueError) as error:
             raise AtagError(f"BERTScore's model {model} did not load: {error}") from error
+        finally:
+            transformers.logging.set_verbosity(verbosity)
         self._model.to("cuda" if self._torch.cuda.is_available() else "cpu").eval()
-        self._layer = layer
         self.signature = f"{model.rpartition('/')[2]}-L{layer}"
 
     def __call__(self, references: list[str], generated: list[str]) -> dict[str, list[float]]:
@@ -74,8 +79,8 @@ class BertScore:
             batch = by_length[first : first + _BATCH]
             padded = tokenizer.pad({"input_ids": [ids[t] for t in batch]}, return_tensors="pt")
             with self._torch.inference_mode():
-                output = self._model(**padded.to(self._model.device), output_hidden_states=True)
-            states = output.hidden_states[self._layer].float().cpu().numpy()
+                output = self._model(**padded.to(self._model.device))
+            states = output.last_hidden_state.float().cpu().numpy()
             for text, vectors in zip(batch, states, strict=True):
                 vectors = vectors[: len(ids[text])]
                 words = ~np.isin(ids[text], [tokenizer.cls_token_id, tokenizer.sep_token_id])
