@@ -16,7 +16,7 @@ RETURN count(c) AS concepts, sum(COUNT { (c)-[:IS_A|RELATED_TO]->(:Concept) }) A
 
 
 def large(definition):
-    ids = [f"RID{number}" for number in range(100, 100 + CLASSES)]
+    ids = [f"RID{number}" for number in range(10**5, 10**5 + CLASSES)]
     concepts = {id: Concept(id, f"class {id}", ("RID1",), ("a synonym",), definition) for id in ids}
     relations = tuple(Relation(a, "Part_Of", b) for a, b in zip(ids, reversed(ids), strict=True))
     return Ontology("large", ONTOLOGY.concepts | concepts, ONTOLOGY.relations + relations)
@@ -35,7 +35,7 @@ def test_all_of_radlex_loads_and_is_replaced_within_the_limit(neo4j_jars, tmp_pa
             store.write_ontology(large(definition))
             grown = {"concepts": small["concepts"] + CLASSES, "links": small["links"] + 2 * CLASSES}
             assert store.query(COUNT) == [grown]
-            assert store.read_concepts(["RID100"])["RID100"].definition == definition
+            assert store.read_concepts(["RID100000"])["RID100000"].definition == definition
 
 
 def test_an_ontology_that_is_cut_short_leaves_the_old_one_whole(on_neo4j, monkeypatch):
@@ -53,6 +53,6 @@ def test_an_ontology_that_is_cut_short_leaves_the_old_one_whole(on_neo4j, monkey
             store.write_ontology(wider)
         assert (store.query(COUNT), store.read_concepts(wider.concepts)) == before
         assert store.write_ontology(wider)
-        assert store.read_concepts(wider.concepts) == wider.concepts
+        assert store.read_concepts(wider.concepts) == before[1] | {"RID9": extra}
         staged = "MATCH (n:IncomingConcept|OutgoingConcept {workspace: $workspace}) RETURN n"
         assert store.query(staged) == []
