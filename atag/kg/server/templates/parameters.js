@@ -15,7 +15,7 @@
     const fresh = history.slice(0, history.includes(newest) ? history.indexOf(newest) : undefined);
     newest = history[0];
     const chosen = read(own) ?? {};
-    for (const command of fresh.reverse().flatMap((script) => script.match(/:params?\s[^;]*/g) ?? [])) {
+    for (const command of fresh.reverse().flatMap((script) => script.match(/(?<=^|;)\s*:params?\s[^;\n]*/gm) ?? [])) {
       for (const [, name, literal] of command.matchAll(SETTER)) chosen[name] = literal;
     }
     if (fresh.length) write(own, chosen);
