@@ -1,10 +1,11 @@
 """A web server for this machine only, whose logs and errors never quote a request."""
 
+import signal
 import socket
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from threading import Thread
+from threading import Thread, current_thread, main_thread
 
 import msgspec
 import uvicorn
@@ -48,6 +49,8 @@ def listening(routes: Sequence[BaseRoute], port: int = 0) -> Iterator[str]:
 
 def announce_and_wait(url: str) -> None:
     """Print the address, and return at Ctrl-C."""
+    if current_thread() is main_thread():
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's `&` leaves it ignored
     with suppress(KeyboardInterrupt):
         print(url, flush=True)
         logger.info("Open that address in a browser on this machine. Ctrl-C stops the server.")

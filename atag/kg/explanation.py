@@ -40,6 +40,8 @@ class Meaning(Struct, frozen=True):
 class Example(Struct, frozen=True):
     study: str
     sentences: tuple[str, ...]
+    words: tuple[str, ...] = ()
+    """Those of the sentences that name the finding."""
 
 
 class Evidence(Struct, frozen=True):

@@ -1,0 +1,122 @@
+"""The review page's server, as a client sees it."""
+
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import requests
+
+from atag.errors import AtagError
+from atag.etl.curation import curation_log
+from atag.etl.graphs import load_graph
+from atag.kg.store import open_store
+from atag.review.server import MAX_BODY_BYTES, serving
+from tests.graph.corpus import OTHER, build_corpus
+
+REJECTION = {"graph": "ward", "who": "Ann", "verb": "reject", "abnormality": "scar"}
+
+
+def root_of(link):
+    return link.rsplit("/", 2)[0] + "/"
+
+
+def test_only_the_link_is_answered(link):
+    root = root_of(link)
+    assert root.startswith("http://127.0.0.1:")
+    answer = requests.get(link)
+    assert answer.ok and answer.headers["Cache-Control"] == "no-store"
+    refused = [
+        *(requests.get(root + path) for path in ("", "reports", "guess/reports", "é/terms.csv")),
+        requests.get(link[:-2] + "/"),
+        requests.post(f"{root}decide", json=REJECTION),
+        requests.get(link, headers={"Host": "elsewhere.example"}),
+        requests.post(
+            f"{link}decide", json=REJECTION, headers={"Origin": "http://elsewhere.example"}
+        ),
+    ]
+    assert {answer.status_code for answer in refused} == {403}
+    assert not any("effusion" in answer.text for answer in refused) and not curation_log()
+
+
+def test_bad_requests_are_refused_with_their_cause(link):
+    for path, status, cause in (
+        ("nowhere", 404, "no such page"),
+        ("queue?at=-1", 422, "not valid"),
+        ("queue?graph=nowhere", 422, "no graph named"),
+        ("queue?abnormality=gout+foot", 422, "No abnormality is named"),
+        ("reports?finding=zorblax", 200, "No abnormality is named"),
+        ("study?key=9999", 422, "no such study"),
+    ):
+        answer = requests.get(link + path)
+        assert (answer.status_code, cause in answer.text) == (status, True), path
+    for body, status, cause in (
+        (REJECTION | {"verb": "delete"}, 400, "verb"),
+        (REJECTION | {"who": ""}, 422, "who"),
+        (REJECTION | {"abnormality": "pneumothorax"}, 422, "not in the graph"),
+        (REJECTION | {"why": "x" * 2000}, 400, "why"),
+    ):
+        answer = requests.post(f"{link}decide", json=body)
+        assert (answer.status_code, cause in answer.json()["error"]) == (status, True)
+    too_long = {"Content-Length": str(MAX_BODY_BYTES)}
+    request = requests.Request("POST", f"{link}decide").prepare()
+    request.headers.update(too_long)
+    assert requests.Session().send(request).status_code == 413
+    assert not curation_log()
+
+
+def test_curators_at_two_servers_lose_nothing(link):
+    names = load_graph("ward").names
+    with serving() as other, ThreadPoolExecutor(4) as pool:
+
+        def accept(number, name):
+            body = REJECTION | {"verb": "accept", "abnormality": name}
+            return requests.post(f"{(link, other)[number % 2]}decide", json=body).status_code
+
+        assert set(pool.map(accept, range(len(names)), names)) == {200}
+        assert all("Nothing is waiting" in requests.get(each).text for each in (link, other))
+    assert sorted(decision.abnormality for decision in curation_log()) == sorted(names)
+
+
+def test_every_view_of_pooled_graphs(link, tmp_path):
+    build_corpus(tmp_path, "clinic", OTHER)
+    for graph in ("shared", "union"):
+        for view in ("queue", "reports", "study", "phrases", "accuracy", "history"):
+            assert requests.get(f"{link}{view}?graph={graph}").ok
+    pin = REJECTION | {"graph": "shared", "verb": "pin"}
+    assert "Added 1 abnormality" in requests.post(f"{link}decide", json=pin).json()["message"]
+
+
+def test_decisions_reach_neo4j_while_the_page_is_served(ward, on_neo4j, workspace):
+    def stored_names():
+        with open_store(workspace) as store:
+            return store.read_graph("ward").names if store.graph_names() else ["scar"]
+
+    with serving() as link:
+        requests.post(f"{link}decide", json=REJECTION).raise_for_status()
+        deadline = time.monotonic() + 120
+        while "scar" in stored_names():
+            assert time.monotonic() < deadline
+            time.sleep(0.5)
+
+
+def test_an_empty_workspace_is_refused_and_stays_unmade(workspace):
+    with pytest.raises(AtagError, match="has no dataset"), serving():
+        pass
+    assert not workspace.home.exists()
+
+
+def test_the_command_prints_one_link_and_stops_at_ctrl_c(ward):
+    command = [Path(sys.executable).with_name("atag-kg"), "review"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            assert "pleural effusion" in requests.get(server.stdout.readline().strip()).text
+        finally:
+            server.send_signal(signal.SIGINT)
+        rest, messages = server.communicate(timeout=30)
+    assert (server.returncode, rest) == (0, "") and "effusion" not in messages
