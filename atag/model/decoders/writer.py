@@ -134,8 +134,12 @@ class FreeWriter(Writer):
         super().__init__(graph, lexicon)
         self.decoder, self.tokenizer = decoder, tokenizer
         self.max_tokens, self._search = max_tokens, search
+        self._last: tuple[Classified, list[PlainReport]] | None = None
 
     def write_plain(self, seen: Classified, plans: Sequence[ReportPlan]) -> list[PlainReport]:
-        state = self.decoder.start(seen.embedding)
-        found = beam_search(self.decoder, state, len(plans), self.max_tokens, self._search)
-        return [self.tokenizer.decode(beams[0]) for beams in found]
+        """Both wordings of the same studies take one search."""
+        if not (last := self._last) or last[0] is not seen:
+            state = self.decoder.start(seen.embedding)
+            found = beam_search(self.decoder, state, len(plans), self.max_tokens, self._search)
+            last = self._last = seen, [self.tokenizer.decode(beams[0]) for beams in found]
+        return last[1]
