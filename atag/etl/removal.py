@@ -113,7 +113,10 @@ def remove_patient(dataset: str, patient: str, workspace: WorkspaceLike = None) 
             alike = [row for row in everyone if patient_key(row.patient) == patient_key(patient)]
             namesakes = sorted({id for name, id in alike if name == dataset} - {patient})
             holders = find_holders(dataset, patient, workspace)
-            known = ids or holders.snapshots or holders.runs
+            reviewed = catalogue.execute(
+                reviews.delete().filter_by(dataset=dataset, patient=patient)
+            )
+            known = ids or reviewed.rowcount or holders.snapshots or holders.runs
             if not theirs and (
                 namesakes or not (known or Patients(catalogue, record).was_removed(patient))
             ):
@@ -127,7 +130,6 @@ def remove_patient(dataset: str, patient: str, workspace: WorkspaceLike = None) 
             shards = forget_images(files, workspace)
             mark_removed(catalogue, record, patient, ids)
             delete_studies(catalogue, theirs)
-            catalogue.execute(reviews.delete().filter_by(dataset=dataset, patient=patient))
             left_out.forget(patient, ids)
             if theirs:
                 write_dataset(catalogue, replace(record, revision=uuid4().hex))

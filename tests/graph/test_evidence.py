@@ -58,7 +58,7 @@ def test_annotations_are_counted_and_the_text_is_quoted(real_data):
     assert (coded.origin, coded.studies) == ("annotations", explanation.count)
     assert all("left" in example.sentences[0].lower() for example in written.examples)
     study = next(study for study in study_evidence("iu") if study.id == "CXR1230")
-    assert "Right effusion." in [m.sentence for m in study.mentions if m.status == "present"]
+    assert "Right effusion." in [m.sentence for m in study.examples if m.status == "present"]
 
 
 def test_evidence_gives_each_study_its_findings_and_sentences(ward):

@@ -11,7 +11,6 @@ from atag.etl.exports import export_graph
 from atag.etl.graphs import current_store, load_graph
 from atag.etl.snapshots import export_snapshot
 from atag.kg.curation import in_force
-from atag.kg.export.json_file import write_json
 from atag.kg.store import open_store
 from atag.kg.store.identity import workspace_id
 from atag.model.encoders.graph_index import GraphIndex
@@ -45,7 +44,7 @@ def test_both_stores_give_identical_exports_and_hashes(request, tmp_path, monkey
         for name in ("ward", "shared"):
             with current_store() as store:
                 stored = store.read_graph(name)
-            assert write_json(stored) == export_graph(name)
+            assert stored == load_graph(name)
             results[name] = read_manifest(export_snapshot(name)).content_hash
             results |= {(name, format): export_graph(name, format) for format in formats}
         return type(store), results

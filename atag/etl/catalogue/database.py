@@ -17,7 +17,7 @@ from atag.console import logger
 from atag.errors import AtagError, refuse_newer, require
 from atag.etl.catalogue.schema import FORMAT, FORMAT_TABLE, metadata
 from atag.io.atomic import is_full, no_room
-from atag.workspace import Workspace
+from atag.workspace import Workspace, WorkspaceLike
 
 SQLITE_FILE = "catalogue.sqlite"
 LOCK_FILE = "writer.lock"
@@ -50,13 +50,13 @@ def writer_lock(workspace: Workspace) -> Iterator[None]:
 
 @contextmanager
 def open_catalogue(
-    workspace: Workspace | None = None, *, write: bool = False
+    workspace: WorkspaceLike = None, *, write: bool = False
 ) -> Iterator[sa.Connection]:
     """One transaction on the catalogue, committed if the block ends well.
 
     A reader sees one state throughout, waits for nobody and creates no file. Writers take turns.
     """
-    workspace = workspace or Workspace()
+    workspace = Workspace(workspace)
     if not (write or os.environ.get("ATAG_CATALOGUE_URL") or workspace.find(SQLITE_FILE)):
         with sa.create_engine("sqlite://", poolclass=sa.NullPool).begin() as empty:
             metadata.create_all(empty)

@@ -45,9 +45,13 @@ def mark_removed(
 
 def unmark_removed(catalogue: sa.Connection, dataset: str, patient: str) -> bool:
     """Say whether the patient was marked."""
-    digests = [patient_digest(dataset, spelling) for spelling in spellings(patient)]
-    theirs = removed_patients.c.digest.in_(digests) | removed_patients.c.alias_of.in_(digests)
-    return bool(catalogue.execute(removed_patients.delete().where(theirs)).rowcount)
+    marks = removed_patients.c
+    for spelling in (patient, *sorted(spellings(patient))):
+        digest = patient_digest(dataset, spelling)
+        theirs = sa.func.coalesce(marks.alias_of, marks.digest) == digest
+        if catalogue.execute(removed_patients.delete().where(theirs)).rowcount:
+            return True
+    return False
 
 
 class Patients:

@@ -57,7 +57,7 @@ def read_advice(text: str) -> Advice | None:
 def _exam(name: str, text: str) -> str:
     """The extractor's own name for an exam, which must be all that `name` says."""
     extractor = Extractor()
-    advice, *_ = extractor.read(f"Recommend {name[:100]}.").recommendations or [None]
+    advice = next(iter(extractor.read(f"Recommend {name[:100]}.").recommendations), None)
     says_more = re.search(r"\b(?:no|not|without|and)\b|\d", name, re.IGNORECASE)
     if advice and advice.exam and not says_more and not extractor.findings(f"{name[:100]}."):
         return advice.exam
