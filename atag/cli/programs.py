@@ -18,6 +18,7 @@ from atag.cli import (
     extract,
     generate,
     model,
+    review,
     score,
     store,
     write,
@@ -79,7 +80,18 @@ def _flush() -> None:
 def atag_kg() -> None:
     restrain_libraries()
     summary = "Turn radiology reports and RadLex into a graph; explore, correct and export it."
-    _run(_program(summary, build.app, extract.app, store.app, explore.app, cohort.app, curate.app))
+    _run(
+        _program(
+            summary,
+            build.app,
+            extract.app,
+            store.app,
+            explore.app,
+            cohort.app,
+            curate.app,
+            review.app,
+        )
+    )
 
 
 def atag() -> None:
