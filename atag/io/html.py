@@ -1,5 +1,6 @@
 """HTML from the packages' templates. Every value is escaped."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
@@ -8,6 +9,8 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
+
+_MARK = Markup('<mark class="{}" title="{}">{}</mark>')
 
 
 class Mark(NamedTuple):
@@ -25,16 +28,18 @@ def marked(text: str, marks: Iterable[Mark]) -> Markup:
     Where marks overlap, the shortest gives the class, or the first of equals. The tooltip names
     them all.
     """
-    marks = sorted(marks, key=lambda mark: mark.end - mark.start)
-    cuts = sorted({0, len(text), *(cut for mark in marks for cut in (mark.start, mark.end))})
-    pieces = []
-    for start, end in pairwise(cuts):
+    starting = defaultdict(list)
+    for mark in (marks := list(marks)):
+        starting[mark.start].append(mark)
+    pieces: list[Markup] = []
+    over: list[Mark] = []
+    for start, end in pairwise(sorted({0, len(text), *starting, *(mark.end for mark in marks)})):
+        over = [mark for mark in (*over, *starting[start]) if mark.end > start]
+        over.sort(key=lambda mark: mark.end - mark.start)
         piece = escape(text[start:end]).replace("\r", Markup("&#13;"))  # or a browser drops it
-        if over := [mark for mark in marks if mark.start <= start < mark.end]:
+        if over:
             title = "; ".join(dict.fromkeys(mark.title for mark in over if mark.title))
-            piece = Markup('<mark class="{}" title="{}">{}</mark>').format(
-                over[0].kind, title, piece
-            )
+            piece = _MARK.format(over[0].kind, title, piece)
         pieces.append(piece)
     return Markup().join(pieces)
 

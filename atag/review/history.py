@@ -78,8 +78,13 @@ def _decisions(derivation: CachedDerivation, graph: str) -> list[Entry]:
 
 
 def _reviews(derivation: CachedDerivation, dataset: str) -> list[Entry]:
-    entries = []
-    for log in read_reviews(derivation.catalogue, studies.c.dataset == dataset).values():
+    own = studies.c.dataset == dataset
+    entries = [
+        Entry(review, f"review study {review.study} (lapsed: the report was amended)", False, None)
+        for log in read_reviews(derivation.catalogue, own, lapsed=True).values()
+        for review in not_undone(log)
+    ]
+    for log in read_reviews(derivation.catalogue, own).values():
         kept = not_undone(log)
         for review in log:
             is_undo = review.findings is None

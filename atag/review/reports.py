@@ -93,7 +93,7 @@ def matching_keys(
             read_criteria(derivation, dataset, [p for p in phrases.split(";") if p.strip()])
             for phrases in (query.having, query.lacking)
         )
-        readable = table.filter(origin)["study"]
+        readable = table.filter("labelled" if origin == dataset.origin else origin)["study"]
         tests.append(among(search(derivation, dataset, origin, readable, wanted, unwanted)[0]))
         criteria = [*(f"With: {c}." for c in wanted), *(f"Without: {c}." for c in unwanted)]
     if words := query.words.strip():

@@ -16,7 +16,7 @@ from atag.etl.catalogue.bulk import batches
 from atag.etl.catalogue.database import open_catalogue, writer_lock
 from atag.etl.catalogue.datasets import Dataset, Origin, ontology_hash, write_dataset
 from atag.etl.catalogue.derivation import Derivation
-from atag.etl.catalogue.findings import has_origin, mark_labelled
+from atag.etl.catalogue.findings import has_origin
 from atag.etl.catalogue.queries import has_unread, read_mentions, read_packed
 from atag.etl.catalogue.schema import datasets, decisions, studies
 from atag.etl.graphs import current_catalogue
@@ -166,14 +166,17 @@ class CachedDerivation(Derivation):
     def extract_again(self, dataset: Dataset, keys: list[int], lexicon: Lexicon) -> None:
         """Renew some studies' findings, in the catalogue and in memory."""
         extract_again(self.catalogue, dataset, keys, lexicon)
-        mark_labelled(self.catalogue, dataset)
+        renewed = [studies.c.key.in_(batch) for batch in batches(keys)]
+        relabelling = studies.update().values(labelled=has_origin(dataset.origin))
+        for among in renewed:
+            self.catalogue.execute(relabelling.where(among))
         revised = self.datasets[dataset.name] = replace(dataset, revision=uuid4().hex)
         write_dataset(self.catalogue, revised)
         for name in ("studies", *get_args(Origin)):
             revision, table = self._memory.get((name, dataset.name), (None, None))
             if revision == dataset.revision:
-                renewed = [self._read(name, studies.c.key.in_(batch)) for batch in batches(keys)]
-                table = pl.concat([table.filter(~pl.col("study").is_in(keys)), *renewed])
+                others = table.filter(~pl.col("study").is_in(keys))
+                table = pl.concat([others, *(self._read(name, among) for among in renewed)])
                 self._memory[name, dataset.name] = revised.revision, table
 
     def _table(self, dataset: Dataset, name: str) -> pl.DataFrame:

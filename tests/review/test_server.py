@@ -11,10 +11,12 @@ import pytest
 import requests
 
 from atag.errors import AtagError
+from atag.etl.build import build
 from atag.etl.curation import curation_log
 from atag.etl.graphs import load_graph
 from atag.kg.store import open_store
 from atag.review.server import MAX_BODY_BYTES, serving
+from atag.review.views import Views
 from tests.graph.corpus import OTHER, build_corpus
 
 REJECTION = {"graph": "ward", "who": "Ann", "verb": "reject", "abnormality": "scar"}
@@ -84,7 +86,7 @@ def test_curators_at_two_servers_lose_nothing(link):
 def test_every_view_of_pooled_graphs(link, tmp_path):
     build_corpus(tmp_path, "clinic", OTHER)
     for graph in ("shared", "union"):
-        for view in ("queue", "reports", "study", "phrases", "accuracy", "history"):
+        for view in Views.NAMES:
             assert requests.get(f"{link}{view}?graph={graph}").ok
     pin = REJECTION | {"graph": "shared", "verb": "pin"}
     assert "Added 1 abnormality" in requests.post(f"{link}decide", json=pin).json()["message"]
@@ -120,3 +122,18 @@ def test_the_command_prints_one_link_and_stops_at_ctrl_c(ward):
             server.send_signal(signal.SIGINT)
         rest, messages = server.communicate(timeout=30)
     assert (server.returncode, rest) == (0, "") and "effusion" not in messages
+
+
+def test_every_view_of_labels_without_reports(tmp_path):
+    rows = [f"{n}.png,{'Effusion|Mass' if n % 2 else 'No Finding'},{n}" for n in range(12)]
+    table = tmp_path / "Data_Entry_2017.csv"
+    table.write_text("\n".join(["Image Index,Finding Labels,Patient ID", *rows]))
+    for number in range(12):
+        (tmp_path / f"{number}.png").write_bytes(bytes([number]))
+    build("nih", tmp_path, min_count=1)
+    with serving() as link:
+        pages = {view: requests.get(link + view) for view in Views.NAMES}
+        assert all(page.ok for page in pages.values())
+        assert "in the labels of" in pages["queue"].text
+        assert "no report to review" in pages["study"].text
+        assert "<h1>6 reports" in requests.get(f"{link}reports?finding=mass&status=present").text

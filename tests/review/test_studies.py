@@ -9,7 +9,7 @@ from atag.etl.cohort import find_cohort
 from atag.etl.curation import decide
 from atag.etl.explanation import explain
 from atag.etl.graphs import load_graph
-from atag.etl.removal import remove_patient
+from atag.etl.removal import remove_dataset, remove_patient
 from atag.etl.snapshots import export_snapshot
 from atag.review.accuracy import Share, extractor_accuracy
 from atag.review.history import history
@@ -19,6 +19,7 @@ from atag.review.session import Session
 from atag.review.studies import Correction, read_study, review_study, undo_review
 from atag.review.terms import add_term, added_terms, remove_term, unknown_phrases
 from atag.snapshot import Snapshot
+from tests.etl.conftest import postgresql  # noqa: F401 (a fixture)
 from tests.graph.corpus import build_corpus, counts
 from tests.review.corpus import EFFUSION, NODULE, PNEUMOTHORAX, TESTING, TRAINING, UNREAD
 
@@ -92,17 +93,37 @@ def test_two_reviewers_changes_add_up_unless_they_change_the_same_finding(ward):
     assert len(said(EFFUSION)) == 2
 
 
-def test_a_review_lapses_when_the_report_is_amended(tmp_path):
-    build_corpus(tmp_path, "ward", {"Left effusion.": 1})
+def test_a_review_outlives_new_spacing_and_lapses_when_the_report_is_amended(tmp_path):
+    build_corpus(tmp_path, "ward", {"Clear apices. Left pleural effusion.": 1})
     review_study(EFFUSION, add="cardiomegaly", why="Seen")
+    build_corpus(
+        tmp_path, "ward", {"Clear  apices.\r\n\r\nLeft pleural effusion.": 1}, replace=True
+    )
+    study = read_study(EFFUSION)
+    assert [study.text[f.start : f.end] for f in study.findings] == ["pleural effusion", ""]
+
     build_corpus(tmp_path, "ward", {"Right pneumothorax.": 1}, replace=True)
     assert said(EFFUSION) == [("pneumothorax", "present")] and not read_study(EFFUSION).review
+    assert "lapsed" in history()[0].what
 
 
-def test_a_review_goes_with_its_patient(ward, workspace):
-    review_study(UNREAD, add="pulmonary edema", why="Mrs Quibble's drowning")
-    remove_patient("ward", "ward-patient34")
-    assert not history() and not extractor_accuracy().studies
+@pytest.mark.parametrize("case", ["as reviewed", "renumbered", "dropped", "whole dataset"])
+def test_a_review_goes_with_its_patient(workspace, tmp_path, case):
+    def build_from(*rows):
+        table = "\n".join(["id,patient,text", "s2,p2,Cardiomegaly.", *rows])
+        (tmp_path / "ward.csv").write_text(table)
+        build("ward", tmp_path / "ward.csv", replace=True)
+
+    build_from("s1,p1,Left effusion.")
+    review_study("s1", add="pulmonary edema", why="Mrs Quibble's drowning")
+    if case == "renumbered":
+        build_from("s1,p9,Left effusion.")
+    elif case == "dropped":
+        build_from("s3,p1,Right effusion.")
+    if case == "whole dataset":
+        remove_dataset("ward")
+    else:
+        remove_patient("ward", "p9" if case == "renumbered" else "p1")
     assert all(b"Quibble" not in file.read_bytes() for file in workspace.find("catalogue.sqlite*"))
 
 
@@ -207,3 +228,24 @@ def test_a_session_agrees_with_a_fresh_reading_whoever_made_the_change(ward, tmp
             assert derivation.graph("ward") == load_graph("ward")
         assert queue("rare", workspace=session) == queue("rare")
         assert find_reports(workspace=session) == find_reports()
+
+
+def test_postgresql_gives_the_answers_of_sqlite(request, ward, tmp_path, monkeypatch):
+    def answers():
+        session = Session()
+        queue(workspace=session)
+        review_study(NODULE, remove="nodule", add="left mass", why="a", workspace=session)
+        add_term("waterlogged", "pulmonary edema", why="b", workspace=session)
+        query = Query(having="mass", words="PULMONARY", reviewed="yes", order="unread")
+        return (
+            queue(workspace=session),
+            [study.findings for study in find_reports(query=query, workspace=session).studies],
+            extractor_accuracy(),
+            sorted(entry.what for entry in history()),
+        )
+
+    server = request.getfixturevalue("postgresql")
+    expected = answers()
+    monkeypatch.setenv("ATAG_CATALOGUE_URL", f"{server}/postgres")
+    build_corpus(tmp_path, "ward", TRAINING, TESTING)
+    assert answers() == expected and len(expected[1]) == 1

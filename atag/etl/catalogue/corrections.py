@@ -5,6 +5,7 @@ Like the log of decisions, they only grow, until a patient or the dataset is rem
 
 import hashlib
 import secrets
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -83,33 +84,64 @@ def signed(who: str | None, why: str) -> dict[str, str]:
 
 
 def text_digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+    """Without white space, which differs from one export of a report to the next."""
+    return hashlib.blake2b("".join(text.split()).encode(), digest_size=12).hexdigest()
 
 
 def append_review(catalogue: sa.Connection, review: Review) -> None:
     """With the study's patient, by whom it is found and deleted even after the study has gone."""
-    patient = sa.select(studies.c.patient).filter_by(dataset=review.dataset, id=review.study)
-    findings = None if review.findings is None else msgspec.json.encode(review.findings).decode()
-    row = asdict(review) | {"findings": findings, "patient": patient.scalar_subquery()}
+    study = sa.select(studies.c.patient, studies.c.text)
+    patient, text = catalogue.execute(
+        study.filter_by(dataset=review.dataset, id=review.study)
+    ).one()
+    findings = None if review.findings is None else _stored(review.findings, text)
+    row = asdict(review) | {"findings": findings, "patient": patient}
     catalogue.execute(reviews.insert().values(row))
 
 
 def read_reviews(
-    catalogue: sa.Connection, among: sa.ColumnElement[bool]
+    catalogue: sa.Connection, among: sa.ColumnElement[bool], *, lapsed: bool = False
 ) -> dict[int, list[Review]]:
-    """By study key, the log of each study that meets `among`, for its report as it is now."""
+    """By study key, the log of each study that meets `among`, for its report as it is now.
+
+    With `lapsed`, the reviews of its earlier wordings instead, without their findings.
+    """
     same = (studies.c.dataset == reviews.c.dataset) & (studies.c.id == reviews.c.study)
     columns = (studies.c.key, studies.c.text, *reviews.c[Review.__struct_fields__])
     query = sa.select(*columns).join_from(reviews, studies, same).where(among)
     logs = defaultdict(list)
     for key, text, *values in catalogue.execute(query.order_by(reviews.c.position)):
         row = dict(zip(Review.__struct_fields__, values, strict=True))
-        if row["text_digest"] == text_digest(text):
-            row["findings"] = row["findings"] and msgspec.json.decode(
-                row["findings"], type=list[Finding]
-            )
+        if (row["text_digest"] != text_digest(text)) == lapsed:
+            if row["findings"] is not None:
+                row["findings"] = [] if lapsed else _restored(row["findings"], text)
             logs[key].append(Review(**row))
     return logs
+
+
+def _stored(findings: list[Finding], text: str) -> str:
+    """As JSON, with spans that do not count white space, and so outlast a change of it."""
+    places = _printed(text)
+    return msgspec.json.encode(
+        [
+            replace(each, start=bisect_left(places, each.start), end=bisect_left(places, each.end))
+            for each in findings
+        ]
+    ).decode()
+
+
+def _restored(stored: str, text: str) -> list[Finding]:
+    places = _printed(text)
+    return [
+        replace(each, start=places[each.start], end=places[each.end - 1] + 1)
+        if each.start < each.end
+        else replace(each, start=0, end=0)
+        for each in msgspec.json.decode(stored, type=list[Finding])
+    ]
+
+
+def _printed(text: str) -> list[int]:
+    return [place for place, character in enumerate(text) if not character.isspace()]
 
 
 def not_undone(log: Iterable[Review]) -> list[Review]:
