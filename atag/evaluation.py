@@ -76,6 +76,7 @@ def evaluate(
     wording: str = "plain",
     snapshot: Path | str | None = None,
     images: Path | str | None = None,
+    device: str | None = None,
     labels: Sequence[Table] = (),
     workspace: WorkspaceLike = None,
     metrics: Sequence[str] | None = None,
@@ -98,6 +99,7 @@ def evaluate(
             work has it, or the `calibrated` one. The latter's grades and denials are scored anyway.
         snapshot: The run's snapshot if it has moved, or one that holds `dataset`.
         images: The images' folder, if it has moved.
+        device: Such as `cpu` or `cuda:1`. By default a GPU, if there is one.
 
     The other arguments are as for `score`.
 
@@ -107,7 +109,7 @@ def evaluate(
     """
     settings = _checked(settings, locals(), labels, systems=1)
     refuse_unknown_metrics(settings)
-    pairs = _run_pairs(run, settings, dataset, split, wording, workspace, snapshot, images)
+    pairs = _run_pairs(run, settings, dataset, split, wording, workspace, snapshot, images, device)
     (pairs,) = _labelled([pairs], labels)
     return scoring.score(pairs, settings)
 
@@ -181,6 +183,7 @@ def _run_pairs(
     workspace: WorkspaceLike,
     snapshot: Path | str | None = None,
     images: Path | str | None = None,
+    device: str | None = None,
 ) -> Pairs:
     split = "validation" if split in ("val", "valid", "validate") else split
     check_choice("split", split, (*SPLITS, "all"))
@@ -198,7 +201,7 @@ def _run_pairs(
     )
     if datasets and not snapshot:
         snapshot = _snapshot_with(datasets, run, workspace)
-    outputs = run_outputs(run, snapshot, images, workspace, selection)
+    outputs = run_outputs(run, snapshot, images, workspace, selection, device)
     return replace(Pairs.of_run(outputs, settings.section), name=run.resolve().name)
 
 

@@ -21,8 +21,6 @@ from atag.metrics.clinical.labeler import Labeler, Reports, presence
 from atag.metrics.confusion import Confusion
 from atag.metrics.inputs import GENERATED, read_columns
 from atag.metrics.report.tables import number
-from atag.snapshot import Snapshot
-from atag.workspace import Workspace
 
 HEADINGS = {
     "Cardiomegaly": "cardiomegaly; cardiac shadow",
@@ -45,8 +43,8 @@ SCORES = {
     "F1": "groups.micro.f1",
     "precision": "groups.micro.precision",
     "recall": "groups.micro.recall",
-    "best blind answer's F1": "groups.blind.f1",
-    "F1 over that answer's": "groups.blind.ratio",
+    "image-free baseline F1": "groups.blind.f1",
+    "ratio to that baseline": "groups.blind.ratio",
     "references' own F1": "groups.reference.micro.f1",
 }
 
@@ -57,19 +55,10 @@ def coded_groups(study):
 
 
 def written_by(folder, split):
-    from atag.model.data.dataset import CachedStudies
-    from atag.model.run import Run  # brings in torch
+    from atag.model.predict import Selection, run_outputs  # brings in torch
 
-    run = Run.load(folder)
-    model, snapshot = run.model, Snapshot.load(Path(run.manifest.snapshot))
-    cache = Workspace().folder("features")
-    studies = CachedStudies(snapshot, model.backbone, cache, [split], cohort=model.config.cohort)
-    rows = studies.rows(split)
-    readings = (
-        model.predict(studies.features(b)) for b in rows.split(model.config.search.batch_size)
-    )
-    reports = [report for batch in readings for report in batch.reports]
-    return dict(zip(snapshot.studies["id"].gather(rows.numpy()), reports, strict=True))
+    outputs = run_outputs(folder, selection=Selection(datasets=["iu"], split=split, nearest=False))
+    return dict(zip(outputs.ids, outputs.generated, strict=True))
 
 
 def generated_reports(path, split):

@@ -70,6 +70,7 @@ def evaluate(
         Path | None, Option(help="Name the run's snapshot if it has moved, or that of --dataset.")
     ] = None,
     images: Annotated[Path | None, Option(help="Name the images' folder if it has moved.")] = None,
+    device: Annotated[str | None, Option(help="Run on this device, such as cpu or cuda:1.")] = None,
 ) -> None:
     """Score a run on a test split, with intervals and baselines."""
     from atag import evaluation
@@ -82,6 +83,7 @@ def evaluate(
         wording=wording,
         snapshot=snapshot,
         images=images,
+        device=device,
         labels=options.labels,
     )
     options.show(card)

@@ -54,7 +54,7 @@ def run_cell(
     card = evaluation.evaluate(
         run, settings, split=split, snapshot=snapshot, images=images, workspace=workspace
     )
-    with atomic_path(entry.scores(out), overwrite=True) as draft:
+    with atomic_path(entry.scores(out), overwrite=True, private=False) as draft:
         draft.write_text(card.render("json") + "\n", encoding="utf-8")
 
     graph = read_graph(run)

@@ -108,7 +108,7 @@ class Record:
 
     def save(self, path: Path) -> None:
         tensors = {"/".join(name): values for name, values in self.draws.items()}
-        with atomic_path(path, overwrite=True) as draft:
+        with atomic_path(path, overwrite=True, private=False) as draft:
             save_file(tensors, draft, {"facts": msgspec.json.encode(self.facts).decode()})
 
     @classmethod

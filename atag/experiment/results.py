@@ -44,10 +44,10 @@ def write_tables(name: str, design: Design, index: Index, out: Path) -> Results:
         if not Index.path(out, name).exists():
             for path in paths.values():
                 refuse_existing(path)
-        with atomic_path(Index.path(out, name), overwrite=True) as draft:
+        with atomic_path(Index.path(out, name), overwrite=True, private=False) as draft:
             draft.write_bytes(msgspec.json.encode(index))
         results = Results.gather(name, design, index, out)
         for form, path in paths.items():
-            with atomic_path(path, overwrite=True) as draft:
+            with atomic_path(path, overwrite=True, private=False) as draft:
                 draft.write_text(render(results, form) + "\n", encoding="utf-8")
     return results

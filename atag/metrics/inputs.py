@@ -120,7 +120,7 @@ def _from_one(table: Columns, section: str) -> Pairs:
         lacking = "generated" if table.column(REFERENCE) is not None else "reference"
         raise AtagError(
             f"{table.location} has no column {lacking!r}. Give it both 'reference' and "
-            "'generated', or give the references separately, with --references."
+            "'generated', or give the references separately (--references, or references=)."
         )
     named = table.column(["id"]) or len(set(table.column(ID) or ())) == len(texts)
     pairs = Pairs.of(table.reports(REFERENCE, section), texts, (named and table.ids()) or ())
@@ -151,7 +151,7 @@ def read_columns(source: Source, name: str) -> Columns:
     if isinstance(source, str) and not is_path(source):
         return _from_list([source], name)
     if isinstance(source, str | PathLike):
-        return _from_file(Path(source))
+        return _from_file(Path(source).expanduser())
     if isinstance(source, Iterable) and not is_frame(source):
         return _from_list(list(source), name)
     return _from_table(cast(Table, source))

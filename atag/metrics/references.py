@@ -106,7 +106,7 @@ class ReferenceSet:
         for name, system in zip(systems, measures, strict=True):
             system += extra.get(name, ())
         estimates = estimate(measures, settings.resamples, settings.seed)
-        fields = {**self._signature(systems), **(origin or {})}
+        fields = {**self._signature(systems, texts), **(origin or {})}
         return Scorecard(
             ids=self._pairs.ids,
             references=self._references,
@@ -162,10 +162,16 @@ class ReferenceSet:
         if "repetition" in wanted:
             yield repetition(reports.bodies, self._training_wordings)
 
-    def _signature(self, systems: Systems) -> dict[str, object]:
+    def _signature(self, systems: Systems, texts: bool) -> dict[str, object]:
+        settings = self._settings
+        fields = {"atag": version("atag"), **(self._text_fields(systems) if texts else {})}
+        if settings.abnormalities:
+            fields["abnormalities"] = ",".join(settings.abnormalities)
+        return fields | {"resamples": settings.resamples, "seed": settings.seed}
+
+    def _text_fields(self, systems: Systems) -> dict[str, object]:
         settings, labels = self._settings, self._references.labels
         fields: dict[str, object] = {
-            "atag": version("atag"),
             "reports": len(self._references),
             "references": _digest(self._references.bodies),
             "section": settings.section,
@@ -179,13 +185,11 @@ class ReferenceSet:
             fields["labeler"] = theirs or "atag"
             fields["top_k"] = settings.top_k
         fields["uncertain"] = settings.uncertain
-        if settings.abnormalities:
-            fields["abnormalities"] = ",".join(settings.abnormalities)
         for name, plugin in self._tools.plugins.items():
             fields[name] = getattr(plugin, "signature", "plug-in")
         if "constant_bleu" in systems:
             fields["constant"] = "validation" if self._has_validation else "halves"
-        return fields | {"resamples": settings.resamples, "seed": settings.seed}
+        return fields
 
 
 def _digest(texts: Iterable[str]) -> str:

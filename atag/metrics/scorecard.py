@@ -62,7 +62,8 @@ class Scorecard(Results):
             (pairs, formats.write_pairs),
         ):
             if path:
-                with atomic_path(Path(path)) as draft:
-                    draft.touch(0o600)
-                    with draft.open("w", encoding="utf-8", newline="") as stream:
-                        write(self, stream)
+                with (
+                    atomic_path(Path(path).expanduser()) as draft,
+                    draft.open("w", encoding="utf-8", newline="") as stream,
+                ):
+                    write(self, stream)

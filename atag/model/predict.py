@@ -51,9 +51,10 @@ def run_outputs(
     images: Path | None = None,
     workspace: WorkspaceLike = None,
     selection: Selection | None = None,
+    device: str | None = None,
 ) -> RunOutputs:
     """`snapshot` is the run's own if that has moved, or any that holds the selected datasets."""
-    loaded, chosen = Run.load(run), selection or Selection()
+    loaded, chosen = Run.load(run, device), selection or Selection()
     model, cache = loaded.model, Workspace(workspace).folder("features")
     data, own = _snapshots(loaded, snapshot, chosen)
     cached = partial(
@@ -113,7 +114,7 @@ def run_outputs(
         labelled=table["labelled"].to_numpy(),
         abnormalities=classification("abnormalities", lambda graph: graph.names, data.known),
         attributes=classification(
-            "attributes", lambda graph: list(map("/".join, graph.pairs)), data.known_attributes
+            "attributes", lambda graph: list(map("/".join, graph.pairs)), _described(data)
         ),
         training_references=corpus("train"),
         validation_references=corpus("validation"),
@@ -245,6 +246,12 @@ def _swaps(datasets: Sequence[Indices], seed: int) -> Indices:
     for rows in datasets:
         swapped[rows] = rows[derangement(len(rows), seed)]
     return swapped
+
+
+def _described(data: Snapshot) -> Flags:
+    """Known attributes, without those from boxes: these are known only for true findings."""
+    boxed = [name for name, scope in data.datasets.items() if scope.origin == "labels"]
+    return data.known_attributes & ~data.studies["dataset"].is_in(boxed).to_numpy()[:, None]
 
 
 def _columns(matrix: Flags, has: Sequence[str], wanted: Sequence[str]) -> Flags:

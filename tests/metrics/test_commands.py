@@ -33,6 +33,7 @@ def test_score_prints_the_contracts_keys_and_no_report_text(run_command, tables,
     for key in ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "cider"):
         assert answer["intervals"][key][0] < answer[key] <= answer["intervals"][key][1]
     assert answer.keys() >= {"ce", "radrqi", "mirqi", "signature", "controls"}
+    assert {path.stat().st_mode & 0o777 for path in files.values()} == {0o600}
     assert "bones" not in printed + files["per-report"].read_text()
     with files["per-report"].open() as stream:
         each = [float(row["rouge_l"]) for row in csv.DictReader(stream)]
