@@ -105,4 +105,7 @@ def _weights(size: int, resamples: int, seed: int) -> Iterator[Floats]:
     at_once = max(1, _WEIGHTS_AT_ONCE // size)
     for done in range(0, resamples if size > 1 else 0, at_once):
         drawn = generator.integers(size, size=(min(at_once, resamples - done), size))
-        yield np.array([np.bincount(draw, minlength=size) for draw in drawn], np.float64)
+        weights = np.empty(drawn.shape)
+        for row, draw in zip(weights, drawn, strict=True):
+            row[:] = np.bincount(draw, minlength=size)
+        yield weights

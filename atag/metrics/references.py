@@ -193,5 +193,6 @@ class ReferenceSet:
 
 
 def _digest(texts: Iterable[str]) -> str:
-    flat = "\n".join(" ".join(text.split()) for text in texts)
+    """Spacing does not count."""
+    flat = "\n".join(t if t.isprintable() and "  " not in t else " ".join(t.split()) for t in texts)
     return hashlib.sha256(flat.encode(errors="replace")).hexdigest()[:8]

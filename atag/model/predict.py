@@ -251,7 +251,8 @@ def _swaps(datasets: Sequence[Indices], seed: int) -> Indices:
 def _described(data: Snapshot) -> Flags:
     """Known attributes, without those from boxes: these are known only for true findings."""
     boxed = [name for name, scope in data.datasets.items() if scope.origin == "labels"]
-    return data.known_attributes & ~data.studies["dataset"].is_in(boxed).to_numpy()[:, None]
+    labels_only: Flags = data.studies["dataset"].is_in(boxed).to_numpy()
+    return data.known_attributes & ~labels_only[:, None]
 
 
 def _columns(matrix: Flags, has: Sequence[str], wanted: Sequence[str]) -> Flags:

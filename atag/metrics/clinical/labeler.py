@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from atag.errors import AtagError
 from atag.extract.chexpert import LABELS, chexpert_labels
 from atag.extract.finding import Finding, FindingAttribute
-from atag.extract.parallel import read_many
 from atag.io.markup import plain_text
 from atag.kg.ontology.lexicon import Lexicon
 from atag.metrics.measure import Flags, Indices
@@ -98,6 +97,8 @@ class Labeler:
         return other
 
     def read(self, reports: Reports) -> list[LabelledText]:
+        from atag.extract.parallel import read_many  # slow to import, and text metrics need none
+
         unread = [text for text in dict.fromkeys(reports.texts) if text not in self._readings]
         found = read_many(unread, self.lexicon()) if unread else ()
         for text, extraction in zip(unread, found, strict=True):

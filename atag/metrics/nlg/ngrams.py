@@ -1,10 +1,9 @@
 """N-gram counts of many texts at once, as sorted arrays."""
 
-from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from itertools import count, pairwise
 from typing import Any, NamedTuple
 
@@ -15,7 +14,9 @@ from atag.metrics.measure import Flags
 from atag.metrics.nlg.tokenizers import Tokenize
 
 ORDERS = 4
-_PAIRS_AT_ONCE = 512  # few enough for their n-grams to stay in the processor's cache
+_GRAM_BITS, _COUNT_BITS = 31, 20
+_GRAM_MASK, _COUNT_MASK = (1 << _GRAM_BITS) - 1, (1 << _COUNT_BITS) - 1
+_TEXTS_AT_ONCE = 512  # few enough for their n-grams to stay in the processor's cache
 
 Integers = NDArray[np.signedinteger[Any]]
 """Of 32 bits where that is enough, which halves the memory to move."""
@@ -48,18 +49,20 @@ class Counts:
         return _ranges(self.starts[texts], self.starts[texts + 1])
 
     def shared(self, generated: Integers, references: Integers) -> Shared:
+        """Each side's entries become numbers of pair, n-gram, side and count, and are merged."""
         parts = []
-        for first in range(0, len(generated), _PAIRS_AT_ONCE):
-            sides = (
-                self.entries(s[first : first + _PAIRS_AT_ONCE]) for s in (generated, references)
-            )
-            entries, pairs = map(np.concatenate, zip(*sides, strict=True))
-            keys = pairs * self.kinds + self.grams[entries]
-            merged = keys.argsort(kind="stable")  # quick, as each half is sorted
-            twice = np.flatnonzero(np.diff(keys[merged]) == 0)
-            ours, theirs = merged[twice], entries[merged[twice + 1]]
-            clipped = np.minimum(self.counts[entries[ours]], self.counts[theirs])
-            parts.append((first + pairs[ours], self.grams[theirs], clipped, self.counts[theirs]))
+        for first in range(0, len(generated), _TEXTS_AT_ONCE):
+            sides = []
+            for side, texts in enumerate((generated, references)):
+                entries, pairs = self.entries(texts[first : first + _TEXTS_AT_ONCE])
+                keys = (pairs << _GRAM_BITS | self.grams[entries]) << 1 | side
+                sides.append(keys << _COUNT_BITS | self.counts[entries])
+            merged = np.sort(np.concatenate(sides), kind="stable")  # quick: each half is sorted
+            keys = merged >> _COUNT_BITS + 1
+            twice = np.flatnonzero(keys[1:] == keys[:-1])
+            ours, theirs = (merged[at] & _COUNT_MASK for at in (twice, twice + 1))
+            pairs, grams = keys[twice] >> _GRAM_BITS, keys[twice] & _GRAM_MASK
+            parts.append((first + pairs, grams, np.minimum(ours, theirs), theirs))
         return Shared(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -67,42 +70,37 @@ class NGrams:
     """Texts, numbered in the order given. `split` is called once for each distinct word."""
 
     def __init__(self, texts: Iterable[str], split: Tokenize = str.split) -> None:
-        self._tokens, self._bounds = _numbered(texts, split)
-        self.lengths = np.diff(self._bounds)
+        self.strings = list(map(_speller(split), texts))
+        """Each text with one character for each token."""
+        self.lengths = np.array([len(text) for text in self.strings], np.intp)
         self.orders: list[Counts] = []
 
-        tokens, size = self._tokens, len(self.lengths)
+        size = len(self.strings)
+        tokens = np.frombuffer("".join(self.strings).encode("utf-32-le", "surrogatepass"), "<i4")
         owners = np.repeat(np.arange(size, dtype=np.int32), self.lengths)
+        bounds = np.r_[0, self.lengths.cumsum()]
         kinds = vocabulary = int(tokens.max(initial=0)) + 1
-        grams = tokens
+        grams: Integers = tokens
         for order in range(ORDERS):
             if order:  # an n-gram is the one before it and the next token
                 longer = grams[:-1].astype(np.int64)
                 longer *= vocabulary
                 longer += tokens[order:]
                 grams, kinds = _renumbered(longer, kinds * vocabulary)
-            within = owners[: len(grams)] == owners[order:]
-            self.orders.append(_counted(owners[order:][within], grams[within], size, kinds))
-
-    @cached_property
-    def strings(self) -> list[str]:
-        """Each text with one character for each token."""
-        whole = self._tokens.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
-        return [whole[start:end] for start, end in pairwise(self._bounds.tolist())]
+            self.orders.append(_counted(grams, owners, order, bounds, kinds))
 
 
-def _numbered(texts: Iterable[str], split: Tokenize) -> tuple[Integers, Integers]:
-    """The numbers of all the tokens, and where each text's begin and end."""
-    words, tokens = (defaultdict[str, int](count().__next__) for _ in range(2))
-    sequence, ends = array("i"), [0]
-    for text in texts:
-        sequence.fromlist([*map(words.__getitem__, text.split())])
-        ends.append(len(sequence))
-    pieces = [[tokens[token] for token in split(word)] for word in words]
-    starts = np.cumsum([0, *map(len, pieces)])
-    places, owners = _ranges(starts[:-1][sequence], starts[1:][sequence])
-    numbers = np.array([number for piece in pieces for number in piece], np.int32)
-    return numbers[places], owners.searchsorted(ends)
+def _speller(split: Tokenize) -> Callable[[str], str]:
+    """From a text to one character for each token. Reports repeat words and whole sentences."""
+    numbers = defaultdict[str, int](count().__next__)
+    word = cache(lambda word: "".join(chr(numbers[token]) for token in split(word)))
+    sentence = cache(lambda words: "".join(map(word, f"{words}.".split())))
+
+    def spell(text: str) -> str:
+        *sentences, rest = text.split(". ")
+        return "".join([*map(sentence, sentences), *map(word, rest.split())])
+
+    return spell
 
 
 def _ranges(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
@@ -128,18 +126,20 @@ def _renumbered(keys: Integers, limit: int) -> tuple[Integers, int]:
     return numbers, int(numbers.max(initial=0)) + 1
 
 
-def _counted(texts: Integers, grams: Integers, size: int, kinds: int) -> Counts:
-    bits = kinds.bit_length()
-    keys = texts.astype(np.int64)
-    keys <<= bits
-    keys |= grams
-    keys.sort()
-    firsts = np.flatnonzero(_firsts(keys))
-    texts, grams = texts[firsts], (keys[firsts] & ((1 << bits) - 1)).astype(np.int32)
-    counts = np.diff(firsts, append=len(keys)).astype(np.int32)
-    return Counts(
-        texts, grams, counts, texts.searchsorted(np.arange(size + 1, dtype=np.int32)), kinds
-    )
+def _counted(grams: Integers, owners: Integers, order: int, bounds: Integers, kinds: int) -> Counts:
+    """From the n-gram and the text at each token. `bounds` are where texts begin and end."""
+    parts = []
+    for start, end in pairwise([*bounds[:-1:_TEXTS_AT_ONCE].tolist(), len(owners)]):
+        texts, last = owners[start:end], owners[start + order : end]
+        within = np.flatnonzero(texts[: len(last)] == last)
+        keys = last[within].astype(np.int64) << _GRAM_BITS | grams[start + within]
+        keys.sort()
+        firsts = np.flatnonzero(_firsts(keys))
+        keys, counts = keys[firsts], np.diff(firsts, append=len(keys))
+        parts.append(np.array([keys >> _GRAM_BITS, keys & _GRAM_MASK, counts], np.int32))
+    texts, grams, counts = np.hstack(parts)
+    starts = texts.searchsorted(np.arange(len(bounds), dtype=np.int32))
+    return Counts(texts, grams, counts, starts, kinds)
 
 
 def _firsts(ordered: Integers) -> Flags:
