@@ -43,6 +43,9 @@ class Example(Struct, frozen=True):
     words: tuple[str, ...] = ()
     """Those of the sentences that name the finding."""
 
+    def __repr__(self) -> str:
+        return f"<Example with {len(self.sentences)} of a report's sentences>"
+
 
 class Evidence(Struct, frozen=True):
     """The studies of one dataset whose text, or whose annotations, give one status."""

@@ -30,9 +30,8 @@ class Undo(NamedTuple):
         if isinstance(record, Decision):
             return cls("decide", {"graph": record.graph, "verb": "undo", "other": record.id})
         if isinstance(record, Review):
-            return cls(
-                "undo-review", {"graph": record.dataset, "study": record.study, "review": record.id}
-            )
+            fields = {"graph": record.dataset, "study": record.study, "review": record.id}
+            return cls("undo-review", fields)
         return cls("remove-term", {"graph": record.dataset, "term": record.term})
 
 

@@ -112,12 +112,11 @@ def _in_graph(derivation: CachedDerivation, name: str, kind: Kind) -> list[Item]
 def _rare(derivation: CachedDerivation, name: str) -> list[Item]:
     nodes, tally = derivation.graph(name).nodes, derivation.tally(name)
     corrections = derivation.corrections(name)
+    possible = corrections.nodes([*nodes, *tally.nodes, *tally.uncertain], {})
     return [
         Item(node, tally.nodes[node], tally.uncertain[node])
-        for node in {*tally.nodes, *tally.uncertain} - set(nodes)
-        if corrections.renamed(node) == node
-        and not corrections.rejects(node)
-        and (not node.attribute or Node(node.abnormality) in nodes)
+        for node in possible.keys() - nodes.keys()
+        if not node.attribute or Node(node.abnormality) in nodes
     ]
 
 

@@ -19,7 +19,7 @@ from atag.etl.catalogue.datasets import require_datasets
 from atag.etl.graphs import current_store
 from atag.io.loopback import HEADERS, announce_and_wait, json_response, listening
 from atag.kg.store.address import Address
-from atag.review.actions import ACTIONS
+from atag.review.actions import ACTIONS, Action
 from atag.review.session import Session
 from atag.review.views import Views
 from atag.workspace import WorkspaceLike
@@ -62,25 +62,12 @@ class _Site:
     async def answer(self, request: Request) -> Response:
         # In the path, since a cookie would also go to every other server on this machine.
         secret, slash, name = request.path_params["path"].partition("/")
-        if not (
-            secrets.compare_digest(secret.encode(errors="replace"), self.secret.encode()) and slash
-        ):
+        given = f"{secret}{slash}".encode(errors="replace")
+        if not secrets.compare_digest(given, f"{self.secret}/".encode()):
             raise HTTPException(403, "Open the whole link that atag-kg review printed.")
         if request.method != "POST":
             return await run_in_threadpool(self._view, name or "queue", dict(request.query_params))
-        if name not in ACTIONS:
-            raise HTTPException(404, "There is no such action.")
-        if (
-            int(request.headers.get("content-length", MAX_BODY_BYTES)) >= MAX_BODY_BYTES
-            or "transfer-encoding" in request.headers
-        ):
-            raise HTTPException(
-                413, f"Send under {MAX_BODY_BYTES >> 20} MiB, with a Content-Length."
-            )
-        try:
-            action = msgspec.json.decode(await request.body(), type=ACTIONS[name])
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise HTTPException(400, f"The request is not valid: {error}.") from None
+        action = await _read_action(request, name)
         return json_response(await run_in_threadpool(action.run, self.session))
 
     def _view(self, name: str, parameters: dict[str, str]) -> Response:
@@ -90,6 +77,18 @@ class _Site:
         if name not in Views.NAMES:
             raise HTTPException(404, "There is no such page.")
         return HTMLResponse(*views.render(name), headers=HEADERS)
+
+
+async def _read_action(request: Request, name: str) -> Action:
+    if name not in ACTIONS:
+        raise HTTPException(404, "There is no such action.")
+    size = int(request.headers.get("content-length", MAX_BODY_BYTES))
+    if size >= MAX_BODY_BYTES or "transfer-encoding" in request.headers:
+        raise HTTPException(413, f"Send under {MAX_BODY_BYTES >> 20} MiB, with a Content-Length.")
+    try:
+        return msgspec.json.decode(await request.body(), type=ACTIONS[name])
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise HTTPException(400, f"The request is not valid: {error}.") from None
 
 
 def _read_ahead(session: Session) -> None:
@@ -111,9 +110,9 @@ def _keeping_neo4j_current(session: Session) -> Iterator[None]:
     stopped = Event()
 
     def exchange() -> None:
-        warned = False
-        while True:
-            last = stopped.wait(1)
+        warned = last = False
+        while not last:
+            last = stopped.wait(_PAUSE)
             if last or time.monotonic() - session.last_write > _PAUSE:
                 try:
                     with current_store(session.workspace):
@@ -122,8 +121,6 @@ def _keeping_neo4j_current(session: Session) -> Iterator[None]:
                     if not warned:
                         logger.warning(f"{error}\nDecisions are saved, and Neo4j will catch up.")
                     warned = True
-            if last:
-                return
 
     thread = Thread(target=exchange)
     thread.start()

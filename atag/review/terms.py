@@ -16,7 +16,7 @@ from atag.etl.catalogue.schema import studies, unread
 from atag.etl.ingest.findings import make_lexicon
 from atag.extract.unmatched import count_unmatched
 from atag.io.html import Mark, marked
-from atag.kg.names import find_name
+from atag.kg.names import find_name, suggestion
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import normal_form, normal_phrase
 from atag.review.session import CachedDerivation, SessionLike, derive
@@ -78,9 +78,7 @@ def add_term(
     with derive(workspace, write=True) as derivation:
         record = derivation.dataset(dataset)
         lexicon = derivation.lexicon([record])
-        ids = lexicon.attributes if kind == "attribute" else lexicon.abnormalities
-        meant = "" if kind == "ignore" else find_name(concept, ids, lexicon) or concept.strip()
-        term = " ".join(term.split())
+        term, meant = " ".join(term.split()), _meaning(concept.strip(), kind, lexicon)
         if earlier := standing_terms(derivation.catalogue, record.name).get(normal_phrase(term)):
             raise AtagError(f"{earlier.who} has added that term already. Remove it to change it.")
         added = Term(
@@ -120,6 +118,21 @@ def added_terms(dataset: str | None = None, *, workspace: SessionLike = None) ->
     """The terms that were added to a dataset's lexicon. Each one's `row` is a lexicon file's."""
     with derive(workspace) as derivation:
         return list(standing_terms(derivation.catalogue, derivation.dataset(dataset).name).values())
+
+
+def _meaning(concept: str, kind: str, lexicon: Lexicon) -> str:
+    """A mistyped name must not become a new concept."""
+    if not concept or kind == "ignore":
+        return ""
+    ids = lexicon.attributes if kind == "attribute" else lexicon.abnormalities
+    if name := find_name(concept, ids, lexicon):
+        return name
+    if re.fullmatch(r"RID\d+", concept, re.IGNORECASE):
+        return concept
+    guess = suggestion(concept, lexicon.ids_by_name(ids))
+    raise AtagError(
+        f"No {kind} is named {concept[:100]!r}.{guess} Leave it out to make the term a new one."
+    )
 
 
 def _read_again(

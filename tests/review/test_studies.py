@@ -164,6 +164,8 @@ def test_a_term_takes_effect_at_once_outlives_a_rebuild_and_can_be_removed(ward,
     assert (phrase.phrase, phrase.reports) == ("waterlogged", 3)
     assert phrase.sentence == "The lungs are waterlogged." and read_study(UNREAD).unread
 
+    with pytest.raises(AtagError, match="Did you mean 'pulmonary edema'"):
+        add_term("waterlogged", "pulmonry edema", why="A slip")
     add_term("Waterlogged", "pulmonary oedema", why="Our word")
     for again in (True, False):
         assert len(cohort("pulmonary edema")) == 8 and not unknown_phrases()
@@ -175,6 +177,16 @@ def test_a_term_takes_effect_at_once_outlives_a_rebuild_and_can_be_removed(ward,
 
     remove_term("waterlogged", why="Too vague")
     assert len(cohort("pulmonary edema")) == 5 and not added_terms()
+
+
+def test_a_reviewed_finding_outlives_its_term(ward):
+    add_term("waterlogged", why="New")
+    review_study(UNREAD, why="Right")
+    remove_term("waterlogged", why="Too vague")
+    assert ("waterlogged", "present") in said(UNREAD)
+    snapshot = Snapshot.load(export_snapshot("ward"))
+    assert not snapshot.studies.filter(id=UNREAD)["normal"].item()
+    assert "waterlogged" not in [item.title for item in queue("rare")]
 
 
 def test_a_term_finds_other_spellings_and_plurals(tmp_path):
@@ -210,6 +222,7 @@ def test_unread_reports_come_first_until_they_are_reviewed(ward):
     assert find_reports(query=query).studies[0].id == "ward-study35"
     assert find_reports(query=Query(reviewed="no")).total == 59
     assert "lungs" not in repr([find_reports(), history(), unknown_phrases()])
+    assert "Small left" not in repr(explain("ward", "effusion"))
 
 
 def test_a_session_agrees_with_a_fresh_reading_whoever_made_the_change(ward, tmp_path):

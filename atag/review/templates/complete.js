@@ -4,7 +4,7 @@ function complete(input, context, chosen = () => {}) {
   const list = html("ul", { role: "listbox", id: `names-${++comboboxes}`, tabindex: -1 });
   const inline = "inline" in input.dataset;
   const start = () => ("list" in input.dataset ? input.value.lastIndexOf(",") + 1 : 0);
-  let [choices, active, asked] = [[], -1, null];
+  let [choices, active, asked] = [[], 0, null];
 
   const activate = (place) => {
     active = place;
@@ -17,8 +17,7 @@ function complete(input, context, chosen = () => {}) {
     list.replaceChildren(...choices.map(({ name, hint }, i) =>
       html("li", { role: "option", id: `${list.id}-${i}` }, html("span", {}, name), html("small", {}, hint))));
     input.setAttribute("aria-expanded", choices.length > 0);
-    // Enter keeps a name that is typed in full, or that is meant to be new.
-    activate(inline || input.dataset.completes ? 0 : -1);
+    activate(0);
   };
   const close = () => ((asked = null), offer([]));
   const choose = ({ value }) => {
@@ -40,7 +39,7 @@ function complete(input, context, chosen = () => {}) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && choices.length) activate((active + step + choices.length) % choices.length);
     else if (event.key === "Escape" && choices.length && !inline) close();
-    else if (event.key === "Enter" && asked && (input.dataset.completes || inline || active >= 0)) {
+    else if (event.key === "Enter" && asked) {
       // A quick typist's Enter waits for the names that match all that was typed.
       asked.then(() => setTimeout(() => (choices[active] ? choose(choices[active]) : close())));
     } else return;
