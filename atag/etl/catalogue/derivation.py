@@ -156,7 +156,7 @@ class Derivation:
             [dataset] = sources
             graph = dataset_graph(
                 name,
-                facts,
+                self.tally(name, training=training),
                 lexicon,
                 check_min_count(min_count) or dataset.min_count,
                 self.corrections(name),
@@ -172,6 +172,11 @@ class Derivation:
             nodes = tuple(replace(node, uncertain=None) for node in nodes)
         all_splits = not training and any(dataset.all_splits for dataset in sources)
         return replace(graph, abnormalities=nodes, all_splits=all_splits)
+
+    def tally(self, name: str, *, training: bool = False) -> Tally:
+        """A graph's counts after its merges, also of the nodes and edges that it leaves out."""
+        facts = self._counted(self.sources(name), training=training)
+        return Tally(facts.including(self.corrections(name).includes({})))
 
     def _counted(self, sources: Sequence[Dataset], *, training: bool = False) -> Facts:
         parts = [self.facts(d, all_splits=d.all_splits and not training) for d in sources]

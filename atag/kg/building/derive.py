@@ -15,7 +15,7 @@ _SIDES = ("left", "right")
 
 def dataset_graph(
     name: str,
-    facts: Facts,
+    tally: Tally,
     vocabulary: Vocabulary,
     min_count: int,
     corrections: Corrections,
@@ -27,7 +27,6 @@ def dataset_graph(
     With `keep_sides`, an abnormality that is ever given a side gets both left and right.
     """
     includes = corrections.includes({})
-    tally = Tally(facts.including(includes))
     frequent = [node for node, count in tally.nodes.items() if count >= min_count]
     if keep_sides:
         sided = (node for node in tally.nodes if node.attribute in _SIDES)
