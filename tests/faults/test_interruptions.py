@@ -11,7 +11,7 @@ from atag.etl.catalogue.datasets import built_datasets
 from atag.etl.catalogue.schema import attributes, findings, removed_patients, studies
 from atag.etl.curation import curation_log
 from atag.etl.graphs import load_graph
-from atag.etl.snapshot_index import snapshot_folders
+from atag.etl.snapshot_index import list_snapshots
 from atag.etl.viewing import show
 from atag.snapshot import Snapshot
 from tests.etl.corpora import write_file, write_hospital
@@ -23,7 +23,7 @@ h,pin,pneumothorax,,Critical
 """
 COMMANDS = {
     "first build": "build --dataset h --source {inputs}/second.csv --min-count 1",
-    "build": "build --dataset h --source {inputs}/second.csv",
+    "build": "build --dataset h --source {inputs}/second.csv --replace",
     "curation": "curate apply {inputs}/decisions.csv",
     "removal": "remove-patient --dataset h P0001",
     "export": "export --out {disk}/out.json --overwrite",
@@ -48,7 +48,7 @@ def state(disk, workspace):
         with open_catalogue() as catalogue:
             tables = (studies, findings, attributes, removed_patients)
             rows = [set(catalogue.execute(table.select())) for table in tables]
-        snapshots = [Snapshot.load(folder).content_hash for folder in snapshot_folders(workspace)]
+        snapshots = [Snapshot.load(each.path).content_hash for each in list_snapshots(workspace)]
         assert len(snapshots) == (disk / "snapshot").exists()
         graphs = [load_graph(dataset.name) for dataset in built_datasets(workspace)]
         return rows, graphs, [*map(str, curation_log())], snapshots, (disk / "out.json").read_text()
