@@ -113,8 +113,9 @@ def remove_patient(dataset: str, patient: str, workspace: WorkspaceLike = None) 
             alike = [row for row in everyone if patient_key(row.patient) == patient_key(patient)]
             namesakes = sorted({id for name, id in alike if name == dataset} - {patient})
             holders = find_holders(dataset, patient, workspace)
+            of_theirs = (reviews.c.patient == patient) | reviews.c.study.in_(ids)
             reviewed = catalogue.execute(
-                reviews.delete().filter_by(dataset=dataset, patient=patient)
+                reviews.delete().filter_by(dataset=dataset).where(of_theirs)
             )
             known = ids or reviewed.rowcount or holders.snapshots or holders.runs
             if not theirs and (
