@@ -17,8 +17,8 @@ FORMAT = 1
 _SECTION_NAMES = {
     "findings": "Findings alone",
     "impression": "Impression alone",
-    "both": "whole reports, Findings with Impression. Most published figures are for Findings "
-    "alone: use --section findings",
+    "both": "whole texts, with both Findings and Impression if they have them. Most published "
+    "figures are for Findings alone (--section findings)",
 }
 
 
