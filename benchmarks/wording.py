@@ -83,9 +83,9 @@ for batch in rows.split(64):
 
 extractor, relations = Extractor(model.lexicon), Relations(model.lexicon)
 checker, table = PlanChecker(relations, extractor), snapshot.studies[rows.numpy()]
-truths = [{kind for name in names for kind in relations.kinds(name)} for names in table["present"]]
+truths = [relations.implied_by(names) for names in table["present"]]
 graded, hidden, asserted, denied, faults = defaultdict(list), defaultdict(list), [], [], Counter()
-for draft, truth in zip(drafts, truths, strict=True):
+for draft, truth, labels in zip(drafts, truths, table["present"].to_list(), strict=True):
     texts = [sentence.text for sentence in draft]
     claims = [checker.claims(text, ReportPlan(), extractor.findings(text)) for text in texts]
     grades = {found.abnormality: grade for each in claims for found, grade in each.asserted}
@@ -94,6 +94,7 @@ for draft, truth in zip(drafts, truths, strict=True):
     for name, grade in grades.items():
         if labelled_names is None or name in labelled_names:
             graded[grade].append(name in truth)
+            graded[grade, "exact"].append(name in labels)
     for group, names in DENIALS.items():
         if names & truth:
             hidden[group].append(bool(names & denied[-1]))
@@ -110,6 +111,7 @@ for grade in GRADES:
         f"  {grade} (claims {CLAIMS[grade][0]:.0%} to {CLAIMS[grade][1]:.0%}):",
         share(graded[grade]),
     )
+    print("    labelled by that very name:", share(graded[grade, "exact"]))
 print("True cases that were denied")
 for group in DENIALS:
     print(f"  {group}:", share(hidden[group]))

@@ -100,7 +100,7 @@ def test_thresholds_go_by_the_views():
     assert plan(likely, FRONTAL).certainties["pleural effusion"] == "not excluded"
     assert plan(likely, FRONTAL).certainties["cardiomegaly"] == "probable"
     lateral = text(plan(likely, LATERAL))
-    assert lateral.startswith("Lateral view only. The heart may be enlarged.")
+    assert lateral.startswith("Lateral view only. The heart is probably enlarged.")
     assert "pleural effusion" in lateral.partition("Not assessed:")[2]
 
 
@@ -160,7 +160,12 @@ def test_every_finding_of_the_lexicon_reads_back_at_every_grade():
 
 def test_the_relations_name_only_what_the_lexicon_has():
     lists = [SERIOUS, RELATIONS["sided"], RELATIONS["causes"], *RELATIONS["same_process"]]
-    lists += [*RELATIONS["opposites"], *RELATIONS["causes"].values(), *RELATIONS["covers"].values()]
+    lists += [
+        *RELATIONS["opposites"],
+        *RELATIONS["causes"].values(),
+        *RELATIONS["follows_from"].values(),
+        *RELATIONS["covers"].values(),
+    ]
     assert {name for names in lists for name in names} <= set(IDS)
 
 
@@ -230,6 +235,10 @@ def test_thresholds_are_fitted_only_for_the_views_that_held_out_studies_have(vie
     def said(probability, views):
         return text(plan({"pneumothorax": probability}, views, by=fitted))
 
-    assert "There is a pneumothorax." in said(0.99, FRONTAL)
+    flat_or_not = "There is probably a" if views == BOTH else "There is a"
+    assert f"{flat_or_not} pneumothorax." in said(0.99, FRONTAL)
+    enlarged = plan({"cardiomegaly": 0.99}, FRONTAL, by=fitted).findings[0]
+    assert enlarged.certainty == ("possible" if views == BOTH else "stated")
+    assert "There may be a pneumothorax." in said(0.99, LATERAL)
     assert "There is no pneumothorax" in said(0.001, FRONTAL)
     assert ("There is no pneumothorax" in said(0.001, BOTH)) == (views == BOTH)

@@ -21,6 +21,8 @@ SURE = {"side": 0.7, "size": 0.6, "place": 0.4, "zone": 0.7}
 """How likely an attribute must be, given its abnormality. For other types, likelier than not."""
 SUSPECTED_FROM = 0.25
 """Until held-out studies give a better threshold."""
+MOSTLY_PAIRED = 0.8
+"""If more of the held-out frontals have a lateral, they say little about one that comes alone."""
 SIDES, ZONES = ("left", "right", "bilateral"), ("upper", "middle", "lower")
 
 
@@ -63,6 +65,7 @@ class Planner(nn.Module):
         self.threshold = nn.Buffer(torch.tensor(SUSPECTED_FROM))
         self.both_views = Thresholds(len(self.names))
         self.frontal_only = Thresholds(len(self.names), FRONTAL_CONFIDENCE)
+        self.lateral_only = Thresholds(len(self.names))  # it never denies
 
     @torch.no_grad()
     def fit(self, held_out: HeldOut) -> None:
@@ -76,21 +79,27 @@ class Planner(nn.Module):
             torch.tensor([name == dataset for name in held_out.datasets])
             for dataset in sorted(set(held_out.datasets))
         ]
+        answers = self._with_implied(answers)
         frontal = answers._replace(probabilities=held_out.frontal_only.cpu())
+        has_frontal, has_both = views[:, 0], views.all(1)
         for thresholds, given, rows in (
-            (self.both_views, answers, views.all(1)),
-            (self.frontal_only, frontal, views[:, 0]),
+            (self.both_views, answers, has_both),
+            (self.frontal_only, frontal, has_frontal),
         ):
-            cases = self._with_kinds(given)
-            subgroups = [cases.take(rows & dataset) for dataset in datasets]
-            thresholds.fit_denials(cases.take(rows & counted), subgroups)
-            # A frontal alone is often a bedside film, which held-out outpatients are unlike.
+            subgroups = [given.take(rows & dataset) for dataset in datasets]
+            thresholds.fit_denials(given.take(rows & counted), subgroups)
             thresholds.fit_grades(given.take(rows & counted), with_margin=given is frontal)
+        self.lateral_only.fit_grades(answers.take(~has_frontal & counted), with_margin=True)
+        # A frontal that comes alone is often a bedside film. Those that had a lateral are not.
+        if has_both[has_frontal & counted].float().mean() > MOSTLY_PAIRED:
+            magnified = [name in RELATIONS["magnified"] for name in self.names]
+            self.frontal_only.demote(torch.tensor(magnified, device=self.worded.device))
 
     def fit_answers(self, answers: Answers) -> None:
         """As `fit`, for a classifier of which the views are not known. They count as both."""
         self._fit_suspicion(answers)
-        self.both_views.fit_denials(self._with_kinds(answers))
+        answers = self._with_implied(answers)
+        self.both_views.fit_denials(answers)
         self.both_views.fit_grades(answers, with_margin=False)
 
     def _fit_suspicion(self, answers: Answers) -> None:
@@ -105,12 +114,12 @@ class Planner(nn.Module):
         )
         self.threshold.copy_(best_threshold(probabilities[known], truth[known]))
 
-    def _with_kinds(self, answers: Answers) -> Answers:
-        """A study that has a catheter is also a true case of a medical device."""
-        kinds = [self.relations.kinds(name) for name in self.names]
-        is_a = [[bool(name) and name in above for name in self.names] for above in kinds]
+    def _with_implied(self, answers: Answers) -> Answers:
+        """A study that has atelectasis is also a true case of an opacity."""
+        implied = [self.relations.implied_by([name]) for name in self.names]
+        follows = [[bool(name) and name in each for name in self.names] for each in implied]
         present = answers.truth & answers.known
-        truth = present | (present.float() @ torch.tensor(is_a).float()).bool()
+        truth = present | (present.float() @ torch.tensor(follows).float()).bool()
         return Answers(answers.probabilities, truth, answers.known | truth)
 
     def plan(self, studies: Probabilities, sensitivity: float = 1.0) -> list[ReportPlan]:
@@ -118,13 +127,13 @@ class Planner(nn.Module):
         probabilities = studies.abnormalities.nan_to_num(0)
         has_frontal, has_both = studies.views[:, :1], studies.views.all(1, keepdim=True)
 
-        def limits(name: str, for_a_lateral: float) -> Tensor:
-            both, frontal = (t.get_buffer(name) for t in (self.both_views, self.frontal_only))
-            return both.where(has_both, frontal).where(has_frontal, for_a_lateral)
+        def limits(name: str) -> Tensor:
+            sets = (self.both_views, self.frontal_only, self.lateral_only)
+            both, frontal, lateral = (thresholds.get_buffer(name) for thresholds in sets)
+            return both.where(has_both, frontal).where(has_frontal, lateral)
 
-        denied_below = limits("denied_below", 0) * ~studies.abnormalities.isnan()
-        stated = probabilities >= limits("stated_from", torch.inf)
-        probable = probabilities >= limits("probable_from", torch.inf)
+        denied_below = limits("denied_below") * ~studies.abnormalities.isnan()
+        stated, probable = (probabilities >= limits(f"{grade}_from") for grade in GRADES[:2])
         grades = torch.where(stated, 0, torch.where(probable, 1, 2))  # places in GRADES
         chosen = self.choose(probabilities, sensitivity)
         # To report less must not be to deny more.

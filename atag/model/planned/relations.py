@@ -35,6 +35,12 @@ class Relations:
         """The name and those of its ancestors: a catheter is also a medical device."""
         return self._lexicon.kinds.get(self._ids.get(name, ""), (name,))
 
+    def implied_by(self, names: Iterable[str]) -> set[str]:
+        """All that may truly be said of a study that has these findings."""
+        kinds = {kind for name in names for kind in self.kinds(name)}
+        signs = RELATIONS["follows_from"].items()
+        return kinds | {sign for sign, causes in signs if not kinds.isdisjoint(causes)}
+
     def observation(self, name: str) -> str:
         return observation_of(self._ids.get(name, ""), self._lexicon)
 

@@ -16,7 +16,7 @@ from atag.certainty import CLAIMS, GRADES
 
 MAX_HIDDEN = 0.1
 """The share of true cases that a denial may hide."""
-CONFIDENCE = 0.99
+CONFIDENCE = 0.975
 """That a denial hides no more. It must outlast the step from the folds to the whole model."""
 FRONTAL_CONFIDENCE = 0.9
 """A frontal alone shows less, and at the higher confidence would rule out next to nothing."""
@@ -24,8 +24,10 @@ MAX_DENIED_CHANCE = 0.1
 """However few cases it would hide, a finding that is likelier than this is not denied."""
 MIN_CASES = 50
 """With fewer true cases, a denial's threshold would rest on the lowest one or two."""
-MIN_CLEARED = 0.25
+MIN_CLEARED = 1 / 3
 """A finding that can be denied in fewer of the studies without it is not assessed at all."""
+AIMS = {"stated": CLAIMS["stated"][0] + 0.05, "probable": CLAIMS["probable"][0]}
+"""How often each grade must be true in the held-out studies. The flat one keeps a margin."""
 MIN_STATEMENTS = 10
 LIKELIER_THAN_NOT = 0.5
 _Z = 1.2816  # for a one-sided 90% bound
@@ -76,13 +78,17 @@ class Thresholds(nn.Module):
         was_seen = (answers.truth & answers.known).any(0)
         for grade, lowest in zip(GRADES, (self.stated_from, self.probable_from), strict=False):
             # Many sure findings must not carry a doubtful one along.
-            claim = CLAIMS[grade][0]
-            candidates = truth[taken : int((scores >= _logit(claim)).sum())]
-            if count := _longest_run(candidates, claim, _Z * with_margin):
+            candidates = truth[taken : int((scores >= _logit(CLAIMS[grade][0])).sum())]
+            if count := _longest_run(candidates, AIMS[grade], _Z * with_margin):
                 taken += count
                 cut = float(scores[taken - 1])
             reached = reliability.reached_at(cut).clamp(min=LIKELIER_THAN_NOT)
             lowest.copy_(reached.where(was_seen & (taken > 0), math.inf))
+
+    def demote(self, unreliable: Tensor) -> None:
+        """What would be stated is probable, and the rest, with all of `unreliable`, possible."""
+        self.probable_from.copy_(self.stated_from.masked_fill(unreliable, math.inf))
+        self.stated_from.fill_(math.inf)
 
 
 def cases_that_may_be_hidden(cases: int, confidence: float) -> int:
