@@ -19,3 +19,18 @@ CLAIMS: dict[Grade, tuple[float, float]] = {
     "possible": (0.15, 0.5),
 }
 """How often a finding of each grade should be true."""
+
+_FOLLOWS_FROM = {
+    "opacity": {"infiltrate", "consolidation", "pneumonia", "atelectasis", "scar"},
+    "hyperinflation": {"emphysema", "chronic obstructive pulmonary disease", "flattened diaphragm"},
+    "pulmonary congestion": {"pulmonary edema"},
+}
+
+
+def with_signs(findings: set[str]) -> set[str]:
+    """Reports and coders often give a diagnosis without its sign, which is true all the same.
+
+    >>> sorted(with_signs({"atelectasis"}))
+    ['atelectasis', 'opacity']
+    """
+    return findings | {sign for sign, causes in _FOLLOWS_FROM.items() if findings & causes}

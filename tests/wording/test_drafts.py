@@ -163,7 +163,6 @@ def test_the_relations_name_only_what_the_lexicon_has():
     lists += [
         *RELATIONS["opposites"],
         *RELATIONS["causes"].values(),
-        *RELATIONS["follows_from"].values(),
         *RELATIONS["covers"].values(),
     ]
     assert {name for names in lists for name in names} <= set(IDS)

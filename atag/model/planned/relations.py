@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from msgspec import structs
 
-from atag.certainty import GRADES
+from atag.certainty import GRADES, with_signs
 from atag.extract.chexpert import observation_of
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.planned.report_plan import PlannedFinding
@@ -37,9 +37,7 @@ class Relations:
 
     def implied_by(self, names: Iterable[str]) -> set[str]:
         """All that may truly be said of a study that has these findings."""
-        kinds = {kind for name in names for kind in self.kinds(name)}
-        signs = RELATIONS["follows_from"].items()
-        return kinds | {sign for sign, causes in signs if not kinds.isdisjoint(causes)}
+        return with_signs({kind for name in names for kind in self.kinds(name)})
 
     def observation(self, name: str) -> str:
         return observation_of(self._ids.get(name, ""), self._lexicon)
