@@ -9,6 +9,7 @@ from atag.certainty import GRADES
 from atag.extract.extractor import Extractor
 from atag.kg.graph import Abnormality, Graph
 from atag.kg.ontology.lexicon import Lexicon
+from atag.model.decoders.writer import Writer
 from atag.model.encoders.heads import HeldOut
 from atag.model.planned.checking import PlanChecker
 from atag.model.planned.composer import Composer
@@ -241,3 +242,23 @@ def test_thresholds_are_fitted_only_for_the_views_that_held_out_studies_have(vie
     assert "There may be a pneumothorax." in said(0.99, LATERAL)
     assert "There is no pneumothorax" in said(0.001, FRONTAL)
     assert ("There is no pneumothorax" in said(0.001, BOTH)) == (views == BOTH)
+
+
+def test_a_free_decoders_routine_denials_stand_only_in_the_plain_wording():
+    class Routine(Writer):
+        def write_plain(self, seen, plans):
+            return [[("findings", "No pneumothorax."), ("impression", "Normal chest.")]]
+
+    writer, effusion = Routine(GRAPH, LEXICON), NAMES.index("pleural effusion")
+    probabilities = torch.full((1, len(NAMES)), 0.001).index_fill(1, torch.tensor(effusion), 0.99)
+    seen = Probabilities(torch.tensor([BOTH]), probabilities, torch.zeros(1, 0))
+
+    plain, calibrated = writer.write(seen, wording="plain"), writer.write(seen)
+
+    assert plain.certainties == [{"pneumothorax": "denied"}]
+    assert calibrated.certainties[0]["pneumothorax"] == "not assessed"
+    assert [(s.certainty, s.asserts, s.denies) for s in calibrated.sentences[0]] == [
+        ("probable", (effusion,), ()),
+        ("probable", (effusion,), ()),
+        ("not assessed", (), ()),
+    ]
