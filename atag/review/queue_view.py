@@ -1,5 +1,6 @@
 """What the queue's view shows: the list, and beside it all that is known of one node or edge."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import get_args
 
@@ -58,6 +59,8 @@ def _waiting(derivation: CachedDerivation, name: str, kind: Kind) -> int | None:
 def _details(derivation: CachedDerivation, name: str, item: Item) -> dict[str, object]:
     graph, sources = derivation.graph(name), derivation.sources(name)
     explanation = explain_in(derivation, name, **item.names, examples=_QUOTED)
+    # What the graph leaves out has no edges, and is drawn with what it is seen with.
+    together = derivation.tally(name).links if explanation.count is None else {}
     cited = [example.study for each in explanation.evidence for example in each.examples]
 
     def reports_of(evidence: Evidence) -> str:
@@ -79,7 +82,7 @@ def _details(derivation: CachedDerivation, name: str, item: Item) -> dict[str, o
         "keys": {d.name: keys_of(derivation.catalogue, d.name, cited) for d in sources},
         "quoted": _quoted,
         "reports_of": reports_of,
-        "picture": _picture(graph, item),
+        "picture": _picture(graph, item, together),
     }
 
 
@@ -89,14 +92,18 @@ def _quoted(example: Example, status: str) -> Markup:
     return marked(text, [Mark(start, start + size, status) for start, size in starts if start >= 0])
 
 
-def _picture(graph: Graph, item: Item) -> dict[str, object]:
+def _picture(graph: Graph, item: Item, together: Mapping[Link, int]) -> dict[str, object]:
     """The item's neighbourhood, as `Drawing` takes it."""
     records = graph.nodes
     counts = dict.fromkeys(item.nodes, item.count) | {n: r.count for n, r in records.items()}
     pairs = {(one, another): edge.count for (one, another), edge in graph.links.items()}
+    pairs |= {(a, b): count for (a, b), count in together.items() if item.subject in (a, b)}
     pairs |= {(Node(n.abnormality), n): count for n, count in counts.items() if n.attribute}
     near = [pair for pair in pairs if pair[0] in item.nodes or pair[1] in item.nodes]
     near.sort(key=lambda pair: -pairs[pair])
+    if item.nodes[0].attribute:  # then the abnormality's other attributes
+        owner = Node(item.nodes[0].abnormality)
+        near += [(a, b) for a, b in pairs if a == owner and b.attribute and b not in item.nodes]
     around = dict.fromkeys([*item.nodes, *(n for pair in near for n in pair if n in counts)])
     nodes = list(around)[: _DRAWN + 1]
     return {

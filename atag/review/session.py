@@ -119,12 +119,9 @@ class CachedDerivation(Derivation):
 
     def tally(self, name: str, *, training: bool = False) -> Tally:
         """Of all decisions, only merges change it."""
-        includes = self.corrections(name).includes({})
-        return self.remember(
-            ("tally", name, training),
-            (self._revisions, includes),
-            lambda: Tally(self._counted(self.sources(name), training=training).including(includes)),
-        )
+        version, make = (self._revisions, self.corrections(name).includes({})), super().tally
+        key = ("tally", name, training)
+        return self.remember(key, version, lambda: make(name, training=training))
 
     def studies(self, dataset: Dataset) -> pl.DataFrame:
         """Each study's key (`study`) and `split`, and whether it is `labelled` or `unread`.

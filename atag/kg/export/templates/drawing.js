@@ -16,7 +16,7 @@ class Drawing {
     const [legend, legendHeight] = this.legend(largest);
 
     // A narrow picture grows downwards until its labels fit.
-    const needed = clamp(areaOf(this.nodes) / this.width, 200, 1500) + legendHeight;
+    const needed = clamp(areaOf(this.nodes) / this.width, 200, 1700) + legendHeight;
     svg.style.height = this.width < 640 ? `${Math.round(needed)}px` : "";
     this.height = svg.clientHeight - legendHeight;
     legend.setAttribute("transform", `translate(0 ${this.height})`);

@@ -25,7 +25,7 @@ const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 
 // The room in which every label can be read.
 const areaOf = (nodes) =>
-  nodes.reduce((sum, node) => sum + 3.8 * node.halfWidth * (2 * node.radius + LABEL_HEIGHT), 1);
+  nodes.reduce((sum, node) => sum + 4.3 * node.halfWidth * (2 * node.radius + LABEL_HEIGHT), 1);
 
 function relax(nodes, links, heat) {
   for (const { a, b } of links) {
