@@ -4,18 +4,33 @@ Under `features/` lie one table of digests, and a folder of shards for each back
 """
 
 import hashlib
+import shutil
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
+from safetensors import SafetensorError, safe_open
 
 from atag.console import logger, track
-from atag.io.atomic import atomic_path, sha256
+from atag.errors import AtagError
+from atag.io.atomic import atomic_path, discard_drafts
+from atag.io.identity import file_digests
+from atag.workspace import Workspace, WorkspaceLike
 
-_DIGESTS = "digests.parquet"
+_DIGESTS, _ABOUT = "digests.parquet", "about.txt"
 _HASHED_BETWEEN_SAVES = 10_000
+
+
+class Cache(NamedTuple):
+    name: str
+    description: str
+    size: int
+    """In bytes."""
+    used: datetime
 
 
 def cached_digests(paths: Sequence[Path], cache_root: Path) -> list[str | None]:
@@ -27,19 +42,79 @@ def cached_digests(paths: Sequence[Path], cache_root: Path) -> list[str | None]:
     waiting = iter(new)
     for _ in track(range(0, len(new), _HASHED_BETWEEN_SAVES), "Hashing images"):
         part = list(islice(waiting, _HASHED_BETWEEN_SAVES))
-        found = zip(part, map(sha256, (new[stamp] for stamp in part)), strict=True)
+        found = zip(part, file_digests(new[stamp] for stamp in part), strict=True)
         digests |= {stamp: digest for stamp, digest in found if digest}
         _write_digests(digests, cache_root)
     return [digests.get(stamp) for stamp in stamps]
 
 
-def forget_digests(unwanted: Collection[str] | None, cache_root: Path) -> None:
-    """Drop these digests from the table, or with None, all of them."""
-    if unwanted is None:
-        (cache_root / _DIGESTS).unlink(missing_ok=True)
-    elif (cache_root / _DIGESTS).exists():
-        kept = {s: d for s, d in _read_digests(cache_root).items() if d not in unwanted}
-        _write_digests(kept, cache_root)
+def mark_used(folder: Path, description: str) -> None:
+    with suppress(OSError):  # a workspace that is only read will do
+        (folder / _ABOUT).touch(0o600)
+        (folder / _ABOUT).write_text(description, encoding="utf-8", errors="replace")
+
+
+def list_caches(
+    names: Collection[str] = (), *, unused_for: float = 0, workspace: WorkspaceLike = None
+) -> list[Cache]:
+    """The feature caches, the last used first. `unused_for` is in days.
+
+    Example:
+        sum(cache.size for cache in list_caches())
+    """
+    caches = []
+    for folder in {shard.parent for shard in Workspace(workspace).find("features/*/*.safetensors")}:
+        stats, about = [file.stat() for file in folder.iterdir()], folder / _ABOUT
+        used = datetime.fromtimestamp(max(stat.st_mtime for stat in stats)).astimezone()
+        text = about.read_text(encoding="utf-8", errors="replace") if about.exists() else ""
+        caches.append(Cache(folder.name, text, sum(stat.st_size for stat in stats), used))
+    if unknown := set(names) - {cache.name for cache in caches}:
+        raise AtagError(f"There is no cache {min(unknown)!r}. `atag cache` lists them.")
+    now = datetime.now().astimezone()
+    old = (c for c in caches if not unused_for or (now - c.used) / timedelta(days=1) >= unused_for)
+    return sorted((c for c in old if not names or c.name in names), key=lambda c: now - c.used)
+
+
+def prune_caches(
+    names: Collection[str] = (), *, unused_for: float = 0, workspace: WorkspaceLike = None
+) -> list[Cache]:
+    """Delete the caches that `list_caches` gives, and return them. They are remade on demand.
+
+    Example:
+        prune_caches(unused_for=30)
+    """
+    caches = list_caches(names, unused_for=unused_for, workspace=workspace)
+    for cache in caches:
+        shutil.rmtree(Workspace(workspace).folder("features") / cache.name)
+    return caches
+
+
+def forget_images(images: Collection[Path], workspace: Workspace) -> int:
+    """Delete the images' digests and each shard that holds one of them, and count those shards.
+
+    Shards know an image by its SHA-256 alone, so if one of the files is gone, everything goes.
+    """
+    for folder in workspace.find("features/**/"):
+        discard_drafts(folder)
+    if not images or not workspace.find("features/*"):
+        return 0
+    shards, digests = workspace.find("features/**/*.safetensors"), set(file_digests(images))
+    root, kept = workspace.folder("features"), {}
+    if None not in digests:
+        shards = [shard for shard in shards if _may_hold(shard, digests)]
+        kept = {stamp: d for stamp, d in _read_digests(root).items() if d not in digests}
+    _write_digests(kept, root)
+    for shard in shards:
+        shard.unlink(missing_ok=True)
+    return len(shards)
+
+
+def _may_hold(shard: Path, digests: set[str | None]) -> bool:
+    try:
+        with safe_open(shard, framework="numpy") as tensors:
+            return not digests.isdisjoint(tensors.keys())
+    except (SafetensorError, OSError):
+        return True
 
 
 def _stamp(path: Path) -> str:

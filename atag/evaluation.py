@@ -209,6 +209,7 @@ def _snapshot_with(datasets: Sequence[str], run: Path, workspace: WorkspaceLike)
     """The run's own if it has them, and else the workspace's studies, labelled by its graph."""
     from atag.model.predict import own_snapshot
     from atag.model.run import RunManifest
+    from atag.model.run_location import locate_run
     from atag.snapshot import read_manifest
 
     own = own_snapshot(RunManifest.read(run), None)
@@ -216,7 +217,7 @@ def _snapshot_with(datasets: Sequence[str], run: Path, workspace: WorkspaceLike)
         return own
     from atag.etl.snapshots import export_snapshot  # brings in the databases
 
-    return export_snapshot(str((own or run).resolve()), datasets, workspace=workspace)
+    return export_snapshot(str((own or locate_run(run)).resolve()), datasets, workspace=workspace)
 
 
 def _corpus(source: Source | None, settings: Settings) -> Corpus | None:

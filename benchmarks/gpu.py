@@ -1,31 +1,44 @@
-"""Training and generation throughput and memory, for the literal form of the model and ours.
+"""Proves the CUDA path, and gives the throughput and memory of the literal model and of ours.
 
     python benchmarks/gpu.py [--size small] [--steps 10]
 
-It needs no database package, DGL or download: the snapshot is synthetic and the weights are random.
-The model is `trans-atag` on cached features, at both of the paper's graph sizes. Without a GPU it
+It needs no DGL or download: the data is synthetic and the weights are random.
+First the default model is trained, interrupted, resumed and run, with and without fine-tuning.
+Then `trans-atag` is timed on cached features, at both of the paper's graph sizes. Without a GPU it
 runs on the CPU, says so, and gives no memory.
 """
 
 import argparse
 import tempfile
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
+import timm
 import torch
 from model_forms import PAPER_GRAPHS, LiteralEncoder, LoopAttention, paper_graph
 from PIL import Image
+from safetensors.torch import save_file
 
+from atag.demo.datasets import write_dataset
+from atag.etl.build import build
+from atag.evaluation import evaluate
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.backbone import Backbone
 from atag.model.data.dataset import CachedStudies
+from atag.model.generate import ReportWriter
 from atag.model.presets import SIZES, configure
 from atag.model.processes import accelerator
 from atag.model.training.build import build_model
+from atag.model.training.checkpoint import Checkpoint
 from atag.snapshot import STUDY_COLUMNS, Snapshot
+from atag.training import train
 from atag.types import SPLITS
+from atag.workspace import Workspace
 
 STUDIES, WORDS, TOKENS = 96, 1000, 60
 MIMIC_STUDIES, MIMIC_EPOCHS = 222_705, 32
@@ -50,6 +63,8 @@ def synthetic_snapshot(graph, folder):
             "labelled": True,
             "normal": False,
             "images": images,
+            "partial": False,
+            **{name: [] for name in ("present", "unknown", "in_text", "observations", "boxes")},
         }
 
     studies = pl.DataFrame([study(number) for number in range(STUDIES)], STUDY_COLUMNS)
@@ -98,12 +113,42 @@ def run(config, studies, backbone, literal, steps):
     return [*results, measure(lambda: model.eval().predict(features), len(rows), 1)]
 
 
+def prove(folder):
+    """The whole job on the demo's studies."""
+    workspace = Workspace(folder / "workspace")
+    build("toy", write_dataset(folder / "toy", 200, seed=0), min_count=3, workspace=workspace)
+    save_file(timm.create_model("test_resnet").state_dict(), weights := folder / "own.safetensors")
+    backbones = {
+        "frozen": {"name": "filters", "image_size": 128},
+        "tuned": {"name": "test_resnet", "weights": weights, "image_size": 64, "fine_tune": "last"},
+    }
+    save = Checkpoint.save
+
+    def save_and_stop(checkpoint):
+        save(checkpoint)
+        raise KeyboardInterrupt
+
+    for name, backbone in backbones.items():
+        settings = {"backbone": backbone, "decoder_schedule.epochs": 2}
+        job = partial(train, "toy", out=folder / name, settings=settings, workspace=workspace)
+        with mock.patch.object(Checkpoint, "save", save_and_stop), suppress(KeyboardInterrupt):
+            job()
+        writer = ReportWriter(job(), force=True)
+        assert writer.write(min(folder.glob("toy/images/*-frontal.png"))).report
+        card = evaluate(folder / name, workspace=workspace, controls=False, resamples=0)
+        area = card["classification.abnormalities.roc_auc.macro"]
+        print(f"Trained, resumed and run on {writer.model.device}, {name}: ROC-AUC {area:.2f}")
+        assert name == "tuned" or area > 0.8
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", choices=SIZES, default="paper")
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--graph", choices=PAPER_GRAPHS, action="append")
     options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        prove(Path(scratch))
     settings = [
         "backbone={name='filters', image_size=64, fine_tune='none'}",
         "decoder.min_word_count=1",

@@ -66,7 +66,7 @@ def generation(run: Path, snapshot: Snapshot) -> None:
     studies = [
         StudyFiles.of([root / i["path"] for i in images]) for images in test if len(images) == 2
     ]
-    size = writer.model.config.backbone.image_size
+    size = writer.model.backbone.image_size
 
     def backbone(batch: list[StudyFiles]) -> None:
         writer.model.backbone.extract_features(

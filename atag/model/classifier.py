@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from atag.kg.graph import Graph
 from atag.model import cpu
@@ -12,12 +13,17 @@ from atag.model.backbone import Backbone
 from atag.model.blocks import encoder_kind
 from atag.model.config import Config
 from atag.model.device import autocast
-from atag.model.encoders.graph import Embedding
+from atag.model.encoders.detector import SIDES, Detections, Detector, peaks_of
+from atag.model.encoders.graph import Embedding, GraphEncoder
 from atag.model.encoders.graph_index import GraphIndex
-from atag.model.encoders.heads import Calibration, RidgeHead
+from atag.model.encoders.heads import Calibration, LabelCalibration, Propagation, RidgeHead
 from atag.model.encoders.ood import OODDetector
-from atag.model.encoders.projection import VisualFeatures, views_present
-from atag.types import VIEWS
+from atag.model.encoders.projection import VisualFeatures, pooled, views_present
+
+ENCODER_GRID, RIDGE_GRID = 8, 4
+"""Beside a detector, the other heads read features that are pooled to these sizes."""
+DETECTOR_SHARE = 0.5
+"""Of a logit. The encoder gives the rest."""
 
 
 class Classified(NamedTuple):
@@ -40,21 +46,54 @@ class Classified(NamedTuple):
     """[S, A, 3]: upper, middle or lower, given the abnormality."""
 
 
+class Seen(NamedTuple):
+    embedding: Embedding
+    detections: Detections | None
+    views: Tensor
+
+
+class Logits(NamedTuple):
+    abnormalities: Tensor
+    """Those of `graph.names`: the evidence alone, without how common each is."""
+    evidence: Tensor
+    """By how much those of `graph.pairs` exceed their abnormalities'."""
+
+
 class Classifier(nn.Module):
-    """It lies on its backbone's device."""
+    """Three heads read the projected features, and their logits are summed and calibrated.
+
+    They are the graph encoder, the detector on the frontal view's fine grid, and a ridge
+    regression. The papers' models have only the first. It lies on its backbone's device.
+    """
 
     def __init__(self, config: Config, graph: Graph, backbone: Backbone) -> None:
         super().__init__()
         self.config, self.graph, self.backbone = config, graph, backbone
-        positions, channels = backbone.shape
-        self.familiarity = OODDetector(channels)
+        settings, count, fine = config.encoder, len(graph.names), config.backbone.grid
+        self.grid = min(fine, ENCODER_GRID) if settings.detector else fine
+        self.familiarity = OODDetector(backbone.shape[1])
         self.index = GraphIndex(graph)
-        self.visual = VisualFeatures(positions, channels, config.encoder)
-        self.encoder = encoder_kind(config.encoder)(self.index, positions, config.encoder)
-        features = len(VIEWS) * positions * config.encoder.width
-        self.ridge = RidgeHead(features, len(graph.names)) if config.encoder.readout else None
-        self.abnormality_calibration = Calibration(len(graph.names))
+        self.visual = VisualFeatures(*backbone.shape, settings)
+        self.encoder = encoder_kind(settings)(self.index, self.grid**2, settings)
+        self.detector, self.ridge, self.propagation = None, None, None
+        if settings.detector:
+            self.detector = Detector(count, fine, settings.width, settings.detector)
+        if settings.readout:
+            grid = min(fine, RIDGE_GRID) if settings.detector else fine
+            self.ridge = RidgeHead(grid, settings.width, count)
+        if settings.propagation:
+            edges = self.index.abnormality_graph[1:, 1:]
+            self.propagation = Propagation(edges, settings.propagation)
+        self.abnormality_calibration = Calibration(count)
         self.attribute_calibration = Calibration(len(graph.pairs))
+        self.label_calibration = LabelCalibration(count)
+        self.side_sharpness = nn.Buffer(torch.ones(()))
+        # Whether each abnormality's peak lay in more held-out boxes than one fixed point did.
+        self.localises = nn.Buffer(torch.zeros(count, dtype=torch.bool))
+        sides = [[name == side for side in SIDES] for _, name in graph.pairs]
+        self.side_of_pair = nn.Buffer(
+            torch.tensor(sides).view(-1, len(SIDES)).float(), persistent=False
+        )
         if self.device.type == "cpu":
             cpu.fit_to_cache(self.encoder)
         self.to(self.device).eval()
@@ -63,47 +102,71 @@ class Classifier(nn.Module):
     def device(self) -> torch.device:
         return self.backbone.device
 
-    @property
-    def fixed_points(self) -> Tensor:
-        """[A, 2]: the point inside most of an abnormality's training boxes, or NaN."""
-        return torch.full((len(self.graph.names), 2), math.nan)
+    def project(self, features: Tensor) -> Tensor:
+        with cpu.fast_operations(self.device):
+            visual: Tensor = self.visual(features.to(self.device, non_blocking=True))
+        return visual
 
-    @property
-    def localises(self) -> Tensor:
-        """[A]: whether its peak lay in more held-out boxes than its fixed point did."""
-        return torch.zeros(len(self.graph.names), dtype=torch.bool)
+    def see(self, features: Tensor) -> Seen:
+        """From [studies, views, positions, channels], which are zero for a missing view."""
+        visual = self.project(features)
+        views, coarse = views_present(visual), pooled(visual, self.grid)
+        found = self.detector(visual[:, 0]) if self.detector else None
+        with cpu.fast_operations(self.device):
+            if found and isinstance(self.encoder, GraphEncoder):
+                return Seen(self.encoder(coarse, self._attention_prior(found)), found, views)
+            return Seen(self.encoder(coarse), found, views)
 
     def encode(self, features: Tensor) -> Embedding:
-        visual = self.visual(features.to(self.device, non_blocking=True))
-        with cpu.fast_operations(self.device):
-            embedding: Embedding = self.encoder(visual)
-        return embedding
+        return self.see(features).embedding
 
-    def label_logits(self, embedding: Embedding) -> tuple[Tensor, Tensor]:
-        """Those of `graph.names`, and by how much those of `graph.pairs` exceed their owners'."""
-        abnormalities = embedding.abnormality_logits[:, 1:].float()
+    def logits(self, seen: Seen) -> Logits:
+        embedding, found, views = seen
+        logits = embedding.abnormality_logits[:, 1:].float()
         pairs = embedding.attribute_logits[:, self.index.pair_nodes].float()
-        evidence = pairs - abnormalities[:, self.index.pair_owner]
-        return abnormalities + (self.ridge(embedding.visual) if self.ridge else 0), evidence
-
-    def probabilities(self, logits: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
-        """From `label_logits`. An attribute is calibrated given its abnormality."""
-        abnormalities = self.abnormality_calibration(logits)
-        given = self.attribute_calibration(evidence)
-        return abnormalities, given * abnormalities[:, self.index.pair_owner]
+        evidence = pairs - logits[:, self.index.pair_owner]
+        if found:
+            logits = logits.lerp(found.logits, DETECTOR_SHARE * views[:, :1])
+        return Logits(logits + (self.ridge(embedding.visual) if self.ridge else 0), evidence)
 
     @torch.no_grad()
     def classify(self, features: Tensor) -> Classified:
         """From [studies, views, positions, channels], which are zero for a missing view."""
         with autocast(self.device):
-            embedding = self.encode(features)
+            embedding, found, views = self.see(features)
         embedding = Embedding(*(part.float() for part in embedding))
-        views = views_present(embedding.visual)
-        peaks = _peaks(embedding.attention).where(views[..., None, None], math.nan)
-        probabilities = self.probabilities(*self.label_logits(embedding))
-        return Classified(embedding, views, *probabilities, embedding.attention, peaks)
+        logits, evidence = self.logits(Seen(embedding, found, views))
+        logits = self.propagation(logits) if self.propagation else logits
+        abnormalities = self.label_calibration(self.abnormality_calibration(logits))
+        given = self.attribute_calibration(evidence)
+        attention, sides, zones = embedding.attention, None, None
+        if found:
+            sides, zones = (self.side_sharpness * found.sides).softmax(-1), found.zones.softmax(-1)
+            given = self._with_sides(given, sides).where(views[:, :1], given)
+            lateral = _on_grid(attention[:, 1], self.config.backbone.grid)
+            attention = torch.stack([found.maps.exp(), lateral], 1)
+        peaks = peaks_of(attention).where(views[..., None, None], math.nan)
+        attributes = given * abnormalities[:, self.index.pair_owner]
+        return Classified(
+            embedding, views, abnormalities, attributes, attention, peaks, sides, zones
+        )
+
+    def _attention_prior(self, found: Detections) -> Tensor:
+        """[studies, abnormalities, views, positions]. Boxes say nothing of the lateral view."""
+        frontal = (pooled(found.maps.detach().exp().mT, self.grid).mT + 1e-8).log()
+        return torch.stack([frontal, torch.zeros_like(frontal)], 2)
+
+    def _with_sides(self, given: Tensor, sides: Tensor) -> Tensor:
+        """The encoder says how likely a report is to give a side, and the detector says which."""
+        owner, is_side = self.index.pair_owner, self.side_of_pair.any(1)
+        sided = torch.zeros_like(sides[..., 0]).index_add_(1, owner, given * is_side).clamp(max=1)
+        return (sided[:, owner] * (sides[:, owner] * self.side_of_pair).sum(-1)).where(
+            is_side, given
+        )
 
 
-def _peaks(attention: Tensor) -> Tensor:
-    side, cell = math.isqrt(attention.shape[-1]), attention.argmax(-1)
-    return (torch.stack([cell % side, cell // side], -1) + 0.5) / side
+def _on_grid(weights: Tensor, grid: int) -> Tensor:
+    """[studies, maps, positions], spread over a finer grid."""
+    side = math.isqrt(weights.shape[-1])
+    spread = functional.interpolate(weights.unflatten(-1, (side, side)), grid).flatten(2)
+    return functional.normalize(spread, p=1, dim=-1)

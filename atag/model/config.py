@@ -30,15 +30,30 @@ class BackboneConfig(_Settings, frozen=True):
     normalize: tuple[float, float] | None = None
     """The mean and deviation of pixels, from 0 to 1, if not the published ones."""
     image_size: Count = 224
+    frontal_size: Count | Literal["auto"] | None = "auto"
+    """A larger size for frontal views. `auto` doubles the default backbone's default size, if
+    training images have the pixels and there is a detector.
+    """
+    precision: Literal["auto", "float32"] = "auto"
+    """`auto` computes frozen features in 16 bits where the processor is faster at that."""
     repair: bool = True
     """Whether plain borders are cropped, negatives inverted, and images turned upright."""
-    grid: Count = 8
+    grid: Count = 16
     """Features are pooled to this many positions a side."""
     stages: tuple[int, ...] | Literal["best", "best two"] = "best two"
     """Which feature maps are joined. Where the best are not known, the last one is taken."""
     fine_tune: Literal["none", "last", "all"] = "none"
     """`last` is the last quarter of its layers."""
     tuned_with: Literal["encoder", "decoder"] = "encoder"
+
+    def __post_init__(self) -> None:
+        if self.fine_tune != "none" and self.largest_size != self.image_size:
+            raise ValueError("a backbone that is fine-tuned takes one size, and no frontal_size")
+
+    @property
+    def largest_size(self) -> int:
+        """The size at which images are read."""
+        return max(self.image_size, self.frontal_size if isinstance(self.frontal_size, int) else 0)
 
 
 class EncoderConfig(_Settings, frozen=True):
@@ -65,6 +80,12 @@ class EncoderConfig(_Settings, frozen=True):
     """Of the visual features' directions."""
     readout: Amount = 3.0
     """The gain of the ridge regression whose scores are added to the logits."""
+    detector: Annotated[int, Meta(ge=0)] = 96
+    """The width of the detector, which boxes and sides supervise. At 0 there is none."""
+    propagation: Amount = 1.0
+    """How strongly a rare abnormality's logit follows those of its neighbours in the graph."""
+    calibrated_on: tuple[str, ...] = ()
+    """The datasets whose frequencies the probabilities follow. By default, those with reports."""
     folds: Annotated[int, Meta(ge=0)] = 3
     """Cross-validation folds of the training studies, which add to a small validation split."""
 

@@ -1,12 +1,14 @@
 """Where, and in what precision, a model runs."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
 from atag.errors import AtagError
 
 Device = torch.device | str
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def choose_device(device: Device | None = None) -> torch.device:
@@ -29,6 +31,15 @@ def mixed_precision(device: torch.device) -> str:
     return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
 
 
-def autocast(device: torch.device) -> torch.autocast:
-    dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(mixed_precision(device))
-    return torch.autocast(device.type, dtype, enabled=dtype is not None)
+def autocast_dtype(device: torch.device, default: torch.dtype = torch.float32) -> torch.dtype:
+    """`default` is for a CPU whose precision the user has not set."""
+    if device.type == "cpu" and not os.environ.get("ACCELERATE_MIXED_PRECISION"):
+        return default
+    return _DTYPES.get(mixed_precision(device), torch.float32)
+
+
+def autocast(
+    device: torch.device, dtype: torch.dtype | None = None
+) -> AbstractContextManager[object]:
+    dtype = dtype or autocast_dtype(device)
+    return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)

@@ -1,7 +1,10 @@
 """Vision networks from timm or Hugging Face, or fixed filters: greyscale images to feature maps."""
 
 import inspect
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -15,6 +18,9 @@ from atag.model.config import DINOV2_SMALL, BackboneConfig
 
 # The middle of DINOv2 sees more in a radiograph than its end.
 _BEST_STAGES = {DINOV2_SMALL: {"best": (7,), "best two": (5, 7)}}
+_TIMM_HUB, _XRV = ("hf_hub:", "hf-hub:"), "torchxrayvision/"
+_XRV_SCALE = 0.5, 1 / 2048
+"""The mean and deviation that take pixels from 0 to 1 to TorchXRayVision's -1024 to 1024."""
 
 
 class Architecture(msgspec.Struct, frozen=True):
@@ -26,6 +32,8 @@ class Architecture(msgspec.Struct, frozen=True):
     colours: int = 1
     hugging_face: dict[str, Any] | None = None
     """The model's own configuration."""
+    timm_options: dict[str, Any] | msgspec.UnsetType = msgspec.UNSET
+    """The `model_args` of a timm model from the Hub."""
 
 
 class Network(nn.Module):
@@ -35,8 +43,10 @@ class Network(nn.Module):
 def make_network(config: BackboneConfig, stored: Architecture | None) -> Network:
     if config.name == "filters":
         return _Filters(config.grid)
-    is_hub_name = "/" in config.name or Path(config.name).is_dir()
-    kind = _HuggingFace if (stored.hugging_face if stored else is_hub_name) else _Timm
+    is_timm = config.name.startswith((*_TIMM_HUB, _XRV)) or not (
+        "/" in config.name or Path(config.name).is_dir()
+    )
+    kind = _Timm if (not stored.hugging_face if stored else is_timm) else _HuggingFace
     try:
         return kind(config, stored)
     except AtagError:
@@ -70,7 +80,7 @@ class _Pretrained(Network):
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         stages = self.stages((pixels - self.mean) / self.deviation)
-        return [functional.layer_norm(stage, stage.shape[-1:]).movedim(-1, 1) for stage in stages]
+        return [functional.layer_norm(s.float(), s.shape[-1:]).movedim(-1, 1) for s in stages]
 
 
 class _Timm(_Pretrained):
@@ -78,26 +88,53 @@ class _Timm(_Pretrained):
         import timm
 
         super().__init__()
-        published: Any = timm.models.get_pretrained_cfg(config.name, allow_unregistered=False)
+        source = name = stored.name if stored else config.name
+        extra = dict(stored.timm_options or {}) if stored else {}
+        weights = None
+        if name.startswith(_TIMM_HUB):
+            described, name, extra = timm.models.load_model_config_from_hf(name.partition(":")[2])
+            published: Any = SimpleNamespace(**vars(timm.models.PretrainedCfg()) | described)
+        else:
+            if name.startswith(_XRV):
+                source = name = "densenet121"
+                weights = _xrv_weights(config.name.removeprefix(_XRV))
+            published = timm.models.get_pretrained_cfg(name, allow_unregistered=False)
+        mean, deviation = ([v] for v in _XRV_SCALE) if weights else (published.mean, published.std)
+        colours = stored.colours if stored else published.input_size[0]
         stages = _stages(config)
-        colours = stored.colours if stored else 3
-        options: dict[str, Any] = {"features_only": True, "out_indices": stages}
+        options = extra | {"features_only": True, "out_indices": stages}
         if published.fixed_input_size:
-            options["img_size"] = config.image_size
+            options["img_size"] = config.largest_size
+            if config.largest_size != config.image_size:
+                options["dynamic_img_size"] = True
         if config.weights and not stored:
             weights = _local_weights(config)
+        if weights:
             colours = weights[f"{published.first_conv}.weight"].shape[1]
             options["pretrained_cfg_overlay"] = {"state_dict": weights}
-        self.model = timm.create_model(config.name, not stored, in_chans=colours, **options)
+        self.model = timm.create_model(source, not stored, **options | {"in_chans": colours})
         self.model.to(memory_format=torch.channels_last)
         channels = self.model.feature_info.channels()
         self.channels_last = getattr(self.model, "output_fmt", "NCHW") == "NHWC"
-        self.architecture = Architecture(config.name, sum(channels), stages, colours)
-        self.expect(config, published.mean, published.std, colours)
+        self.architecture = Architecture(
+            name, sum(channels), stages, colours, timm_options=extra or msgspec.UNSET
+        )
+        self.expect(config, mean, deviation, colours)
 
     def stages(self, image: Tensor) -> list[Tensor]:
         stages = self.model(image.contiguous(memory_format=torch.channels_last))
         return [stage if self.channels_last else stage.movedim(1, -1) for stage in stages]
+
+
+def _xrv_weights(name: str) -> dict[str, Tensor]:
+    """TorchXRayVision downloads and reads its own file. Its DenseNet is timm's with one colour."""
+    library = require("torchxrayvision", extra="torchxrayvision")
+    if not name.startswith("densenet121") or name not in library.models.model_urls:
+        known = [_XRV + each for each in library.models.model_urls if each.startswith("densenet")]
+        raise AtagError(f"There is no backbone {_XRV}{name}. Choose from: {', '.join(known)}.")
+    with redirect_stdout(sys.stderr):  # its progress bar
+        features = library.models.DenseNet(weights=name).features
+    return dict(features.state_dict(prefix="features."))
 
 
 def _local_weights(config: BackboneConfig) -> dict[str, Tensor]:
@@ -139,7 +176,7 @@ class _HuggingFace(_Pretrained):
             mean, deviation = processor.image_mean, processor.image_std
         self.model = getattr(model, "vision_model", model).float()
         self.chosen = _stages(config)
-        self.side = config.image_size // getattr(self.model.config, "patch_size", 1)
+        self.patch = getattr(self.model.config, "patch_size", 1)
         stretches = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
         self.options = {"interpolate_pos_encoding": True} if stretches else {}
         colours = getattr(self.model.config, "num_channels", 3)
@@ -154,12 +191,13 @@ class _HuggingFace(_Pretrained):
 
     def stages(self, image: Tensor) -> list[Tensor]:
         states = self.model(image, output_hidden_states=True, **self.options).hidden_states
-        return [self._as_map(states[stage]) for stage in self.chosen]
+        return [self._as_map(states[stage], image.shape[-1]) for stage in self.chosen]
 
-    def _as_map(self, state: Tensor) -> Tensor:
+    def _as_map(self, state: Tensor, pixels: int) -> Tensor:
         if state.ndim == 4:
             return state.movedim(1, -1)
-        side = min(self.side, int(state.shape[1] ** 0.5))  # class and register tokens come first
+        # Class and register tokens come first.
+        side = min(pixels // self.patch, int(state.shape[1] ** 0.5))
         return state[:, -side * side :].reshape(len(state), side, side, -1)
 
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from atag.caches import cached_digests
 from atag.certainty import Wording
 from atag.console import track
 from atag.errors import AtagError
@@ -22,6 +21,7 @@ from atag.metrics.measure import Flags, Indices
 from atag.metrics.outputs import BoxedFinding, Classification, RunOutputs
 from atag.metrics.pointing import best_fixed_point
 from atag.model.data.dataset import CachedStudies
+from atag.model.data.images import training_digests
 from atag.model.data.label_sets import relabelled
 from atag.model.decoders.outputs import Predictions
 from atag.model.reporter import Reporter
@@ -229,9 +229,7 @@ def _boxed(
 
 
 def _refuse_seen_images(studies: CachedStudies, rows: Tensor, own: Snapshot, cache: Path) -> None:
-    learnt = own.studies.filter(pl.col("split") == "train").select("dataset", "images").iter_rows()
-    paths = [Path(own.image_roots[name], i["path"]) for name, images in learnt for i in images]
-    seen = set(cached_digests(paths, cache))
+    seen = training_digests(own, cache)
     for image in (image for row in rows.tolist() for image in studies.views(row) if image):
         if image.digest in seen:
             raise AtagError(

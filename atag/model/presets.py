@@ -9,12 +9,13 @@ from typing import Any
 import msgspec
 
 from atag.errors import AtagError
-from atag.model.config import Config
+from atag.model.config import DINOV2_SMALL, Config
 
 SIZES = ("small", "paper")
 DEFAULT_PRESET, DEFAULT_SIZE = "planned", "small"
 _PRESETS = tomllib.loads((files("atag.model") / "presets.toml").read_text(encoding="utf-8"))
 _FAMILIES = _PRESETS.pop("families")
+_BACKBONES = _PRESETS.pop("backbones")
 PRESETS = tuple(_PRESETS)
 
 Setting = str | Mapping[str, Any]
@@ -37,25 +38,29 @@ def configure(
     if (size := size or DEFAULT_SIZE) not in SIZES:
         raise AtagError(f"There is no size {size!r}. Choose from: {', '.join(SIZES)}.")
     own = _PRESETS[preset]
-    changes = []
+    defaults: list[Setting] = []
+    changes: list[Setting] = []
     for table in (*(_FAMILIES[family] for family in own.get("families", ())), own):
-        changes.append({k: part for k, part in table.items() if k not in ("families", *SIZES)})
-        changes.append(table.get(size, {}))
+        defaults.append({k: part for k, part in table.items() if k not in ("families", *SIZES)})
+        defaults.append(table.get(size, {}))
     try:
         if file:
             changes.append(tomllib.loads(Path(file).expanduser().read_text(encoding="utf-8-sig")))
     except ValueError as error:
         raise AtagError(f"{file} is not TOML in UTF-8: {error}.") from error
-    return changed(Config(), [*changes, *listed(settings)])
+    changes += listed(settings)
+    backbone = _merged(Config(), [*defaults, *changes])["backbone"]
+    name = str(backbone.get("name")) if isinstance(backbone, dict) else DINOV2_SMALL
+    if name != DINOV2_SMALL and not own.get("families"):
+        defaults.append({"backbone.grid": 8})  # most networks' last maps are no finer
+    defaults += [{"backbone": part} for start, part in _BACKBONES.items() if name.startswith(start)]
+    return changed(Config(), [*defaults, *changes])
 
 
 def changed(config: Config, settings: Setting | Sequence[Setting]) -> Config:
     """A copy with other settings. Later ones win."""
-    values = msgspec.to_builtins(config)
-    for setting in listed(settings):
-        _merge(values, _parse(setting) if isinstance(setting, str) else setting)
     try:
-        return msgspec.convert(values, Config)
+        return msgspec.convert(_merged(config, listed(settings)), Config)
     except msgspec.ValidationError as error:
         raise AtagError(f"A setting is wrong: {error}.{_choices(str(error))}") from error
 
@@ -64,8 +69,11 @@ def listed(settings: Setting | Sequence[Setting]) -> list[Setting]:
     return [settings] if isinstance(settings, str | Mapping) else list(settings)
 
 
-def default_size() -> str:
-    return DEFAULT_SIZE
+def _merged(config: Config, settings: Sequence[Setting]) -> dict[str, Any]:
+    values: dict[str, Any] = msgspec.to_builtins(config)
+    for setting in settings:
+        _merge(values, _parse(setting) if isinstance(setting, str) else setting)
+    return values
 
 
 def _choices(message: str) -> str:

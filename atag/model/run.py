@@ -5,8 +5,9 @@ from pathlib import Path
 
 import msgspec
 import torch
+from msgspec.structs import replace
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from atag.errors import AtagError
 from atag.io.atomic import atomic_path, disk_full_errors, read_versioned, sha256, verify_hashes
@@ -18,6 +19,7 @@ from atag.model.history import Epoch, draw_curves
 from atag.model.networks import Architecture
 from atag.model.reporter import Reporter, TextStatistics
 from atag.model.run_formats import upgraded_config, upgraded_weights
+from atag.model.run_location import locate_run, locate_snapshot, portable_path
 from atag.snapshot import read_graph
 
 FORMAT = 2
@@ -29,12 +31,15 @@ class RunManifest(msgspec.Struct, frozen=True):
     format: int
     config: Config
     snapshot: str
-    """Where the snapshot lay."""
+    """Where the snapshot lies. The file has a relative path, or none."""
     snapshot_hash: str
     history: dict[str, list[Epoch]] = {}
     """By phase."""
     files: dict[str, str] = {}
     """Each file's SHA-256. Empty until training has ended."""
+    datasets: dict[str, int] = {}
+    """How many training studies each gave."""
+    calibrated_on: tuple[str, ...] = ()
 
     @property
     def seconds(self) -> dict[str, float]:
@@ -42,12 +47,16 @@ class RunManifest(msgspec.Struct, frozen=True):
         return {phase: sum(e.seconds for e in epochs) for phase, epochs in self.history.items()}
 
     @classmethod
-    def read(cls, folder: Path) -> "RunManifest":
-        return read_versioned(folder / MANIFEST, cls, kind="run folder", newest=FORMAT)
+    def read(cls, run: Path | str) -> "RunManifest":
+        folder = locate_run(run)
+        manifest = read_versioned(folder / MANIFEST, cls, kind="run folder", newest=FORMAT)
+        snapshot = locate_snapshot(folder, manifest.snapshot, manifest.snapshot_hash)
+        return replace(manifest, snapshot=str(snapshot))
 
-    def write(self, folder: Path) -> None:
-        with atomic_path(folder / MANIFEST, overwrite=True) as draft:
-            draft.write_bytes(msgspec.json.format(msgspec.json.encode(self)))
+    def write(self, folder: Path, moves_to: Path | None = None) -> None:
+        portable = replace(self, snapshot=portable_path(Path(self.snapshot), moves_to or folder))
+        with atomic_path(folder / MANIFEST, overwrite=True, private=False) as draft:
+            draft.write_bytes(msgspec.json.format(msgspec.json.encode(portable)))
 
 
 class _Design(msgspec.Struct, frozen=True):
@@ -56,6 +65,8 @@ class _Design(msgspec.Struct, frozen=True):
     config: Config
     backbone: Architecture
     language: TextStatistics
+    frontal_size: int | None = None
+    """What `backbone.frontal_size` came to."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -63,28 +74,31 @@ class Run:
     manifest: RunManifest
     model: Reporter
 
-    def save(self, folder: Path) -> None:
-        """The manifest goes last, and marks the run as whole."""
-        model = self.model
-        design = _Design(model.config, model.backbone.network.architecture, model.language)
+    def save(self, folder: Path, card: str, moves_to: Path | None = None) -> None:
+        """The manifest goes last, and marks the run as whole. `card` becomes its README."""
+        model, config = self.model, without_paths(self.model.config)
+        architecture, size = model.backbone.network.architecture, model.backbone.image_size
         contents = {
             "graph.json": msgspec.json.encode(model.graph),
             "lexicon.json": model.lexicon.to_json(),
-            "model.json": msgspec.json.encode(design),
+            "model.json": msgspec.json.encode(_Design(config, architecture, model.language, size)),
+            "weights.safetensors": save({k: w.contiguous() for k, w in model.state_dict().items()}),
             "curves.svg": draw_curves(self.manifest.history).encode(),
+            "README.md": card.encode(),
         }
-        weights = {name: tensor.contiguous() for name, tensor in model.state_dict().items()}
         with disk_full_errors(folder):
             for name, content in contents.items():
                 (folder / name).write_bytes(content)
-            save_file(weights, folder / "weights.safetensors")
         files = {name: sha256(folder / name) for name in _FILES}
-        msgspec.structs.replace(self.manifest, files=files).write(folder)
+        replace(self.manifest, format=FORMAT, config=config, files=files).write(folder, moves_to)
 
     @classmethod
     def load(cls, folder: Path | str, device: Device | None = None) -> "Run":
-        """Onto `device`: by default a CUDA GPU if there is one, and else the CPU."""
-        folder, device = Path(folder).expanduser(), choose_device(device)
+        """From a folder, or from the Hugging Face Hub by a name such as `lab/chest-run`.
+
+        `device` is by default a CUDA GPU if there is one, and else the CPU.
+        """
+        device, folder = choose_device(device), locate_run(folder)
         manifest = RunManifest.read(folder)
         if not manifest.files:
             raise AtagError(f"{folder} is unfinished. Repeat its `atag train` command to resume.")
@@ -95,12 +109,13 @@ class Run:
             if design.config != manifest.config:
                 raise AtagError(f"The settings in {folder / MANIFEST} have changed. Copy it again.")
             config = upgraded_config(design.config, manifest.format)
+            sized = replace(config.backbone, frontal_size=design.frontal_size)
             model = Reporter(
                 config,
                 read_graph(folder),
                 Lexicon.from_json((folder / "lexicon.json").read_bytes()),
                 design.language,
-                Backbone(config.backbone, design.backbone).to(device),
+                Backbone(sized, design.backbone).to(device),
             )
             weights = load_file(folder / "weights.safetensors")
             model.load_state_dict(upgraded_weights(weights, model, manifest.format))
@@ -112,3 +127,13 @@ class Run:
                 "Copy the run again."
             ) from error
         return cls(manifest, model)
+
+
+def without_paths(config: Config) -> Config:
+    """A run holds its backbone's weights, so it needs only the names of their files."""
+    backbone = config.backbone
+    is_folder = Path(backbone.name).is_absolute()
+    name = Path(backbone.name).name if is_folder else backbone.name
+    return replace(
+        config, backbone=replace(backbone, name=name, weights=Path(backbone.weights).name)
+    )

@@ -18,7 +18,11 @@ def upgraded_config(config: Config, stored_format: int) -> Config:
     """Switch off what format 1 did not have."""
     if stored_format > 1:
         return config
-    return replace(config, encoder=replace(config.encoder, folds=0))
+    return replace(
+        config,
+        backbone=replace(config.backbone, frontal_size=None, precision="float32"),
+        encoder=replace(config.encoder, folds=0, detector=0, propagation=0),
+    )
 
 
 def upgraded_weights(

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 from atag.model import cpu
 from atag.model.config import DecoderConfig, EncoderConfig
-from atag.model.data.labels import NodeTargets
+from atag.model.data.labels import NodeTargets, Targets
 from atag.model.decoders.base import DecoderSpec
 from atag.model.decoders.gate import GraphGate
 from atag.model.decoders.gated_transformer import TokenGatedTransformer
@@ -117,10 +117,12 @@ def test_loss_follows_equation_5(encoder, layout, graph, features):
     attribute_loss = sum(b * weighted(x, y) for b, x, y in zip(betas, *split, strict=True))
     expected = 0.6 * weighted(embedding.abnormality_logits, top) + 0.4 * attribute_loss
 
+    known = NodeTargets(*(torch.ones_like(part) for part in truth))
+    targets = Targets(truth, known, torch.zeros(5, dtype=torch.long))
     loss = ClassificationLoss(
-        layout, [truth], EncoderConfig(abnormality_share=0.6, balance=1, conditional=False)
+        layout, [targets], EncoderConfig(abnormality_share=0.6, balance=1, conditional=False)
     )
-    assert_close(loss(embedding, truth), expected)
+    assert_close(loss(embedding, targets), expected)
     assert below[:, layout.global_nodes].nonzero().tolist() == [
         [0, 0],
         [1, 0],

@@ -9,8 +9,10 @@ from xml.etree import ElementTree
 import pytest
 import timm
 import torch
+from accelerate.state import AcceleratorState
 from safetensors.torch import load_file, save_file
 
+from atag.caches import list_caches
 from atag.errors import AtagError
 from atag.model import cpu
 from atag.model.backbone import Backbone
@@ -145,9 +147,23 @@ def test_a_hugging_face_folder_is_a_backbone_that_travels(trained, tmp_path, fam
     library.ViTImageProcessor().save_pretrained(tmp_path / "model")
     run = trained("wordsat", "decoder.kind=none", f"backbone.name={tmp_path / 'model'}")
     pixels = torch.rand(2, 32, 32)
-    expected = Backbone(RunManifest.read(run).config.backbone)(pixels)
+    expected = Backbone(BackboneConfig(name=str(tmp_path / "model"), image_size=32, grid=4))(pixels)
+    assert str(tmp_path) not in (run / "run.json").read_text() + (run / "model.json").read_text()
     (tmp_path / "model").rename(tmp_path / "gone")
     torch.testing.assert_close(Run.load(run).model.backbone(pixels).cpu(), expected)
+
+
+def torchrun(folder, *arguments, script=("-m", "atag")):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    local = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return subprocess.run(
+        [*launch, *local, *script, "train", "--out=two", *map(str, arguments)],
+        cwd=folder,
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
 
 
 @needs_cpu
@@ -159,25 +175,79 @@ def test_two_processes_learn_what_one_does(trained, snapshot, quick_settings, tm
         "decoder.dropout=0",
         f"encoder_schedule.batch_size={count - 1}",
     ]
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    local = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    command = ["train", "--snapshot", snapshot, "--preset=sentsat-atag-gate", "--out=two"]
-    result = subprocess.run(
-        [
-            *launch,
-            *local,
-            "-m",
-            "atag",
-            *command,
-            *(f"--set={s}" for s in quick_settings + settings),
-        ],
-        cwd=tmp_path,
-        env={**os.environ, "OMP_NUM_THREADS": "1"},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
+    options = (f"--set={setting}" for setting in quick_settings + settings)
+    result = torchrun(tmp_path, "--snapshot", snapshot, "--preset=sentsat-atag-gate", *options)
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("Encoder 1/2") == 1 and "2 × cpu" in result.stderr
     one = trained("sentsat-atag-gate", *settings)
     torch.testing.assert_close(weights(tmp_path / "two"), weights(one), atol=2e-3, rtol=0)
+
+
+STOPS_AFTER_A_CHECKPOINT = """
+from atag.cli.programs import atag
+from atag.model.training.checkpoint import Checkpoint
+
+save = Checkpoint.save
+Checkpoint.save = lambda self: (save(self), exit(9))
+atag()
+"""
+
+
+@needs_cpu
+def test_two_processes_fine_tune_and_resume_the_default_model_of_a_graph(
+    home, snapshot, quick_settings, own_weights, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("ATAG_HOME", str(home / "workspace"))
+    settings = [
+        *quick_settings,
+        f"backbone={{name='test_resnet', weights='{own_weights}', fine_tune='last', grid=2}}",
+        "encoder={view_dropout=0, dropout=0}",
+        "decoder_schedule.epochs=1",
+    ]
+    arguments = ["--graph=toy", *(f"--set={setting}" for setting in settings)]
+    (tmp_path / "stops.py").write_text(STOPS_AFTER_A_CHECKPOINT)
+    assert torchrun(tmp_path, *arguments, script=["stops.py"]).returncode
+    result = torchrun(tmp_path, *arguments)
+    assert result.returncode == 0, result.stderr
+    assert "resumes from step" in result.stderr and "Encoder 1/2" not in result.stderr
+    assert not [cache for cache in list_caches() if "fine-tuned" in cache.description]
+
+    one = train("toy", out=tmp_path / "one", settings=settings)
+    curves = (RunManifest.read(run).history["encoder"] for run in (tmp_path / "two", one))
+    two_losses, one_losses = ([epoch.loss for epoch in curve] for curve in curves)
+    assert two_losses == pytest.approx(one_losses, rel=5e-3)
+
+
+@needs_cpu
+@pytest.mark.parametrize("preset", ["planned", "sentsat-atag-gate", "r2gen"])
+def test_mixed_precision_follows_the_float32_loss(trained, monkeypatch, preset):
+    def losses(out):
+        run = trained(preset, "max_steps=2", "encoder.folds=0", "decoder.dropout=0", out=out)
+        return [epochs[-1].loss for epochs in RunManifest.read(run).history.values()]
+
+    exact = losses("float32")
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
+    AcceleratorState._reset_state(True)  # a process keeps its first precision
+    try:
+        reduced = losses("bf16")
+    finally:
+        AcceleratorState._reset_state(True)
+    assert reduced != exact and reduced == pytest.approx(exact, rel=0.03)
+
+
+def test_running_out_of_memory_is_not_called_damage(trained, monkeypatch):
+    def fail(*_):
+        raise torch.OutOfMemoryError
+
+    save = Checkpoint.save
+    with monkeypatch.context() as patch, pytest.raises(torch.OutOfMemoryError):
+        patch.setattr(Checkpoint, "save", lambda self: fail(save(self)))
+        trained("wordsat")
+    monkeypatch.setattr(EncoderPhase, "load_state_dict", fail)
+    with pytest.raises(torch.OutOfMemoryError):
+        trained("wordsat")
+
+
+def test_the_hardware_does_not_choose_the_model(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert configure("trans-atag") == configure("trans-atag", size="small")

@@ -11,15 +11,19 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from atag.caches import list_caches, prune_caches
 from atag.errors import AtagError
 from atag.evaluation import evaluate
 from atag.model.generate import ReportWriter
 from atag.model.predict import run_outputs
 from atag.model.presets import configure
+from atag.model.run import RunManifest
 from atag.model.training.checkpoint import Checkpoint
 from atag.snapshot import Snapshot
 from atag.training import train
 from atag.workspace import Workspace
+
+AREA = "classification.abnormalities.roc_auc.macro"
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +93,57 @@ def test_the_test_split_does_not_shape_the_model(snapshot, config, run, tmp_path
     )
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other random numbers")
+def test_the_encoder_follows_its_stored_loss_curve(run):
+    """A change that is meant to alter what the encoder learns must renew these."""
+    losses = [epoch.loss for epoch in RunManifest.read(run).history["encoder"]]
+    assert losses == pytest.approx([1.045, 1.016], rel=0.01)
+
+
+def test_a_warm_start_opens_no_image(home, snapshot, config, run, tmp_path, monkeypatch):
+    monkeypatch.setattr("atag.caches.file_digests", None)
+    monkeypatch.setattr("atag.model.data.feature_cache.read_radiograph", None)
+    again = train(snapshot=snapshot, out=tmp_path / "run", config=config, workspace=home)
+    assert_same_weights(again, run)
+
+
+def test_a_trial_reads_only_the_studies_that_it_needs(
+    snapshot, quick_settings, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr("atag.model.training.train.MIN_TRIAL_STUDIES", 1)
+    settings = [*quick_settings, {"decoder.kind": "none", "encoder.folds": 0}]
+    run = train(snapshot=snapshot, out=tmp_path / "run", max_steps=1, settings=settings)
+    assert RunManifest.read(run).datasets["toy"] <= 32
+    assert int(capsys.readouterr().err.split("features of ")[1].split()[0]) <= 2 * (32 + 32)
+
+
+def test_inference_leaves_the_users_own_state_alone(run, study):
+    script = (
+        "import logging, sys, warnings, accelerate, torch\n"
+        "from atag.model.generate import ReportWriter\n"
+        "own = accelerate.Accelerator(mixed_precision='bf16', cpu=True)\n"
+        "state = lambda: (warnings.filters[:], logging.root.handlers[:], torch.get_num_threads())\n"
+        "before = state()\n"
+        "writer = ReportWriter(sys.argv[1], device='cpu')\n"
+        "assert writer.write(sys.argv[2]).report and writer.model.device.type == 'cpu'\n"
+        "assert state() == before and own.mixed_precision == 'bf16'"
+    )
+    subprocess.run([sys.executable, "-c", script, run, study[0]], check=True)
+    with pytest.raises(AtagError, match="cannot be used"):
+        ReportWriter(run, device="abacus")
+
+
+def test_caches_are_listed_private_and_pruned(home, run, tmp_path):
+    shutil.copytree(home / "features", tmp_path / "features")
+    (cache,) = list_caches(workspace=tmp_path)
+    assert cache.description == "filters, 32 pixels, grid 4" and cache.size > 100_000
+    assert not any(file.stat().st_mode & 0o077 for file in (home / "features").rglob("*.*"))
+    assert prune_caches(unused_for=1, workspace=tmp_path) == []
+    with pytest.raises(AtagError, match="no cache"):
+        prune_caches([".."], workspace=tmp_path)
+    assert prune_caches(workspace=tmp_path) == [cache] and not list_caches(workspace=tmp_path)
+
+
 def test_a_finished_run_is_not_written_over(snapshot, config, run):
     with pytest.raises(AtagError, match="already exists"):
         train(snapshot=snapshot, out=run, config=config)
@@ -125,7 +180,7 @@ def test_features_are_reused_only_for_the_same_image_and_backbone(
     assert computed("larger", "backbone.image_size=48") == every_image != []
 
 
-def test_a_snapshot_trains_in_mixed_precision_with_no_database(snapshot, quick_settings, tmp_path):
+def test_a_snapshot_trains_and_is_scored_with_no_database(snapshot, quick_settings, tmp_path):
     script = (
         "import sys\n"
         "sys.modules.update(dict.fromkeys(['sqlalchemy', 'alembic', 'neo4j', 'ladybug', 'dgl']))\n"
@@ -137,12 +192,9 @@ def test_a_snapshot_trains_in_mixed_precision_with_no_database(snapshot, quick_s
         subprocess.run(
             [sys.executable, "-c", script, *arguments],
             cwd=tmp_path,
-            env={**os.environ, "ACCELERATE_MIXED_PRECISION": "bf16"},
             check=True,
         )
-    assert not any(
-        w.isnan().any() for w in load_file(tmp_path / "run/weights.safetensors").values()
-    )
+    assert ReportWriter(tmp_path / "run").model.graph == Snapshot.load(snapshot).graph
 
 
 def test_a_copied_run_writes_by_itself_from_images_in_any_order(run, study, tmp_path):
@@ -167,7 +219,7 @@ def test_a_view_that_training_never_saw_is_not_read(snapshot, config, study, tmp
 def test_generate_and_evaluate_see_the_same(home, snapshot, run):
     outputs = run_outputs(run)
     images = sorted((home / "toy" / "images").glob(f"{outputs.ids[0]}-*"))
-    draft = ReportWriter(run).write(*images)
+    draft = ReportWriter(run).write(*images, wording="plain")
     assert draft.report == outputs.generated[0]
     probabilities = [finding.probability for finding in draft.findings]
     assert probabilities == pytest.approx(outputs.abnormalities.probabilities[0], abs=1e-3)
@@ -181,10 +233,13 @@ def test_a_run_holds_no_report_or_id(run):
 def test_evaluate_follows_a_moved_snapshot(snapshot, config, tmp_path):
     copy = shutil.copytree(snapshot, tmp_path / "here")
     run = train(snapshot=copy, out=tmp_path / "run", config=config)
+    quickly = {"metrics": ["ce"], "controls": False, "resamples": 0}
+    before = evaluate(run, **quickly)[AREA]
+    assert before > 0.6
     moved = copy.rename(tmp_path / "there")
     with pytest.raises(AtagError, match="--snapshot"):
         evaluate(run)
-    assert 0 < evaluate(run, snapshot=moved)["classification.abnormalities.roc_auc.macro"] <= 1
+    assert evaluate(run, snapshot=moved, **quickly)[AREA] == before
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A snapshot's studies, joined to their cached features."""
 
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
@@ -58,7 +59,8 @@ class CachedStudies(Dataset[Tensor]):
         images = [i for i in (done_once(find) if training else find()) if i.split in splits]
         self.cache = FeatureCache(cache_root, backbone.pixels() if tuning else backbone)
         paths = {image.digest: image.path for image in images}
-        tolerate(self.cache.fill(paths, shared=training), len(images))
+        reserved = len(paths) * backbone.image_bytes if tuning else 0
+        tolerate(self.cache.fill(paths, shared=training, reserved=reserved), len(images))
         self._views = _choose_views(images, self.cache.notes)
         if cohort == "paper":
             sections = pl.all_horizontal(pl.col("findings", "impression") != "")
@@ -74,7 +76,7 @@ class CachedStudies(Dataset[Tensor]):
 
     def views(self, row: int) -> tuple[StudyImage | None, ...]:
         """The image that is read for each of `VIEWS`."""
-        return self._views[row]
+        return self._views.get(row, (None,) * len(VIEWS))
 
     def rows(self, split: str, having: Tensor | None = None) -> Tensor:
         """The rows of a split, of which there must be some; `having` masks the snapshot's."""
@@ -99,6 +101,11 @@ class CachedStudies(Dataset[Tensor]):
         features = seen.new_zeros(*present.shape, *seen.shape[1:])
         features[present] = seen
         return features
+
+    def repairs(self) -> Counter[str]:
+        """How many of the images that are read were cropped, inverted, turned or mirrored."""
+        images = (image for views in self._views.values() for image in views if image)
+        return Counter(made for image in images for made in self.cache.notes[image.digest].repairs)
 
     def freeze(self) -> None:
         """Cache the features of the backbone as it is now."""

@@ -1,11 +1,13 @@
 """Backbone features, computed once for each image and streamed from disk."""
 
+import os
 import shutil
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from itertools import chain, islice
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +16,18 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
-from torch.utils.data import Dataset
 
+from atag.caches import mark_used
 from atag.errors import AtagError
 from atag.images.placement import WHOLE, Placement
 from atag.images.read import Radiograph, read_radiograph
 from atag.io.atomic import atomic_path
 from atag.model.backbone import Backbone, Pixels
-from atag.model.data.loading import data_loader
 from atag.model.processes import accelerator, log_rank0, track_rank0
 
 SHARD_IMAGES = 256
-READ_AT_ONCE = 32
+MAX_READERS = 16
+_GREYS = np.linspace(0, 1, 256, dtype=np.float16)  # pixels are stored in 8 bits
 
 
 class ImageNote(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -39,20 +41,11 @@ class ImageNote(msgspec.Struct, frozen=True, array_like=True, gc=False):
 _decode_note = msgspec.json.Decoder(ImageNote | float).decode  # format 1 kept only the score
 
 
-class _Radiographs(Dataset[Radiograph | str]):
-    """Each file's image, or why it cannot be read."""
-
-    def __init__(self, paths: list[Path], size: int, repair: bool) -> None:
-        self.paths, self.size, self.repair = paths, size, repair
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def __getitem__(self, position: int) -> Radiograph | str:
-        try:
-            return read_radiograph(self.paths[position], self.size, repair=self.repair)
-        except AtagError as error:
-            return str(error)
+def _try_reading(path: Path, source: Backbone | Pixels) -> Radiograph | str:
+    try:
+        return read_radiograph(path, source.image_size, repair=source.repair)
+    except AtagError as error:
+        return str(error)
 
 
 class FeatureCache:
@@ -78,16 +71,20 @@ class FeatureCache:
             return np.zeros(self.shape, np.float16)
         if (path := self._shard_of[digest]) not in self._shards:
             self._shards[path] = safe_open(path, framework="numpy")
-        features: NDArray[np.float16] = self._shards[path].get_tensor(digest)
+        stored = self._shards[path].get_tensor(digest)
+        features: NDArray[np.float16] = _GREYS[stored] if stored.dtype == np.uint8 else stored
         return features
 
-    def fill(self, images: Mapping[str, Path], *, shared: bool = False) -> list[str]:
+    def fill(
+        self, images: Mapping[str, Path], *, shared: bool = False, reserved: int = 0
+    ) -> list[str]:
         """Compute what is missing, and say why any image could not be read.
 
-        If `shared`, each of torchrun's processes takes a part.
+        If `shared`, each of torchrun's processes takes a part. `reserved` bytes must stay free.
         """
-        if missing := self._missing(images):
-            self._announce(missing)
+        if (missing := self._missing(images)) or reserved:
+            self._announce(len(missing), reserved)
+        mark_used(self.folder, self.source.description)
         if shared and (processes := accelerator()).num_processes > 1:
             share = list(images.items())[processes.process_index :: processes.num_processes]
             self._compute(self._missing(dict(share)))
@@ -99,37 +96,44 @@ class FeatureCache:
             self._open(path)
         return {digest: path for digest, path in images.items() if digest not in self.notes}
 
-    def _announce(self, missing: Mapping[str, Path]) -> None:
-        size = len(missing) * self.shape[0] * self.shape[1] * 2
+    def _announce(self, images: int, reserved: int) -> None:
+        size = images * self.source.image_bytes
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if size > (free := shutil.disk_usage(self.folder).free):
+        if size + reserved > (free := shutil.disk_usage(self.folder).free):
+            remedy = "backbone.image_size and backbone.grid" if reserved else "backbone.grid"
             raise AtagError(
-                f"The features need {size / 1e6:,.0f} MB in {self.folder}, and {free / 1e6:,.0f} "
-                "MB are free. Make room, or lower backbone.grid."
+                f"The caches need {(size + reserved) / 1e6:,.0f} MB in {self.folder.parent}, and "
+                f"{free / 1e6:,.0f} MB are free. Make room (see `atag cache`), or lower {remedy}."
             )
-        log_rank0(
-            f"Computing features of {len(missing):,} images: {size / 1e6:,.0f} MB in {self.folder}"
-        )
+        if images:
+            log_rank0(
+                f"Computing features of {images:,} images: {size / 1e6:,.0f} MB in {self.folder}"
+            )
+        if reserved:
+            log_rank0(
+                f"Tuned features will take {reserved / 1e6:,.0f} MB more, until the run ends."
+            )
 
     def _compute(self, missing: Mapping[str, Path]) -> list[str]:
-        if not missing:
-            return []
-        source, faults = self.source, []
-        loader = data_loader(
-            _Radiographs(list(missing.values()), source.image_size, source.repair),
-            read_ahead=len(missing) > SHARD_IMAGES,
-            batch_size=READ_AT_ONCE,
-            collate_fn=list,
-        )
-        read = zip(missing, chain.from_iterable(loader), strict=True)
-        shards, started = -(-len(missing) // SHARD_IMAGES), time.monotonic()
-        for number in track_rank0(range(shards), "Features"):
-            shard = dict(islice(read, SHARD_IMAGES))
-            faults += [fault for fault in shard.values() if isinstance(fault, str)]
-            self._add({d: image for d, image in shard.items() if isinstance(image, Radiograph)})
-            if number == 0 and shards > 2:
-                left = round((time.monotonic() - started) * (shards - 1))
-                log_rank0(f"The rest will take about {timedelta(seconds=left)}.")
+        paths, digests, faults = list(missing.values()), list(missing), []
+        starts, started = range(0, len(paths), SHARD_IMAGES), time.monotonic()
+        readers = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_READERS))
+
+        def start_reading(first: int) -> Iterator[Radiograph | str]:
+            return readers.map(_try_reading, paths[first:][:SHARD_IMAGES], repeat(self.source))
+
+        try:
+            coming = start_reading(0)
+            for first in track_rank0(starts, "Features"):
+                shard = dict(zip(digests[first : first + SHARD_IMAGES], coming, strict=True))
+                coming = start_reading(first + SHARD_IMAGES)
+                faults += [fault for fault in shard.values() if isinstance(fault, str)]
+                self._add({d: image for d, image in shard.items() if isinstance(image, Radiograph)})
+                if first == 0 and len(starts) > 2:
+                    left = round((time.monotonic() - started) * (len(starts) - 1))
+                    log_rank0(f"The rest will take about {timedelta(seconds=left)}.")
+        finally:
+            readers.shutdown(cancel_futures=True)
         return faults
 
     def _add(self, images: dict[str, Radiograph]) -> None:

@@ -26,9 +26,14 @@ class StudyImage(NamedTuple):
 
 
 def find_images(
-    snapshot: Snapshot, rows: Iterable[int], roots: ImageRoots, cache_root: Path
+    snapshot: Snapshot,
+    rows: Iterable[int],
+    roots: ImageRoots,
+    cache_root: Path,
+    *,
+    checked: bool = True,
 ) -> list[StudyImage]:
-    """The images of the studies in `rows`, with their digests."""
+    """The images of the studies in `rows`, with their digests. Missing ones are left out."""
     folders = {name: Path(folder) for name, folder in snapshot.image_roots.items()}
     if roots is not None:
         folders |= roots if isinstance(roots, Mapping) else dict.fromkeys(folders, roots)
@@ -41,10 +46,17 @@ def find_images(
     ]
     digests = cached_digests([image.path for image in images], cache_root)
     images = [image._replace(digest=d or "") for image, d in zip(images, digests, strict=True)]
-    tolerate([f"{image.path} does not exist." for image in images if not image.digest], len(images))
     found = [image for image in images if image.digest]
-    _refuse_leaks(found)
+    if checked:
+        tolerate([f"{i.path} does not exist." for i in images if not i.digest], len(images))
+        _refuse_leaks(found)
     return found
+
+
+def training_digests(snapshot: Snapshot, cache_root: Path) -> set[str]:
+    """Those of its training images that are still where they were."""
+    rows = (snapshot.studies["split"] == "train").arg_true().to_list()
+    return {i.digest for i in find_images(snapshot, rows, None, cache_root, checked=False)}
 
 
 def tolerate(faults: Collection[str], images: int) -> None:

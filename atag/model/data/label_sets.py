@@ -7,32 +7,15 @@ from itertools import combinations
 
 import numpy as np
 import polars as pl
-import torch
 from msgspec import structs
-from torch import Tensor
 
-from atag.extract.chexpert import LABELS, chexpert_labels
-from atag.extract.parallel import extract_many
+from atag.extract.chexpert import LABELS
 from atag.kg.building.facts import Facts
 from atag.kg.building.zhang import zhang_graph
 from atag.kg.graph import ZHANG, Abnormality, Edge, Graph, Node
-from atag.kg.membership import node_columns
 from atag.kg.ontology.vocabulary import local_id
 from atag.model.config import Config
 from atag.snapshot import Snapshot
-
-
-def asserted_in_text(snapshot: Snapshot, rows: Tensor) -> Tensor:
-    """The snapshot's abnormalities, but for `rows` with a report: what that asserts or suspects."""
-    columns, flags = node_columns(snapshot.graph, snapshot.lexicon), snapshot.abnormalities.copy()
-    reports = snapshot.reports
-    written = [row for row in rows.tolist() if reports[row]]
-    found = extract_many((reports[row] for row in written), snapshot.lexicon)
-    for row, findings in zip(written, found, strict=True):
-        said = (finding.concept for finding in findings if finding.status != "absent")
-        flags[row] = False
-        flags[row, [columns[concept] for concept in said if concept in columns]] = True
-    return torch.from_numpy(flags)
 
 
 def relabelled(snapshot: Snapshot, config: Config) -> Snapshot:
@@ -58,7 +41,8 @@ def _by_zhang(snapshot: Snapshot) -> Snapshot:
 
     def facts(part: pl.DataFrame) -> Facts:
         rows = part.select("study", abnormality="present").explode("abnormality").drop_nulls()
-        return Facts(part["study"], rows.with_columns(attribute=pl.lit(""), present=True))
+        rows = rows.with_columns(attribute=pl.lit(""), present=True)
+        return Facts(part["study"], rows, partial=part.filter("partial")["study"])
 
     graph = zhang_graph(facts(studies.filter("labelled", split="train")), snapshot.lexicon)
     known = facts(studies.filter("labelled")).with_normal().including(graph.includes)
@@ -68,13 +52,7 @@ def _by_zhang(snapshot: Snapshot) -> Snapshot:
 
 def _with_observations(snapshot: Snapshot) -> Snapshot:
     """Singh's section 3.5: beside the tags, the 14 observations that the text has."""
-    lexicon = snapshot.lexicon
-    observed = np.array(
-        [
-            [value == 1 for value in chexpert_labels(findings, lexicon).values()]
-            for findings in extract_many(snapshot.reports, lexicon)
-        ]
-    )
+    observed = snapshot.observations
     counts = observed[(snapshot.studies["split"] == "train").to_numpy()].sum(0).tolist()
     names = [f"observation: {label}" for label in LABELS]
     nodes = (Abnormality(name, local_id(name), n) for name, n in zip(names, counts, strict=True))

@@ -73,12 +73,13 @@ class GraphEncoder(Encoder):
                 index.attribute_graphs, index.concept, lr_scale, config
             )
 
-    def forward(self, visual: Tensor) -> Embedding:
+    def forward(self, visual: Tensor, prior: Tensor | None = None) -> Embedding:
+        """`prior` is [B, A, V, P]: log-weights from a detector that boxes have supervised."""
         present = views_present(visual)[..., None, None]
         features = visual + POSITION_GAIN * self.position_embedding * present
 
         # Equation 1: where each abnormality looks, and what it sees there.
-        alpha = self.abnormality_attention(features)  # [B, A, V, P]
+        alpha = self.abnormality_attention(features, prior=prior)  # [B, A, V, P]
         attended = torch.einsum("bavp,bvpd->bavd", alpha, features).flatten(2)
 
         # Equation 2: graph attention among the abnormalities and a global node, their mean.
@@ -122,7 +123,11 @@ class SpatialAttention(nn.Module):
         self.position_bias = nn.Parameter(torch.zeros(len(VIEWS), len(lr_scale), positions))
 
     def forward(
-        self, features: Tensor, nodes: slice = slice(None), focus: Tensor | None = None
+        self,
+        features: Tensor,
+        nodes: slice = slice(None),
+        focus: Tensor | None = None,
+        prior: Tensor | None = None,
     ) -> Tensor:
         """[B, V, P, D] to weights, [B, nodes, V, P], which sum to 1 over each view.
 
@@ -133,7 +138,7 @@ class SpatialAttention(nn.Module):
         scores = scores.unflatten(1, features.shape[:3]).transpose(0, 1)
         bias = (POSITION_GAIN * scale * self.position_bias[:, nodes]).transpose(0, 1)
         scores = bias + scores if focus is None else bias.addcmul(focus, scores)
-        return scores.softmax(-1)
+        return (scores if prior is None else scores + prior).softmax(-1)
 
 
 class NodeEncoder(nn.Module):

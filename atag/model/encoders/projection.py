@@ -1,10 +1,17 @@
 """From a backbone's features to the visual features that encoders and decoders share."""
 
+import math
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from atag.model.config import EncoderConfig
 from atag.types import VIEWS
+
+MAX_CELLS = 65_536
+"""The principal components are taken from at most this many positions."""
+_AT_ONCE = 8  # images, which stay in a CPU's cache
 
 
 class VisualFeatures(nn.Module):
@@ -25,10 +32,12 @@ class VisualFeatures(nn.Module):
     def fit(self, features: Tensor) -> None:
         """Take the means and principal components of a sample of training studies."""
         present = views_present(features)
-        mean = features.float().sum(0) / present.sum(0).clamp(min=1)[:, None, None]
-        cells = (features - mean)[present].flatten(0, 1)
+        mean = sum(part.float().sum(0) for part in features.split(_AT_ONCE))
+        mean = mean / present.sum(0).clamp(min=1)[:, None, None]
+        step = -(-features[..., 0].numel() // MAX_CELLS)
+        cells = (features[::step] - mean)[present[::step]].flatten(0, 1)
         deviation = cells.std(0).clamp(min=1e-3)
-        cells = cells / deviation
+        cells /= deviation
         variances, directions = torch.linalg.eigh(cells.T @ cells / len(cells))
         kept = variances.argsort(descending=True)[: self.directions.shape[1]]
         # Partial whitening: divide by the root of each deviation, so as not to amplify noise.
@@ -44,9 +53,27 @@ class VisualFeatures(nn.Module):
         if self.training:
             hidden = torch.rand(present.shape, device=present.device) < self.view_dropout / 2
             present = present & ~(hidden & (present & ~hidden).any(1, keepdim=True))
-        visual = (features - self.mean) @ self.directions
-        kept: Tensor = self.dropout(present[..., None, None] * torch.ones_like(visual[:, :, :1]))
+        visual = self.mean.new_zeros(*features.shape[:3], self.directions.shape[1])
+        directions = self.directions.T.contiguous()
+        for view, mean in enumerate(self.mean):
+            rows = present[:, view].nonzero()[:, 0]
+            for part in (
+                rows.split(_AT_ONCE if features.is_cpu else len(features)) if len(rows) else ()
+            ):
+                centred = features[part, view].float().sub_(mean)
+                visual[part, view] = functional.linear(centred, directions).float()
+        kept: Tensor = self.dropout(torch.ones_like(visual[:, :, :1]))
         return visual * kept
+
+
+def pooled(visual: Tensor, grid: int) -> Tensor:
+    """[..., positions, width] on a square grid, averaged over the cells of a coarser one."""
+    side = math.isqrt(visual.shape[-2])
+    if side <= grid:
+        return visual
+    maps = visual.flatten(0, -3).unflatten(1, (side, side)).movedim(-1, 1)
+    cells = functional.adaptive_avg_pool2d(maps, grid).flatten(2).mT
+    return cells.unflatten(0, visual.shape[:-2])
 
 
 def views_present(features: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from atag.model.backbone import Backbone
 from atag.model.config import Config
 from atag.model.data.dataset import CachedStudies
-from atag.model.data.label_sets import asserted_in_text
+from atag.model.data.labels import Labels
 from atag.model.decoders.tokenizer import Tokenizer
 from atag.model.decoders.writer import FreeWriter
 from atag.model.planned.style import learn_style
@@ -20,8 +20,8 @@ from atag.model.training.decoder_phases import ReportPhase, SentencePhase
 from atag.model.training.encoder_phase import EncoderPhase
 from atag.model.training.phase import Phase, subsample
 
-SAMPLE_CELLS = 32_768
-"""At most this many positions of each view are held at once, to take statistics from."""
+SAMPLE_STUDIES = 512
+"""This many are held at once, to take statistics from."""
 MAX_STYLE_REPORTS = 50_000
 
 
@@ -47,16 +47,13 @@ def build_model(
     model = Reporter(config, snapshot.graph, snapshot.lexicon, language, backbone)
 
     def fit_projection() -> dict[str, Tensor]:
-        model.visual.fit(sample_features(studies, backbone))
+        model.visual.fit(sample_features(studies))
         return {name: tensor.cpu() for name, tensor in model.visual.state_dict().items()}
 
     # Principal components are not unique, so processes that each fitted them could differ.
     model.visual.load_state_dict(done_once(fit_projection))
 
-    in_text = torch.from_numpy(snapshot.abnormalities)
-    if config.encoder.text_share:
-        in_text = asserted_in_text(snapshot, torch.cat([rows, studies.rows("validation")]))
-    phases: list[Phase] = [EncoderPhase(model, studies, in_text)]
+    phases: list[Phase] = [EncoderPhase(model, studies, Labels(studies, config.encoder))]
     if isinstance(model.writer, PlannedWriter):
         asked = _with_plainer(reader, _targets(reader, studies, "validation"))
         phases.append(SentencePhase(model, model.writer, chain(*taught), chain(*asked)))
@@ -67,11 +64,10 @@ def build_model(
 
 
 @torch.no_grad()
-def sample_features(studies: CachedStudies, backbone: Backbone) -> Tensor:
+def sample_features(studies: CachedStudies) -> Tensor:
     """Those of evenly spaced training studies."""
-    return studies.features(
-        subsample(studies.rows("train"), SAMPLE_CELLS // backbone.shape[0])
-    ).cpu()
+    rows = subsample(studies.rows("train"), SAMPLE_STUDIES)
+    return studies.features(rows).cpu()
 
 
 def _with_plainer(reader: TargetReader, reports: list[list[Target]]) -> list[list[Target]]:

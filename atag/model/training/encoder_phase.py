@@ -2,16 +2,17 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from atag.metrics.classification import pr_auc, roc_auc
-from atag.model.classifier import Classifier
+from atag.model.classifier import Classifier, Logits
 from atag.model.data.dataset import CachedStudies
-from atag.model.data.labels import NodeTargets
-from atag.model.encoders.heads import MAX_STUDIES, best_threshold, log_odds
+from atag.model.data.labels import Labels
+from atag.model.encoders.heads import MAX_STUDIES, RidgeHead, best_threshold, log_odds
 from atag.model.processes import log_rank0, shared_out
-from atag.model.training.loss import ClassificationLoss
+from atag.model.training.loss import ClassificationLoss, location_loss
 from atag.model.training.phase import Phase, subsample
 
 ROWS_AT_ONCE = 1024
@@ -25,84 +26,118 @@ class EncoderPhase(Phase):
         self,
         model: Classifier,
         studies: CachedStudies,
-        in_text: Tensor,
+        labels: Labels,
         left_out: Tensor | None = None,
     ) -> None:
         """`left_out` are training rows that it must not learn from."""
         super().__init__(model, model.config.encoder_schedule)
-        self.visual, self.encoder = model.visual, model.encoder
-        self.studies, self.inputs = studies, studies.features
-        snapshot, self.score_name = studies.snapshot, model.config.encoder.chosen_by
-        labelled, self.normal = torch.tensor(snapshot.studies["labelled", "normal"].to_numpy()).T
-        pairs = snapshot.attributes[:, : len(model.graph.pairs)]
-        self.flags = tuple(map(torch.from_numpy, (snapshot.abnormalities, pairs)))
-        self.training_rows = studies.rows("train", labelled)
+        self.visual, self.encoder, self.detector = model.visual, model.encoder, model.detector
+        self.studies, self.inputs, self.labels = studies, studies.features, labels
+        self.score_name = model.config.encoder.chosen_by
+        self.training_rows = studies.rows("train", labels.labelled)
         if left_out is not None:
             self.training_rows = self.training_rows[~torch.isin(self.training_rows, left_out)]
-        self.validation_rows = studies.rows("validation", labelled)
-        if not self.flags[0][self.validation_rows].any():
-            log_rank0(
-                "No validation study has an abnormality, so training studies set the thresholds."
-            )
+        self.validation_rows = studies.rows("validation", labels.labelled)
+        if not labels.abnormalities[self.validation_rows].any():
+            if left_out is None:
+                log_rank0(
+                    "No validation study is abnormal, so training studies set the thresholds."
+                )
             self.validation_rows = subsample(self.training_rows, ROWS_AT_ONCE)
-        self.in_text = in_text
-        training = map(self.labels, self.training_rows.split(ROWS_AT_ONCE))
-        self.objective = ClassificationLoss(model.index, training, model.config.encoder)
-
-    def labels(self, rows: Tensor) -> NodeTargets:
-        coded, pairs = (flags[rows] for flags in self.flags)
-        share = self.model.config.encoder.text_share
-        parts = (self.normal[rows], coded.float().lerp(self.in_text[rows].float(), share), pairs)
-        return NodeTargets.of(self.model.index, *(part.to(self.model.device) for part in parts))
+        self.objective = ClassificationLoss(
+            model.index,
+            (labels.targets(rows, model.index) for rows in self.training_rows.split(ROWS_AT_ONCE)),
+            model.config.encoder,
+            len(labels.dataset_names),
+        )
 
     def loss(self, rows: Tensor, inputs: Tensor) -> Tensor:
-        return len(rows) * self.objective.forward(self.model.encode(inputs), self.labels(rows))
+        labels, targets = self.labels, self.labels.targets(rows, self.model.index)
+        embedding, found, views = self.model.see(inputs)
+        loss = len(rows) * self.objective.forward(embedding, targets)
+        if found is None:
+            return loss
+        where = location_loss(found, labels.boxes(rows), labels.sides[rows], labels.zones[rows])
+        losses = self.objective.of_detector(found.logits, targets) + where
+        return loss + (losses * views[:, 0]).sum()
 
     def validate(self) -> float:
-        """The abnormalities' and the attributes' areas, weighted as their losses are."""
-        abnormalities, evidence = self._validation_logits()
-        attributes = evidence + abnormalities[:, self.model.index.pair_owner]
-        weights = (
-            self.objective.abnormality_weights[1:],
-            self.objective.attribute_weights[self.model.index.pair_nodes],
-        )
-        first, second = map(self._area, self.flags, (abnormalities, attributes), weights)
-        share = self.objective.abnormality_share
-        return first if math.isnan(second) else share * first + (1 - share) * second
+        """Each dataset's score, weighted by its studies."""
+        logits, datasets = self._validation_logits(), self.labels.datasets[self.validation_rows]
+        places, sizes = datasets.unique(return_counts=True)
+        scores = [self._score(logits, datasets == place, place) for place in places.tolist()]
+        scored = np.ma.masked_invalid(scores)
+        return float(np.ma.average(scored, weights=sizes.numpy())) if scored.count() else math.nan
 
     @torch.no_grad()
     def finish(self) -> None:
-        model, owner = self.model, self.model.index.pair_owner
+        """Fit what has a closed form, and calibrate on validation."""
+        model, labels, owner = self.model, self.labels, self.model.index.pair_owner.cpu()
         if model.ridge:
-            rows = subsample(self.training_rows, MAX_STUDIES)
-            visual = [self.visual(self.inputs(part).to(model.device)) for part in rows.split(64)]
-            labels = self.labels(rows).abnormalities[:, 1:]
-            model.ridge.fit(torch.cat(visual), labels, model.config.encoder.readout)
+            self._fit_ridge(model.ridge)
+        training, rows, pairs = self.training_rows, self.validation_rows, slice(len(owner))
+        truth, pair_truth = labels.abnormalities[rows], labels.attributes[rows, pairs]
+        counted = labels.counted(rows, labels.known)
         logits, evidence = self._validation_logits()
-        truth, pair_truth = (flags[self.validation_rows].to(model.device) for flags in self.flags)
-        counts, pair_counts = (
-            torch.stack([flags[rows].sum(0) for rows in self.training_rows.split(ROWS_AT_ONCE)])
-            .sum(0)
-            .to(model.device)
-            for flags in self.flags
+        if model.propagation:
+            known = labels.known[training]
+            model.propagation.fit(labels.abnormalities[training], known, logits, counted)
+            logits = model.propagation(logits.to(model.device)).cpu()
+
+        def odds(flags: Tensor, cells: Tensor) -> Tensor:
+            return log_odds((flags & cells).count_nonzero(0), cells.count_nonzero(0))
+
+        prior = odds(labels.abnormalities[training], labels.counted(training, labels.known))
+        model.abnormality_calibration.fit(logits, truth, prior, counted)
+        described = labels.known_attributes[:, pairs] & labels.abnormalities[:, owner]
+        prior = odds(labels.attributes[training, pairs], labels.counted(training, described))
+        model.attribute_calibration.fit(
+            evidence, pair_truth, prior, labels.counted(rows, described)
         )
+        abnormalities = model.abnormality_calibration(logits.to(model.device)).cpu()
+        attributes = model.attribute_calibration(evidence.to(model.device)).cpu()
+        cells = labels.counted(rows, labels.known_attributes[:, pairs])
+        threshold = best_threshold((attributes * abnormalities[:, owner])[cells], pair_truth[cells])
+        model.attribute_calibration.threshold.copy_(threshold)
 
-        model.abnormality_calibration.fit(logits, truth, log_odds(counts, len(self.training_rows)))
-        odds = log_odds(pair_counts, counts[owner])
-        model.attribute_calibration.fit(evidence, pair_truth, odds, counted=truth[:, owner])
-        abnormalities, attributes = model.probabilities(logits, evidence)
-        model.abnormality_calibration.threshold.copy_(best_threshold(abnormalities, truth))
-        model.attribute_calibration.threshold.copy_(best_threshold(attributes, pair_truth))
+    def _fit_ridge(self, ridge: RidgeHead) -> None:
+        rows, labels = subsample(self.training_rows, MAX_STUDIES), self.labels
+        flat = torch.cat(
+            [ridge.flatten(self.model.project(self.inputs(r))) for r in rows.split(32)]
+        )
+        targets = (labels.soft(rows), labels.learnable(rows), labels.datasets[rows])
+        gain = self.model.config.encoder.readout
+        ridge.fit(flat, *(part.to(flat.device) for part in targets), gain)
 
-    def _area(self, flags: Tensor, logits: Tensor, weights: Tensor) -> float:
-        truth, scores = flags[self.validation_rows].numpy(), (logits - weights.log()).cpu().numpy()
-        if self.score_name == "macro ROC-AUC":
-            return roc_auc(truth, scores).macro
-        return pr_auc(truth, scores).micro
+    def _score(self, logits: Logits, own: Tensor, dataset: int) -> float:
+        """The abnormalities' and the attributes' areas, weighted as their losses are."""
+        labels, objective, index = self.labels, self.objective, self.model.index
+        rows, pairs = self.validation_rows[own], slice(len(index.pair_nodes))
+        abnormalities = logits.abnormalities[own]
+        attributes = logits.evidence[own] + abnormalities[:, index.pair_owner.cpu()]
+        first = self._area(
+            labels.abnormalities[rows],
+            abnormalities - objective.abnormality_weights[dataset, 1:].log().cpu(),
+            labels.known[rows],
+        )
+        second = self._area(
+            labels.attributes[rows, pairs],
+            attributes - objective.attribute_weights[index.pair_nodes].log().cpu(),
+            labels.known_attributes[rows, pairs],
+        )
+        share = objective.abnormality_share
+        return first if math.isnan(second) else share * first + (1 - share) * second
 
-    def _validation_logits(self) -> list[Tensor]:
+    def _area(self, truth: Tensor, scores: Tensor, known: Tensor) -> float:
+        arrays = truth.numpy(), scores.numpy(), known.numpy()
+        macro = self.score_name == "macro ROC-AUC"
+        return roc_auc(*arrays).macro if macro else pr_auc(*arrays).micro
+
+    def _validation_logits(self) -> Logits:
+        """On the CPU."""
+
         def logits(rows: Tensor) -> list[Tensor]:
-            return [x.cpu() for x in self.model.label_logits(self.model.encode(self.inputs(rows)))]
+            return [part.cpu() for part in self.model.logits(self.model.see(self.inputs(rows)))]
 
         batches = shared_out(logits, list(self.validation_rows.split(self.schedule.batch_size)))
-        return [torch.cat(level).to(self.model.device) for level in zip(*batches, strict=True)]
+        return Logits(*(torch.cat(level) for level in zip(*batches, strict=True)))

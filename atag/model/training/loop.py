@@ -1,15 +1,17 @@
 """The training loop, for every phase of every model, on one process or several."""
 
 import math
+import os
+import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 from atag.errors import AtagError
-from atag.model.data.loading import data_loader
 from atag.model.history import Epoch, best_epoch, log_to_tensorboard
 from atag.model.processes import accelerator, log_rank0, track_rank0
 from atag.model.training.checkpoint import Checkpoint
@@ -17,6 +19,9 @@ from atag.model.training.phase import Phase
 
 WARM_UP_SHARE = 0.05
 SECONDS_BETWEEN_CHECKPOINTS = 300
+DETECTOR_RATE = 2.5
+"""Its multiple of the learning rate."""
+MAX_WORKERS = 4
 MAX_OVERFLOWS = 20
 """Of float16, in a row."""
 
@@ -90,13 +95,18 @@ class _Loop:
     def _read(self, batches: list[Tensor]) -> Iterable[Tensor | None]:
         if self.phase.studies is None:
             return [None] * len(batches)
-        on_gpu = self.device.device.type == "cuda"  # a CPU's cores are better spent on the model
-        return data_loader(
+        # A CPU's cores are better spent on the model. Workers that are not forked would run the
+        # user's script again.
+        on_gpu = self.device.device.type == "cuda"
+        forked = on_gpu and sys.platform == "linux"
+        return DataLoader(
             self.phase.studies,
-            read_ahead=on_gpu,
-            pin_memory=on_gpu,
             sampler=[self._own(rows) for rows in batches],
             batch_size=None,
+            num_workers=min(MAX_WORKERS, os.cpu_count() or 1) if forked else 0,
+            multiprocessing_context="fork" if forked else None,
+            pin_memory=on_gpu,
+            generator=torch.Generator(),  # leaves the global one alone
         )
 
     def _step(self, rows: Tensor, stored: Tensor | None) -> float:
@@ -141,6 +151,8 @@ class _Loop:
 def _optimizer(phase: Phase, device: torch.device) -> torch.optim.Optimizer:
     schedule = phase.schedule
     shares = {m.weight: schedule.linear_rate for m in phase.modules() if isinstance(m, nn.Linear)}
+    if phase.model.detector:
+        shares |= dict.fromkeys(phase.model.detector.parameters(), DETECTOR_RATE)
     if phase.backbone:
         shares |= dict.fromkeys(phase.backbone.parameters(), schedule.backbone_rate)
     groups: dict[float, list[Tensor]] = {}

@@ -91,7 +91,7 @@ def shuffled(rows: Tensor) -> Tensor:
 
 def subsample(rows: Tensor, most: int) -> Tensor:
     """Evenly spaced ones."""
-    return rows[:: -(-len(rows) // max(most, 1))]
+    return rows if len(rows) <= most else rows[torch.arange(most) * len(rows) // most]
 
 
 def batches_by_length(rows: Tensor, lengths: Tensor, size: int) -> list[Tensor]:

@@ -1,31 +1,33 @@
 """From a snapshot to a run folder."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 
-import msgspec
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
 from atag.errors import AtagError
 from atag.io.atomic import refuse_existing
 from atag.model.backbone import Backbone
 from atag.model.blocks import check_blocks
+from atag.model.card import model_card
 from atag.model.config import Config
 from atag.model.data.dataset import CachedStudies
 from atag.model.data.images import ImageRoots
 from atag.model.data.label_sets import relabelled
-from atag.model.planned.writer import PlannedWriter
-from atag.model.processes import accelerator, log_rank0
+from atag.model.data.resolution import with_frontal_size
+from atag.model.processes import accelerator, done_once, log_rank0
 from atag.model.run import FORMAT, MANIFEST, Run, RunManifest
+from atag.model.run_location import remember_run
 from atag.model.training.build import build_model, sample_features
+from atag.model.training.calibration import calibrate
 from atag.model.training.encoder_phase import EncoderPhase
-from atag.model.training.held_out import fold_phases, held_out
+from atag.model.training.folds import fold_phases
 from atag.model.training.loop import fit
 from atag.model.training.phase import Phase
-from atag.run_notes import RunNote, write_run_note
 from atag.snapshot import Snapshot, read_manifest
 from atag.workspace import Workspace
 
@@ -37,18 +39,17 @@ def train_snapshot(
 ) -> None:
     check_blocks(config)
     snapshot = Snapshot.load(folder)
-    manifest = RunManifest(
-        FORMAT, config, str(folder.absolute()), read_manifest(folder).content_hash
-    )
+    manifest = RunManifest(FORMAT, config, str(folder), read_manifest(folder).content_hash)
     _refuse_other_work(out, manifest)
 
-    device = accelerator()
+    device, cache_root = accelerator(), workspace.folder("features")
+    sized = done_once(lambda: with_frontal_size(config, snapshot, images, cache_root))
     with device.local_main_process_first():  # one download for each machine
-        backbone = Backbone(config.backbone).to(device.device)
+        backbone = Backbone(sized).to(device.device)
     studies = CachedStudies(
         relabelled(snapshot, config),
         backbone,
-        workspace.folder("features"),
+        cache_root,
         ("train", "validation"),
         cohort=config.cohort,
         image_root=images,
@@ -56,6 +57,9 @@ def train_snapshot(
         tuning=config.tuning_phase is not None,
         training=True,
     )
+    if repairs := studies.repairs():
+        counts = ", ".join(f"{count:,} {made}" for made, count in repairs.most_common())
+        log_rank0(f"Images repaired: {counts}. The setting backbone.repair=false turns this off.")
     model, phases = build_model(config, studies, backbone)
     (encoding,) = (phase for phase in phases if isinstance(phase, EncoderPhase))
     folds = list(fold_phases(encoding))
@@ -64,12 +68,11 @@ def train_snapshot(
         f"{device.device.type}: {len(model.graph.names)} abnormalities, "
         f"{len(model.graph.pairs)} attribute nodes, {len(model.language.words):,} words"
     )
-    _estimate([*phases, *folds], config.max_steps)
+    _estimate(phases, folds, config.max_steps)
 
     with _claimed(out, manifest):
         if device.is_main_process:
-            patients = dict(snapshot.studies.group_by("dataset").agg("patient").rows())
-            write_run_note(RunNote(str(out.resolve()), manifest.snapshot_hash, patients), workspace)
+            remember_run(out, folder, snapshot, workspace)
         history = {}
         for phase in (*phases, *folds):
             history[phase.name] = fit(phase, config.seed, config.max_steps, out)
@@ -77,15 +80,19 @@ def train_snapshot(
                 studies.freeze()
         if device.is_main_process:
             answering = [(model, encoding.validation_rows), *((f.model, f.left_out) for f in folds)]
-            answers = held_out(studies, encoding.in_text, answering)
-            if fit_writer := getattr(model.writer, "fit", None):
-                fit_writer(answers)
-            elif isinstance(model.writer, PlannedWriter):
-                own = len(encoding.validation_rows)
-                model.writer.planner.fit(answers.abnormalities[:own], answers.truth[:own])
+            held_out = calibrate(model, studies, encoding.labels, answering, encoding.training_rows)
             if config.backbone.name != "filters":
-                model.familiarity.fit(sample_features(studies, backbone))
-            Run(msgspec.structs.replace(manifest, history=history), model).save(out)
+                model.familiarity.fit(sample_features(studies))
+            learned = snapshot.studies["dataset"].gather(studies.rows("train").numpy())
+            manifest = replace(
+                manifest,
+                history=history,
+                datasets=dict(learned.value_counts().sort("dataset").rows()),
+                calibrated_on=encoding.labels.calibrated_on,
+            )
+            Run(manifest, model).save(out, model_card(model, manifest, held_out))
+            if config.tuning_phase:  # no other run can use these features
+                shutil.rmtree(studies.cache.folder, ignore_errors=True)
 
 
 def _studies_needed(config: Config) -> int | None:
@@ -94,11 +101,12 @@ def _studies_needed(config: Config) -> int | None:
     return config.max_steps and max(config.max_steps * batch, MIN_TRIAL_STUDIES)
 
 
-def _estimate(phases: list[Phase], max_steps: int | None) -> None:
-    for phase in phases:
-        steps = phase.steps(max_steps)
-        duration = timedelta(seconds=1 + int(steps * phase.time_a_step()))
-        log_rank0(f"The {phase.name}: up to {steps:,} steps, about {duration}")
+def _estimate(phases: Sequence[Phase], folds: Sequence[Phase], max_steps: int | None) -> None:
+    alike = {f"The {phase.name}": [phase] for phase in phases} | {"Cross-validation": [*folds]}
+    for title, group in alike.items():
+        if steps := sum(phase.steps(max_steps) for phase in group):
+            duration = timedelta(seconds=1 + int(steps * group[0].time_a_step()))
+            log_rank0(f"{title}: up to {steps:,} steps, about {duration}")
 
 
 def _refuse_other_work(out: Path, manifest: RunManifest) -> None:
