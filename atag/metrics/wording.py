@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from atag.certainty import CLAIMS, GRADES, Certainty
+from atag.certainty import CLAIMS, GRADES, Certainty, with_signs
 from atag.metrics.clinical.iu_groups import GROUPS, groups_asserted, groups_present, is_iu
 from atag.metrics.clinical.labeler import Labeler, Reports, presence
 from atag.metrics.confusion import Confusion
@@ -25,7 +25,9 @@ def wording_measures(run: RunOutputs, labeler: Labeler) -> Iterator[Measure]:
     }
     normal = np.array([not present for present in run.found])
     yield _denials(names, truth, said.pop("denied"), normal[:, None] & known)
-    yield _grades(truth, said)
+    kinds = {each[0]: each for each in run.lexicon.kinds.values()}
+    implied = [with_signs({k for name in own for k in kinds.get(name, ())}) for own in run.found]
+    yield _grades(truth, truth | presence([own & {*names} for own in implied], names), said)
     reported = np.any([said[grade] for grade in GRADES], axis=0)
     yield Confusion(names, truth, reported).measure("wording.reported")
     if all(map(is_iu, run.ids)):
@@ -42,11 +44,13 @@ def _having(
     return presence(found, names)
 
 
-def _grades(truth: Flags, said: Mapping[str, Flags]) -> Measure:
+def _grades(truth: Flags, implied: Flags, said: Mapping[str, Flags]) -> Measure:
+    """An opacity is `true` of a study with atelectasis, but `exact` only if it is labelled too."""
     counts, details = {}, dict[str, object]({"wording.studies": len(truth)})
     for grade, flags in said.items():
         key = f"wording.grades.{grade.replace(' ', '_')}"
-        counts[f"{key}.true"] = (flags & truth).sum(axis=1), flags.sum(axis=1)
+        counts[f"{key}.true"] = (flags & implied).sum(axis=1), flags.sum(axis=1)
+        counts[f"{key}.exact"] = (flags & truth).sum(axis=1), flags.sum(axis=1)
         details[f"{key}.findings"] = int(flags.sum())
     details |= {f"wording.grades.{grade}.claimed": list(ends) for grade, ends in CLAIMS.items()}
     return shares(counts, details)

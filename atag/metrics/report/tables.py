@@ -167,10 +167,12 @@ def _wording(system: System) -> Iterator[Table]:
         [
             *(name.replace("_", " "), number(values[f"{key}.findings"])),
             *(*_estimated(system, f"{key}.true"), claims.get(name, BLANK)),
+            number(values[f"{key}.exact"]),
         ]
         for name, key in _named(system, "wording.grades.", ".findings").items()
     ]
-    yield Table("Default wording: grades", ["findings", "true", _INTERVAL, "claimed"], rows)
+    header = ["findings", "true", _INTERVAL, "claimed", "exact label"]
+    yield Table("Default wording: grades", header, rows)
     rows = [
         [
             *(name, number(values[f"{key}.cases"]), number(values[f"{key}.cases_denied"])),
