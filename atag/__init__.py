@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from atag.evaluation import compare, evaluate, score
     from atag.model.generate import ReportWriter
     from atag.study_dataset import StudyDataset
-    from atag.training import train
+    from atag.training import calibrate, train
     from atag.workspace import Workspace
     from atag.writing import check_reports, plan_reports, write
 
@@ -28,6 +28,7 @@ __all__ = [
     "StudyDataset",
     "Workspace",
     "build",
+    "calibrate",
     "check_reports",
     "cohort",
     "compare",
@@ -50,7 +51,7 @@ _MODULES = {
     "StudyDataset": "atag.study_dataset",
     "Workspace": "atag.workspace",
     "build": "atag.etl.build",
-    "train": "atag.training",
+    **dict.fromkeys(("calibrate", "train"), "atag.training"),
 }
 
 

@@ -3,6 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
+_MODEL_PACKAGES = ("accelerate", "huggingface_hub", "tensorboardX", "timm", "torch")
+
 
 class AtagError(Exception):
     """A fault that the user can fix.
@@ -37,7 +39,7 @@ def format_error(error: Exception) -> str:
 
     if isinstance(error, AtagError | OSError):
         return f"Error: {error}"
-    if isinstance(error, ModuleNotFoundError) and error.name in ("accelerate", "timm", "torch"):
+    if isinstance(error, ModuleNotFoundError) and error.name in _MODEL_PACKAGES:
         return "Error: ATAG is installed without torch. In its clone, run: pip install ."
     if isinstance(error, MemoryError):
         return "Error: Out of memory. Free some, or give a smaller input."

@@ -122,4 +122,4 @@ def _snapshot_folder(graph: Path | str, datasets: Sequence[str], workspace: Work
 
 def _frozen(name: str, image_size: int) -> Backbone:
     name = BackboneConfig().name if name == "default" else name
-    return Backbone(BackboneConfig(name=name, image_size=image_size))
+    return Backbone(BackboneConfig(name=name, image_size=image_size, frontal_size=None, grid=8))
