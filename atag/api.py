@@ -167,7 +167,7 @@ def cohort(
     """
     from atag.etl.cohort import find_cohort
 
-    return find_cohort(
+    found = find_cohort(
         dataset,
         having,
         lacking,
@@ -178,7 +178,10 @@ def cohort(
         origin=origin,
         sentences=sentences,
         workspace=Workspace(workspace),
-    ).studies
+    )
+    for warning in found.warnings():
+        logger.warning(warning)
+    return found.studies
 
 
 def _read(
