@@ -79,15 +79,15 @@ class Planner(nn.Module):
             torch.tensor([name == dataset for name in held_out.datasets])
             for dataset in sorted(set(held_out.datasets))
         ]
-        answers = self._with_implied(answers)
         frontal = answers._replace(probabilities=held_out.frontal_only.cpu())
         has_frontal, has_both = views[:, 0], views.all(1)
         for thresholds, given, rows in (
             (self.both_views, answers, has_both),
             (self.frontal_only, frontal, has_frontal),
         ):
-            subgroups = [given.take(rows & dataset) for dataset in datasets]
-            thresholds.fit_denials(given.take(rows & counted), subgroups)
+            cases = self._with_implied(given)
+            subgroups = [cases.take(rows & dataset) for dataset in datasets]
+            thresholds.fit_denials(cases.take(rows & counted), subgroups)
             thresholds.fit_grades(given.take(rows & counted), with_margin=given is frontal)
         self.lateral_only.fit_grades(answers.take(~has_frontal & counted), with_margin=True)
         # A frontal that comes alone is often a bedside film. Those that had a lateral are not.
@@ -98,8 +98,7 @@ class Planner(nn.Module):
     def fit_answers(self, answers: Answers) -> None:
         """As `fit`, for a classifier of which the views are not known. They count as both."""
         self._fit_suspicion(answers)
-        answers = self._with_implied(answers)
-        self.both_views.fit_denials(answers)
+        self.both_views.fit_denials(self._with_implied(answers))
         self.both_views.fit_grades(answers, with_margin=False)
 
     def _fit_suspicion(self, answers: Answers) -> None:
@@ -115,7 +114,7 @@ class Planner(nn.Module):
         self.threshold.copy_(best_threshold(probabilities[known], truth[known]))
 
     def _with_implied(self, answers: Answers) -> Answers:
-        """A study that has atelectasis is also a true case of an opacity."""
+        """To deny an opacity is also to hide atelectasis. Grades keep to the stricter labels."""
         implied = [self.relations.implied_by([name]) for name in self.names]
         follows = [[bool(name) and name in each for name in self.names] for each in implied]
         present = answers.truth & answers.known
