@@ -74,7 +74,7 @@ class Reporter(Classifier):
         config, about = self.config, (self.graph, self.lexicon)
         if config.decoder.kind == "none":
             return NoWriter(*about)
-        tokenizer, positions = Tokenizer(self.language.words), self.backbone.shape[0]
+        tokenizer, positions = Tokenizer(self.language.words), self.grid**2
         spec = DecoderSpec(
             config.decoder, self.index, positions, config.encoder.width, len(tokenizer)
         )
