@@ -1,4 +1,4 @@
-"""Accuracy of extraction against four answer keys that others wrote.
+"""Accuracy of extraction against answer keys that others wrote, and how No Finding is earned.
 
     ATAG_TEST_DATA=... python benchmarks/extraction_accuracy.py
 
@@ -9,6 +9,7 @@ rest, and never those on that fifth.
 import argparse
 import csv
 import hashlib
+import json
 import os
 import tempfile
 from collections import Counter, defaultdict
@@ -18,6 +19,7 @@ from atag.extract.annotations import annotated_findings
 from atag.extract.chexpert import LABELS
 from atag.extract.extractor import Extractor
 from atag.kg.ontology.lexicon import Lexicon
+from atag.kg.ontology.radlex import read_radlex
 from atag.kg.ontology.vocabulary import lineage
 
 NEGBIO = {
@@ -35,6 +37,7 @@ NEGBIO = {
     "Fibrosis": {"fibrosis"},
     "Pleural_Thickening": {"pleural thickening"},
 }
+PATHOLOGY = "RID4736"  # RadLex's pathophysiologic finding
 POLICIES = {"uncertain as negative": {"present"}, "uncertain as positive": {"present", "uncertain"}}
 
 
@@ -166,6 +169,43 @@ def chexbert(data, reports, extractor):
     tally.show("CheXbert's labels of the Findings section")
 
 
+def unknown_abnormalities(data, extractor):
+    """RadLex's clinical findings that the extractor cannot name, each put into a normal report."""
+    concepts = read_radlex(data / "radlex/radlex-composite.owl.gz").concepts
+    frames = (
+        "The lungs are clear. There is {}. Heart size is normal.",
+        "No pneumothorax or effusion, but {} is noted.",
+        "Normal heart and lungs. Findings are concerning for {}.",
+    )
+    for number, (rid, concept) in enumerate(sorted(concepts.items())):
+        above = set(lineage(rid, concepts))
+        finding = PATHOLOGY in above and not concept.obsolete
+        if finding and not extractor.findings(concept.name):
+            yield frames[number % len(frames)].format(concept.name)
+
+
+def no_finding(data, reports, extractor):
+    lines = (data / "cases/captions.jsonl").read_text(encoding="utf-8").splitlines()
+    normal = {number: report for number, report in reports.items() if report["MeSH"] == "normal"}
+    groups = {
+        "IU, coded normal": [whole_text(report) for report in normal.values()],
+        "IU, coded normal, set aside": [whole_text(r) for n, r in normal.items() if set_aside(n)],
+        "IU, all": [whole_text(report) for report in reports.values()],
+        "abnormal captions": [case["text"] for case in map(json.loads, lines) if case["abnormal"]],
+        "an unknown abnormality": list(unknown_abnormalities(data, extractor)),
+    }
+    print(f"\n{'No Finding':42} reports  No Finding  with unread text  no labels")
+    for name, texts in groups.items():
+        read = [extractor.read(text) for text in texts]
+        normals, unread, skipped = (
+            sum(map(bool, column)) / len(read)
+            for column in zip(
+                *((r.labels["No Finding"], r.unread, r.skipped) for r in read), strict=True
+            )
+        )
+        print(f"  {name:40} {len(read):7} {normals:11.1%} {unread:17.1%} {skipped:10.1%}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--errors", action="store_true")
@@ -178,6 +218,7 @@ def main():
     negex(data, errors)
     mesh(reports, extractor)
     chexbert(data, reports, extractor)
+    no_finding(data, reports, extractor)
 
 
 if __name__ == "__main__":

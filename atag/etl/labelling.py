@@ -1,6 +1,6 @@
 """Findings, labels and unmatched phrases of a file of reports, with no catalogue."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import tee
 from pathlib import Path
@@ -26,7 +26,7 @@ _LABELER_CELLS = {1: "1.0", 0: "0.0", -1: "-1.0", None: ""}
 _MOST_NAMED = 50  # ids in a message about reports with no labels
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class LabelledReport:
     """A report with all that was read in it. It unpacks as `id, text, findings, labels`."""
 
@@ -181,6 +181,19 @@ def _headerless(path: tables.Table) -> Iterator[Report | Omission]:
             yield decoded(Report(report_id, text, tables.location(path), row=number))
 
 
+class _JsonFinding(msgspec.Struct, gc=False):
+    abnormality: str
+    concept: str
+    status: str
+    attributes: Sequence[object]
+    attribute_types: Sequence[object]
+    start: int
+    end: int
+    size_mm: float | None
+    tip: str | None
+    malpositioned: bool | None
+
+
 def write_findings(
     stream: IO[bytes], reports: Iterable[LabelledReport], *, text: bool = False
 ) -> None:
@@ -188,19 +201,19 @@ def write_findings(
     encode = msgspec.json.Encoder().encode
     for report in reports:
         findings = [
-            {
-                "abnormality": finding.abnormality,
-                "concept": finding.concept,
-                "status": finding.status,
-                "attributes": [attribute.name for attribute in finding.attributes],
-                "attribute_types": [attribute.type for attribute in finding.attributes],
-                "start": finding.start,
-                "end": finding.end,
-                "size_mm": finding.size_mm,
-                "tip": finding.tip,
-                "malpositioned": finding.malpositioned,
-            }
-            for finding in report.findings
+            _JsonFinding(
+                found.abnormality,
+                found.concept,
+                found.status,
+                found.attributes and [attribute.name for attribute in found.attributes],
+                found.attributes and [attribute.type for attribute in found.attributes],
+                found.start,
+                found.end,
+                found.size_mm,
+                found.tip,
+                found.malpositioned,
+            )
+            for found in report.findings
         ]
         line = {
             "id": report.id,

@@ -11,6 +11,7 @@ _RULES = rules("chexpert")
 LABELS: tuple[str, ...] = tuple(_RULES["labels"])
 """In the order of the CheXpert labeler's columns."""
 
+_NO_LABELS: Labels = dict.fromkeys(LABELS)
 _VALUES = {"present": 1, "uncertain": -1, "absent": 0}
 _PRECEDENCE = {None: 0, 0: 1, -1: 2, 1: 3}
 _LABEL_OF: dict[str, str] = {
@@ -46,11 +47,13 @@ def chexpert_labels(findings: Iterable[Finding], lexicon: Lexicon | None = None)
     is not enough for a report, which may be empty or partly unread: use `Extractor.labels`.
     """
     lexicon = lexicon or Lexicon.builtin()
-    labels: Labels = dict.fromkeys(LABELS)
+    labels = _NO_LABELS.copy()
     healthy = True
     for finding in findings:
-        value, label = _VALUES[finding.status], observation_of(finding.concept, lexicon)
-        if moves := _MOVES.get(finding.abnormality):
+        value, label = _VALUES[finding.status], _LABEL_OF.get(finding.abnormality)
+        if label is None:
+            label = observation_of(finding.concept, lexicon)
+        if finding.attributes and (moves := _MOVES.get(finding.abnormality)):
             label = next((moves[a.name] for a in finding.attributes if a.name in moves), label)
         if label and _PRECEDENCE[value] > _PRECEDENCE[labels[label]]:
             labels[label] = value

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
-from itertools import pairwise
+from functools import cache, lru_cache, partial
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from atag.extract.finding import Finding, FindingAttribute
 from atag.extract.measurements import NUMBER, UNIT, millimeters
+from atag.extract.parsed import STRANGE, Statement
 from atag.extract.rulebook import listed, names, rules
 from atag.kg.ontology.lexicon import Lexicon
 from atag.kg.ontology.words import expand, normal_form
@@ -192,6 +193,8 @@ def position(kind: str, before: str, after: str) -> Position:
     judged = [tip, places.get("coiled")]
     if kind in _ENTERIC or kind == "chest tube":
         judged.append(places.get("side_port"))
+    if "femoral" in verdicts:  # from below, the inferior vena cava is where it belongs
+        judged = [place for place in judged if place and place.site != "inferior vena cava"]
     wrong = {_is_wrong(place, kind) for place in judged if place}
     if "coiled" in verdicts and "sites" in _RULES["kinds"].get(kind, ()):
         wrong.add(kind not in _ENTERIC or ("coiled" not in places and not tip))
@@ -210,7 +213,7 @@ def position(kind: str, before: str, after: str) -> Position:
 
 
 class DeviceReader:
-    """Gives the devices among a statement's findings their positions."""
+    """Knows which abnormalities of a lexicon are devices, and of what kind."""
 
     def __init__(self, lexicon: Lexicon) -> None:
         self._kinds = {
@@ -226,14 +229,22 @@ class DeviceReader:
     def is_device(self, finding: Finding) -> bool:
         return finding.concept in self._kinds
 
-    @staticmethod
-    def goes_on(text: str, start: int, end: int, findings: Sequence[Finding]) -> bool:
-        """Whether a statement says more of the device in the statement before."""
-        if not all(finding.abnormality in listed("general_devices") for finding in findings):
-            return False
-        return _GOES_ON.match(text, start, end) is not None
+    def add_positions(self, text: str, statements: list[Statement]) -> None:
+        """Give the devices of a lower-case report their positions."""
+        for index, statement in enumerate(statements):
+            if "device" not in statement.topics or not statement.findings:
+                continue
+            more = list(takewhile(partial(_goes_on, text), statements[index + 1 : index + 4]))
+            findings = [finding for each in (statement, *more) for finding in each.findings]
+            placed = self._placed(text, statement.start, (more or [statement])[-1].end, findings)
+            statement.findings[:] = placed[: len(statement.findings)]
+            for later in more:  # "The tip is in the stomach." has now been read
+                if later.topics.isdisjoint(STRANGE):
+                    later.unread.clear()
 
-    def placed(self, text: str, start: int, end: int, findings: Sequence[Finding]) -> list[Finding]:
+    def _placed(
+        self, text: str, start: int, end: int, findings: Sequence[Finding]
+    ) -> list[Finding]:
         """`findings` are those of `text[start:end]`, in order, and `text` is in lower case."""
         groups = self._groups(findings)
         bounds = [
@@ -263,6 +274,8 @@ class DeviceReader:
         """Each finding, and with a device the words that only name it again: "the tube"."""
         groups: list[list[Finding]] = []
         for finding in findings:
+            if finding.abnormality == "perforation" and groups:  # said of the device
+                continue
             last = groups[-1][0] if groups else None
             general = finding.abnormality in listed("general_devices")
             sided = any(attribute.type == "side" for attribute in finding.attributes)
@@ -280,11 +293,21 @@ class DeviceReader:
         return groups
 
     def _with(self, device: Finding, position: Position) -> Finding:
-        attributes = tuple(a for a in device.attributes if a not in self._misplaced)
+        # A tube that ends "4 cm above carina" does not lie at the carina.
+        landmark = "".join(re.split("above |below ", position.tip or "")[1:])
+        attributes = tuple(
+            a for a in device.attributes if a not in self._misplaced and a.name != landmark
+        )
         attributes += self._misplaced if position.malpositioned else ()
         return replace(
             device, attributes=attributes, tip=position.tip, malpositioned=position.malpositioned
         )
+
+
+def _goes_on(text: str, statement: Statement) -> bool:
+    """Whether a statement says more of the device in the statement before."""
+    general = all(f.abnormality in listed("general_devices") for f in statement.findings)
+    return general and _GOES_ON.match(text, statement.start, statement.end) is not None
 
 
 def _clause_start(text: str, start: int, end: int) -> int:

@@ -1,9 +1,5 @@
 """Reports to findings and labels."""
 
-import re
-from collections.abc import Iterator
-
-from msgspec import Struct
 from msgspec.structs import replace
 
 from atag.extract.addenda import amended
@@ -15,27 +11,18 @@ from atag.extract.forms import plain_form
 from atag.extract.grammar.parser import Parser
 from atag.extract.grammar.scanner import Memo, Scanner, offsets
 from atag.extract.language import is_foreign
-from atag.extract.measurements import is_normal_ratio, sizes
+from atag.extract.measurements import add_sizes
+from atag.extract.parsed import STRANGE, Statement
 from atag.extract.passages import passages
-from atag.extract.recommendations import recommendation
+from atag.extract.recommendations import recommendations
 from atag.extract.sections import STATING, Section, all_sections
+from atag.extract.unread import unread_spans
 from atag.io.markup import SpanMap, plain_text
 from atag.kg.ontology.lexicon import Lexicon
 
-_NAME = re.compile(r"(?:(?:[A-Z][a-z'’]*+)++[\s,-]*+){1,4}(?:\(?[A-Z]{2,}\)?)?")
-_STRANGE = ("unknown", "alarming")
 _READ = STATING | {"recommendation"}
 _MAY_BE_UNREAD = frozenset({"unread", "recommendation"})
 _DETAILS = frozenset({"measure", "device", "advice", "recommendation"})
-
-
-class _Statement(Struct, gc=False):
-    section: str
-    start: int
-    end: int
-    findings: list[Finding]
-    unread: list[Span]
-    topics: frozenset[str]
 
 
 def _lower(text: str) -> str:
@@ -79,34 +66,34 @@ class Extractor:
     def _read(self, text: str, exam: str, findings: list[Finding] | None) -> Extraction:
         sections = list(all_sections(text))
         statements, topics = self._statements(text, sections)
-        if reason := _other_kind_of_report(text, exam, sections, topics):
+        if reason := _other_kind_of_report(text, exam, sections, statements, topics):
             return _skipped(reason)
 
-        recommendations: list[Recommendation] = []
+        advice: list[Recommendation] = []
         if not topics.isdisjoint(_DETAILS):
             lowered = _lower(text)
-            self._add_sizes(lowered, statements)
-            self._add_positions(lowered, statements)
-            recommendations = list(_recommendations(lowered, statements))
-        unread = self._unread(text, statements) if topics & _MAY_BE_UNREAD else []
+            add_sizes(lowered, statements, self._devices.is_device)
+            self._devices.add_positions(lowered, statements)
+            advice = recommendations(lowered, statements)
+        unread = unread_spans(text, statements, self.lexicon) if topics & _MAY_BE_UNREAD else []
         if findings is None:
             findings = [
                 f for s in statements for f in s.findings if s.section in STATING or f.malpositioned
             ]
             if "addendum" in topics:
-                addenda = [f for s in statements if s.section == "addendum" for f in s.findings]
-                findings = amended(findings, addenda)
+                findings = amended(_lower(text), statements, findings, self.lexicon)
 
-        if not findings and not unread and not any(_calls_normal(s) for s in statements):
+        normal = (s for s in statements if "normal" in s.topics and s.section in STATING)
+        if not findings and not unread and not any(normal):
             # "No change" is no placeholder, but does not say what the chest is like.
             unread = [Span(s.start, s.end) for s in statements if "steady" in s.topics]
-            if not unread and not recommendations:
+            if not unread and not advice:
                 return _skipped("no usable text")
-            return Extraction([], dict.fromkeys(LABELS), recommendations, unread)
+            return Extraction([], dict.fromkeys(LABELS), advice, unread)
         labels = chexpert_labels(findings, self.lexicon)
         if unread:
             labels["No Finding"] = None
-        return Extraction(findings, labels, recommendations, unread)
+        return Extraction(findings, labels, advice, unread)
 
     def findings(self, text: str) -> list[Finding]:
         """Every mention of an abnormality in a whole report, in order."""
@@ -119,9 +106,9 @@ class Extractor:
         """
         return self.read(text, findings=findings).labels
 
-    def _statements(self, text: str, sections: list[Section]) -> tuple[list[_Statement], set[str]]:
+    def _statements(self, text: str, sections: list[Section]) -> tuple[list[Statement], set[str]]:
         """The statements of a report, and all their topics and kinds of section."""
-        statements: list[_Statement] = []
+        statements: list[Statement] = []
         report_topics: set[str] = set()
         for kind, start, end in sections:
             if kind not in _READ:
@@ -131,7 +118,7 @@ class Extractor:
                 text, start, end, self.scanner
             ):
                 parsed, left_over, topics = self._parses[symbols]
-                statements.append(statement := _Statement(kind, origin, stop, [], [], topics))
+                statements.append(statement := Statement(kind, origin, stop, [], [], topics))
                 report_topics |= topics
                 if not parsed and not left_over:
                     continue
@@ -146,88 +133,35 @@ class Extractor:
                     statement.unread.append(Span(left, right))
         return statements, report_topics
 
-    def _add_sizes(self, text: str, statements: list[_Statement]) -> None:
-        last: list[Finding] = []
-        for statement in statements:
-            findings = statement.findings or last
-            if "measure" in statement.topics:
-                for index, size in sizes(text, statement.start, statement.end, findings).items():
-                    finding = findings[index]
-                    if finding.status != "absent" and not self._devices.is_device(finding):
-                        findings[index] = replace(finding, size_mm=size)
-            last = statement.findings
-
-    def _add_positions(self, text: str, statements: list[_Statement]) -> None:
-        for index, statement in enumerate(statements):
-            if "device" not in statement.topics or not statement.findings:
-                continue
-            about = [statement]
-            for later in statements[index + 1 : index + 4]:
-                if not self._devices.goes_on(text, later.start, later.end, later.findings):
-                    break
-                about.append(later)
-                if later.topics.isdisjoint(_STRANGE):
-                    later.unread.clear()
-            findings = [finding for each in about for finding in each.findings]
-            placed = self._devices.placed(text, statement.start, about[-1].end, findings)
-            statement.findings[:] = placed[: len(statement.findings)]
-
-    def _unread(self, text: str, statements: list[_Statement]) -> list[Span]:
-        unread: list[Span] = []
-        asserted: set[str] = set()
-        for index, statement in enumerate(statements):
-            if statement.section in STATING:
-                asserted.update(f.concept for f in statement.findings if f.status != "absent")
-                if statement.unread and not _is_signature(text, statements, index):
-                    unread += (
-                        s
-                        for s in statement.unread
-                        if not is_normal_ratio(text, s.start, statement.end)
-                    )
-            elif any(  # advice is not read for findings, so one that only it names is unread
-                f.status == "present"
-                and f.concept not in asserted
-                and not self._devices.is_device(f)
-                for f in statement.findings
-            ):
-                unread.append(Span(statement.start, statement.end))
-        return unread
-
-
-def _calls_normal(statement: _Statement) -> bool:
-    return "normal" in statement.topics and statement.section != "recommendation"
-
-
-def _is_signature(text: str, statements: list[_Statement], index: int) -> bool:
-    """Whether a statement is only a name, beside one such as "Consultant Radiologist"."""
-    this = statements[index]
-    beside = statements[max(index - 1, 0) : index + 2]
-    named = (
-        not this.findings
-        and "alarming" not in this.topics
-        and _NAME.fullmatch(text, this.start, this.end)
-    )
-    return bool(named) and any("clerical" in statement.topics for statement in beside)
-
 
 def _skipped(reason: SkipReason) -> Extraction:
     return Extraction([], dict.fromkeys(LABELS), skipped=reason)
 
 
+def _titled_chest(text: str, sections: list[Section], statements: list[Statement]) -> bool | None:
+    """What the report's titles say. "Prior clavicle fracture" or a wrapped line is none."""
+    chest = None
+    for kind, start, end in sections:
+        if kind == "exam" and (named := names_chest(text[start:end][:200])) is not None:
+            if named:
+                return True
+            read = [s for s in statements[:3] if start <= s.start < end]
+            if not any(statement.findings or statement.end > end for statement in read):
+                chest = False
+    return chest
+
+
 def _other_kind_of_report(
-    text: str, exam: str, sections: list[Section], topics: set[str]
+    text: str, exam: str, sections: list[Section], statements: list[Statement], topics: set[str]
 ) -> SkipReason | None:
     chest = names_chest(exam) if exam else None
     if chest is None:
-        titles = [
-            names_chest(text[start:end][:200]) for kind, start, end in sections if kind == "exam"
-        ]
-        chest = True if True in titles else False if False in titles else None
+        chest = _titled_chest(text, sections, statements)
     if chest is False:
         return "not a chest exam"
     if "own term" in topics:  # a user who adds an abnormality wants it found
         chest = True
-    has_unknown_words = not topics.isdisjoint(_STRANGE)
+    has_unknown_words = not topics.isdisjoint(STRANGE)
     maybe_foreign = has_unknown_words or not text.isascii()
     if chest is None or maybe_foreign:
         body = "\n".join([text[start:end] for kind, start, end in sections if kind in STATING])
@@ -236,13 +170,3 @@ def _other_kind_of_report(
         if chest is None and describes_another_part(body, has_unknown_words=has_unknown_words):
             return "not a chest exam"
     return None
-
-
-def _recommendations(text: str, statements: list[_Statement]) -> Iterator[Recommendation]:
-    for statement in statements:
-        start, end, topics = statement.start, statement.end, statement.topics
-        headed = statement.section == "recommendation"
-        if (headed or "advice" in topics) and (
-            found := recommendation(text, start, end, headed=headed)
-        ):
-            yield found

@@ -5,16 +5,18 @@ Every rewriting keeps the length of the text, so that positions in it still hold
 
 import re
 
-_BOX = re.compile(r"[☐□◻○☑☒■◼●⊠✓✔✗✘✅]|\[[ _]{0,3}\]|\( {1,3}\)|[\[(] ?[xX✓✔√] ?[\])]")
+_BOX = re.compile(r"[☐□◻○☑☒■◼●⊠✓✔✗✘✅]|\[[ _]{0,3}\]|\( {1,3}\)|[\[(] ?[xX✓✔√] ?[\])]|\[[-+*]\]")
 _MAY_HAVE_BOX = re.compile(r"\([ xX]")
-_EMPTY = frozenset("☐□◻○[]() _")
+_EMPTY = frozenset("☐□◻○[]() _-")
 _ANSWER = r"(?:yes|no|y|n|present|absent|normal|abnormal|none|not (?:present|seen))"
-_STARTS_WITH_ANSWER = re.compile(rf"\s*{_ANSWER}\b", re.IGNORECASE)
+_STARTS_WITH_ANSWER = re.compile(rf"^\s*{_ANSWER}\b", re.IGNORECASE)
 _ENDS_WITH_ANSWER = re.compile(rf"\b{_ANSWER}\s*$", re.IGNORECASE)
 _ANSWER_BELOW = re.compile(
     rf"\r?\n(?=[ \t]*+(?:(?:{_BOX.pattern})[ \t]*+{_ANSWER}\b[ \t]*+)+\r?$)",
     re.IGNORECASE | re.MULTILINE,
 )
+_RULED = re.compile(r"(?<!\w)(?:_++[xX]_++|_{3,}+)(?!\w)")
+_INSIDE = re.compile(r"\W*+\w[^\[]*+\[ *\] *\w")
 _LINE = re.compile(r"[^\n]*\n?")
 _LEADER = re.compile(r"(?<=[a-z])( ?\.{3,}+ ?)(?=[a-z])", re.IGNORECASE)
 
@@ -29,12 +31,17 @@ def _option(words: str, answers: re.Pattern[str] | None) -> tuple[int, int]:
     return match.span() if match else (0, len(words))
 
 
-def _ticked(line: str) -> str:
-    """ "Nodule ☐ Yes ☒ No" as "Nodule : No", and "☐ Nodule ☒ Mass" as "Mass"."""
+def _ticked(line: str, *, ticks: bool) -> str:
+    """ "Nodule ☐ Yes ☒ No" as "Nodule : No", and "☐ Nodule ☒ Mass" as "Mass".
+
+    `ticks` is whether any box of the report is ticked.
+    """
     boxes = list(_BOX.finditer(line))
     empty = [_EMPTY.issuperset(box[0]) for box in boxes]
     if not boxes:
         return line
+    if not ticks and (line[boxes[0].start()] == "○" or (len(boxes) == 1 and _INSIDE.match(line))):
+        return line  # a bullet, or a blank in a sentence
     body = line.rstrip("\r\n").replace("?", " ")
     texts = _BOX.split(body)  # one more than there are boxes
     trailing = not texts[-1].strip(" .;,")  # "Yes ☒ No ☐"
@@ -48,7 +55,7 @@ def _ticked(line: str) -> str:
         start, end = _option(words, answers if choice else None)
         question, option, rest = words[:start], words[start:end], words[end:]
         mark = " " if unticked else ":" if label or (choice and texts[0].strip()) else "•"
-        option = _blank(option) if unticked else option
+        option = _blank(option) if unticked else option.replace(":", " " if trailing else ":")
         if trailing:
             question = question[:-1].replace(":", " ") + ":" if question.strip() else question
             parts += question, option, (" " if unticked else "•").ljust(len(box[0]))
@@ -62,11 +69,16 @@ def _ticked(line: str) -> str:
 
 def plain_form(text: str) -> str:
     """A report without its unticked options, and with a colon for each dotted line."""
+    if "_X_" in text or "_x_" in text:
+        text = _RULED.sub(
+            lambda rule: ("[x]" if rule[0].strip("_") else "[ ]").ljust(len(rule[0])), text
+        )
     if "..." in text:
         text = _LEADER.sub(
             lambda dots: ":".ljust(len(dots[0])) if len(dots[0]) > 4 else dots[0], text
         )
     if (not text.isascii() or "[" in text or _MAY_HAVE_BOX.search(text)) and _BOX.search(text):
         text = _ANSWER_BELOW.sub(lambda gap: _blank(gap[0]), text)
-        text = "".join(map(_ticked, _LINE.findall(text)))
+        ticks = not all(map(_EMPTY.issuperset, _BOX.findall(text)))
+        text = "".join(_ticked(line, ticks=ticks) for line in _LINE.findall(text))
     return text

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
+from msgspec import Struct
 from rapidfuzz.distance import OSA
 
 from atag.extract.rulebook import rules
@@ -31,6 +31,7 @@ _STATING = ("findings", "impression", "addendum", "remark")
 _LETTERS = re.compile("[a-z]+")
 _LONGEST = 60  # characters
 _BEFORE_LABEL = re.compile(r"(?s).*(?:[.:;?!]|\n\s*\n)")
+_WRAPPED_VIEW = re.compile(r"\b(?:lateral|frontal|pa|ap)\r?\n ?view$", re.IGNORECASE)
 _SIGNED = r"(?:[ ]*+(?:[(\[#\d]|by\b|dated\b|on\b)[^\n]{0,60}?(?::(?!\d)|$))?"  # "by Dr Shaw:"
 _BANNER = re.compile(
     r"(?:(?P<banner>final|original)|(?P<preliminary>preliminary)) report"
@@ -55,7 +56,7 @@ _SPOKEN = re.compile(
 )
 
 
-class Header(NamedTuple):
+class Header(Struct, order=True, gc=False):
     start: int
     end: int
     kind: str
@@ -109,7 +110,9 @@ def _with_colons(text: str) -> Iterator[Header]:
             if sentence := _BEFORE_LABEL.match(text, start, colon):
                 start = sentence.end()
             found = _classify(text[start:colon])
-        if found:
+        if found and not (
+            text[colon - 1] in "wW" and _WRAPPED_VIEW.search(text, max(colon - 20, 0), colon)
+        ):
             offset, kind = found
             inside = last in _STATING or last in _INNER or (not last and kind == "part")
             if kind not in _INNER or not inside:
@@ -138,7 +141,10 @@ def _with_banners(headers: list[Header], banners: list[Header]) -> list[Header]:
     if len(banners) == 1 and banners[0].kind == "banner" and not banners[0].start:  # as in MIMIC
         return banners + [header for header in headers if header.start >= banners[0].end]
     early = "closing" if any(each.kind == "banner" for each in banners) else "banner"
-    banners = [Header(*each[:2], early) if each.kind == "preliminary" else each for each in banners]
+    banners = [
+        Header(each.start, each.end, early) if each.kind == "preliminary" else each
+        for each in banners
+    ]
     merged: list[Header] = []
     for header in sorted(banners + headers, key=lambda each: (each.start, -each.end)):
         if not merged or header.start >= merged[-1].end:
@@ -147,7 +153,7 @@ def _with_banners(headers: list[Header], banners: list[Header]) -> list[Header]:
     if kinds[:1] in (["addendum"], ["closing"]) and "banner" in kinds:
         for index in range(kinds.index("banner")):
             if kinds[index] in _STATING:
-                merged[index] = merged[index]._replace(kind=kinds[0])
+                merged[index].kind = kinds[0]
     return merged
 
 

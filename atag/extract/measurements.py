@@ -1,11 +1,18 @@
 """The size of a finding in millimeters, where the report gives one."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+
+from msgspec.structs import replace
 
 from atag.extract.finding import Finding
+from atag.extract.parsed import Statement
 
+_START = attrgetter("start")
+_NEARBY = 60  # characters
 _SPOKEN = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
 fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 _WORD = f"(?:{'|'.join(reversed(_SPOKEN))})"
@@ -61,21 +68,6 @@ _GOES_ON = re.compile(
     r"\W*(?:it|this|these|they|(?:the )?(?:larg|bigg|dominant|lesion|measur|size|maxim)\w*)\b"
 )
 
-_RATIO = re.compile(
-    r"(?:the\s+)?(?:ctr|cardio.?thoracic\s+(?:ratio|index))"
-    r"(?:[\s:=~<(]|is|of|measures|about|approximately|less than|under)*"
-    r"(\d*\.?\d+)\s*(?:[/:]\s*(\d+\.?\d*)\s*(?:[cm]m)?|%)?[\s)]*",
-    re.IGNORECASE,
-)
-
-
-def is_normal_ratio(text: str, start: int, end: int) -> bool:
-    """Whether the words only give a cardiothoracic ratio of at most a half: "CTR 13/30"."""
-    if not (match := _RATIO.fullmatch(text, start, end)):
-        return False
-    heart = float(match[1])
-    return 2 * heart <= float(match[2] or (100 if heart > 1 else 1))
-
 
 def number(written: str) -> float:
     """The value of a match of `NUMBER`."""
@@ -93,19 +85,20 @@ def millimeters(measurement: str) -> list[float]:
     return values[::-1]
 
 
-def _owners(text: str, start: int, end: int, findings: Sequence[Finding]) -> list[int]:
+def _owners(text: str, start: int, end: int, findings: Sequence[Finding]) -> range:
     """The findings that a measurement is said of. There are several if they share their words."""
-    ahead = next((f for f in findings if f.start >= end), None)
-    behind = next((f for f in reversed(findings) if f.start < start), None)
-    owner = behind
-    if ahead and (not behind or _MODIFIES.fullmatch(text, end, ahead.start)):
-        owner = ahead
-    elif behind and _NEW_SUBJECT.search(text, behind.end, start):
-        return []
-    return [i for i, finding in enumerate(findings) if owner and finding.start == owner.start]
+    place = bisect_left(findings, end, key=_START)
+    ahead, behind = findings[place : place + 1], findings[max(place - 1, 0) : place]
+    if ahead and (not behind or _MODIFIES.fullmatch(text, end, ahead[0].start)):
+        owner = ahead[0]
+    elif _NEW_SUBJECT.search(text, max(behind[0].end, start - 2 * _NEARBY), start):
+        return range(0)
+    else:
+        owner = behind[0]
+    return range(*(find(findings, owner.start, key=_START) for find in (bisect_left, bisect_right)))
 
 
-def sizes(text: str, start: int, end: int, findings: Sequence[Finding]) -> dict[int, float]:
+def _sizes(text: str, start: int, end: int, findings: Sequence[Finding]) -> dict[int, float]:
     """The present size of findings, by their index, from a statement of a lower-case report.
 
     The findings are those of the statement, or those of the statement before if it has none.
@@ -114,8 +107,8 @@ def sizes(text: str, start: int, end: int, findings: Sequence[Finding]) -> dict[
         return {}
     ranked: dict[int, list[tuple[int, float]]] = defaultdict(list)
     for match in _MEASUREMENT.finditer(text, start, end):
-        before = " ".join(text[max(start, match.start() - 60) : match.start()].split()) + " "
-        after = text[match.end() : min(end, match.end() + 60)]
+        before = " ".join(text[max(start, match.start() - _NEARBY) : match.start()].split()) + " "
+        after = text[match.end() : min(end, match.end() + _NEARBY)]
         owners = _owners(text, *match.span(), findings)
         values = millimeters(match[0])
         # A pneumothorax is measured by how far the lung lies from the chest wall.
@@ -131,3 +124,15 @@ def sizes(text: str, start: int, end: int, findings: Sequence[Finding]) -> dict[
             owner = next((i for i in owners if i not in ranked), owners[-1])
             ranked[owner].append((rank, max(values)))
     return {index: max(found)[1] for index, found in ranked.items()}
+
+
+def add_sizes(text: str, statements: list[Statement], is_device: Callable[[Finding], bool]) -> None:
+    """Give the findings of a lower-case report their sizes. A device's numbers are distances."""
+    last: list[Finding] = []
+    for statement in statements:
+        findings = statement.findings or last
+        if "measure" in statement.topics:
+            for index, size in _sizes(text, statement.start, statement.end, findings).items():
+                if findings[index].status != "absent" and not is_device(findings[index]):
+                    findings[index] = replace(findings[index], size_mm=size)
+        last = statement.findings

@@ -1,9 +1,10 @@
 """Extraction over many reports: in order, streaming, and on every core when that pays."""
 
+import gc
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice, starmap
 
 from atag.errors import AtagError
@@ -45,6 +46,18 @@ def _batches(reports: Iterable[Report]) -> Iterator[list[tuple[str, str]]]:
         yield batch
 
 
+@contextmanager
+def _collecting_later() -> Iterator[None]:
+    """Extraction leaves no cycles, and its caches are slow for the garbage collector to walk."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def _in_workers(
     batches: Iterator[list[tuple[str, str]]], lexicon: Lexicon, count: int
 ) -> Iterator[list[Extraction]]:
@@ -80,7 +93,11 @@ def read_many(
     first = list(islice(batches, _BATCHES_WORTH_WORKERS))
     everything = chain(first, batches)
     if workers == 1 or len(first) < _BATCHES_WORTH_WORKERS:
-        yield from starmap(Extractor(lexicon).read, chain.from_iterable(everything))
+        read = Extractor(lexicon).read
+        for batch in everything:
+            with _collecting_later():
+                extractions = list(starmap(read, batch))
+            yield from extractions
     else:
         yield from chain.from_iterable(_in_workers(everything, lexicon, workers))
 

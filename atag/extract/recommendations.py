@@ -1,11 +1,13 @@
 """Advice for a further exam or action, with its interval."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
 
 from atag.extract.finding import Recommendation
 from atag.extract.measurements import NUMBER, number
+from atag.extract.parsed import Statement
 from atag.extract.rulebook import rules
 from atag.kg.ontology.words import expand, normal_phrase
 
@@ -18,20 +20,24 @@ _DECLINED = re.compile(
     rf"\bno\b(?!\s+(?:prior|previous|old|compar|improv|resol|change))"
     rf"(?:(?!\b(?:and|so|therefore)\b)[^,:]){{0,70}}?\b{_NEEDED}"
     r"|\bno\s+(?:\w+\s+){0,2}?follow|\bplease\s+(?:see|refer to|note)"
-    rf"|(?:\bnot|n't)\s+(?:\w+\s+){{0,2}}?(?:{_NEEDED}|helpful|useful|be\b)|\bunnecessary|\bno need"
+    rf"|(?:\bnot|n't)\s+(?:\w+\s+){{0,2}}?(?:{_NEEDED}|helpful|useful|be\b)"
+    r"|\bunnecessary|\bnot think|\bno need"
     r"|[:?]\s*(?:no|none|nil|n|n/a|not applicable)\W*$"
 )
 _CONDITION = re.compile(r"\b(?:if|unless|should there)\b[^,]*(?:,|$)")
 _PAST = re.compile(
     r"\b(?:previously|as|was|were|had been)\s+(?:recommended|advised|suggested|requested)"
+    r"|\bwas\s+(?:performed|done|obtained)\s+(?:yesterday|today|on|last)"
     r"|\b(?:recommended|advised|suggested)\s+(?:in|on|at|by)\s+(?:the\s+)?(?:last|prior|previous|earlier)"
     r"|\b(?:ct|radiograph|film|view|appearances?|findings?)s?\s+suggest(?:ed)?\s+(?:an?|the|that)\b"
     r"|\b(?:ct|mri|film|radiograph)s?\s+(?:\w+\s+){0,3}(?:shows?|showed|demonstrate[sd]|reveal(?:s|ed))\b"
 )
 _DESCRIBES = re.compile(r"\b(?:show\w*|demonstrat\w+|reveal\w*|is|are|was|were|has|have|since)\b")
 _SOURCE = re.compile(
-    r"\b(?:prior|previous|old|earlier|outside|recent|this|these|current|today's"
-    r"|on|(?:seen|noted|visible) in)\s+(?:(?!(?:with|by|and|for|follow|repeat)\b)\w+\s+){0,2}$"
+    r"\b(?:prior|previous|old|earlier|outside|comparison|recent|this|these|current|today's"
+    r"|on|(?:seen|noted|visible) in)\s+"
+    r"(?:(?!(?:with|by|and|or|for|follow|repeat|be|is|needs?|requires?|warrants?|merits?)\b)"
+    r"\w+\s+){0,2}$"
 )
 _INTERVAL = re.compile(
     rf"(?:(?P<least>{NUMBER})\s*(?:[-–]|to|or)\s*)?(?P<most>{NUMBER}|\ban?\b)[\s-]*"
@@ -62,12 +68,19 @@ def _any_of(listing: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(groups)})\b")
 
 
+def _asked_for(clause: str, listing: str) -> Iterator[re.Match[str]]:
+    """The phrases in a clause, except those that name an exam already made: "the prior CT"."""
+    for match in _any_of(listing).finditer(clause):
+        source = _SOURCE.search(clause, max(match.start() - 40, 0), match.start())
+        if not source or match[0].startswith("follow"):
+            yield match
+
+
 def _exam(clause: str, cue: int) -> str | None:
     """The exam that is named nearest to the word that advises. A referral counts least."""
     named = [
         (_EXAMS[normal_phrase(match[0].replace("-", " "))], abs(match.start() - cue))
-        for match in _any_of(_EXAM_PHRASES).finditer(clause)
-        if not _SOURCE.search(clause, max(match.start() - 40, 0), match.start())
+        for match in _asked_for(clause, _EXAM_PHRASES)
     ]
     return min(named, key=lambda each: (each[0] == "referral", each[1]))[0] if named else None
 
@@ -88,9 +101,9 @@ def _advice(clause: str, *, headed: bool) -> tuple[str | None, str | None] | Non
     cue = _any_of(_RULES["advises"]).search(clause)
     main = _CONDITION.sub("", clause)
     exam, interval = _exam(clause, cue.start() if cue else 0), _interval(clause)
-    if not exam and not _any_of(_RULES["actions"]).search(clause):
+    if not exam and not any(_asked_for(clause, _RULES["actions"])):
         return (None, interval) if interval and (cue or headed) else None
-    if cue and (cue[0] != "appropriate" or re.search(r"\bbe appropriate", clause)):
+    if cue:
         return exam, interval
     first = re.sub(r"^[\W\d]+", "", main)
     if _TITLE.fullmatch(first) and not headed:
@@ -106,10 +119,15 @@ def _advice(clause: str, *, headed: bool) -> tuple[str | None, str | None] | Non
     return None
 
 
-def recommendation(text: str, start: int, end: int, *, headed: bool) -> Recommendation | None:
-    """The advice in a statement of a lower-case report. `headed`: it is under Recommendations."""
-    for clause in _CLAUSE.findall(text, start, end):
-        advice = _advice(clause, headed=headed)
+def _recommendation(text: str, statement: Statement) -> Recommendation | None:
+    for clause in _CLAUSE.findall(text, statement.start, statement.end):
+        advice = _advice(clause, headed=statement.section == "recommendation")
         if advice and not _DECLINED.search(_CONDITION.sub("", clause)) and not _PAST.search(clause):
-            return Recommendation(start, end, *advice)
+            return Recommendation(statement.start, statement.end, *advice)
     return None
+
+
+def recommendations(text: str, statements: list[Statement]) -> list[Recommendation]:
+    """The advice in a lower-case report."""
+    likely = (s for s in statements if "advice" in s.topics or s.section == "recommendation")
+    return [found for statement in likely if (found := _recommendation(text, statement))]

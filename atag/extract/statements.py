@@ -2,28 +2,31 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from atag.extract.rulebook import names, rules
 
 _RULES = rules("statements")
 _UNFINISHED = frozenset(names(_RULES["unfinished"]))
 _CONTINUING = frozenset(names(_RULES["continuing"]))
-_AFTER_ABBREVIATION = "|".join(rf"(?<=\b{re.escape(a)}\.)" for a in names(_RULES["abbreviations"]))
+_AFTER_ABBREVIATION = "|".join(  # a look-behind has one length
+    rf"(?<=\b(?:{'|'.join(map(re.escape, group))})\.)"
+    for _, group in groupby(sorted(names(_RULES["abbreviations"]), key=len), len)
+)
 
 _STATEMENT = re.compile(
     rf"""[^\s.!•](?:
         [^.:\n!•?]++
-      | \?(?: (?<!\w\?) | (?=\S) | (?=\s+(?:no|none|yes)\b) )  # unless it ends a question
+      | \?(?: (?<!\w\?) | (?=\S) | (?=\s+(?i:no|none|yes)\b) )  # unless it ends a question
       | :\s*+(?:[-*•]\s)?                                # a label and its answer stay together
-      | \.(?: (?<=[\d\s]\.)(?=\d) | (?<=\b[a-z]\.)(?=[a-z]\b) | {_AFTER_ABBREVIATION} )
+      | \.(?i: (?<=[\d\s]\.)(?=\d) | (?<=\b[a-z]\.)(?=[a-z]\b) | {_AFTER_ABBREVIATION} )
       | \n(?![^\S\n]*+(?:\n|[-*]\s|\(?\d\d?\)\s))        # no blank line, and no bullet
     )*+\??""",
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE,
 )
 _LINE = re.compile(r"\S[^\n]*")
 _CAPITALISED = re.compile(r"[A-Z][a-z]*\b")
-_LABEL = re.compile(r"[^\W\d][\w /&,()-]{0,40}:(?!\d\d)")
+_LABEL = re.compile(r"[^\W\d][\w /&,()-]{0,40}+:(?!\d\d)")
 _MAY_BEGIN_STATEMENT = re.compile(rf"\n\s*+(?:[A-Z]|{_LABEL.pattern})")
 
 

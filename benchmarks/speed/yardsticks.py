@@ -33,19 +33,25 @@ sides = [{row["id"]: [row[side]] for row in rows} for side in ("reference", "gen
 print([kind().compute_score(*sides)[0] for kind in (Bleu, Rouge, Cider)])
 """
 
-# The plain sentence splitter is its quickest. It finds no sections or attributes.
+# As lean as it gets: the plain sentence splitter, only the rules for negation and doubt, and only
+# the text from the Findings or Impression header on. It finds no attributes.
 _MEDSPACY = """
 import json, sys, time, zipfile
 import spacy
+from medspacy.context import ConText
 from medspacy.target_matcher import TargetRule
 archive, *terms = sys.argv[1:]
 nlp = spacy.blank("en")
 nlp.add_pipe("sentencizer")
 nlp.add_pipe("medspacy_target_matcher").add([TargetRule(term, "FINDING") for term in terms])
-nlp.add_pipe("medspacy_context")
+wanted = ("NEGATED_EXISTENCE", "POSSIBLE_EXISTENCE", "TERMINATE")
+rules = [rule for rule in ConText(nlp).rules if rule.category in wanted]
+nlp.add_pipe("medspacy_context", config={"rules": None}).add(rules)
+def body(text):
+    return " ".join(text[text.find("FINDINGS:" if "FINDINGS:" in text else "IMPRESSION:"):].split())
 started = time.process_time()
 with zipfile.ZipFile(archive) as reports:
-    texts = ((reports.read(name).decode(), name) for name in reports.namelist())
+    texts = ((body(reports.read(name).decode()), name) for name in reports.namelist())
     for document, name in nlp.pipe(texts, as_tuples=True):
         found = [(e.text, e._.is_negated, e._.is_uncertain) for e in document.ents]
         print(json.dumps({"id": name, "findings": found}))

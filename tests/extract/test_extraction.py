@@ -20,6 +20,7 @@ from tests.extract.test_cases import failures
         ("Small effusion with zorbitis. Heart normal.", ["zorbitis"]),
         ("Small, oddly zorbed effusion.", []),
         ("Lungs clear. The stomach is in the chest.", ["The stomach is in the chest"]),
+        ("Globular heart, possible effusion.", ["Globular heart"]),
         ("No change.", ["No change"]),
         ("Not assessed: blivets. Not excluded: zorbitis. Lungs clear.", []),
         ("IMPRESSION: Normal.\nRECOMMENDATION: CT for the nodule.", ["CT for the nodule"]),
@@ -63,7 +64,7 @@ def test_a_users_own_abnormality_is_found_in_any_part():
     assert [finding.abnormality for finding in extraction.findings] == ["bunion"]
 
 
-@pytest.mark.parametrize("report", ["", "Report to follow.", "See the CT report.", "XXXX."])
+@pytest.mark.parametrize("report", ["", "Report to follow.", "See the CT report.", "XXXX.", "NULL"])
 def test_a_placeholder_has_no_labels(report, extractor):
     extraction = extractor.read(report)
     assert (extraction.skipped, extraction.labels) == ("no usable text", dict.fromkeys(LABELS))

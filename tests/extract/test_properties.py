@@ -18,6 +18,7 @@ from tests.extract.test_cases import GROUPS
 SENTENCES = [
     case["text"]
     for group in GROUPS
+    if group.stem != "skipped"
     for case in read_cases(group)
     if case["text"].endswith(".") and "\n" not in case["text"] and " - " not in case["text"]
 ]
@@ -82,6 +83,12 @@ def test_spans_cover_the_words_of_the_finding(extractor):
         "Effusion: small\n",
         "Unchanged. ",
         "not mild ",
+        "nodule 5 mm ",
+        "heart, zorb, ",
+        "zorb in ",
+        "ETT in the trachea and ",
+        "CT is recommended; ",
+        "[x] yes [ ] no ",
     ],
 )
 def test_work_grows_in_line_with_length(unit):

@@ -28,6 +28,7 @@ _UNREAD_SUFFIXES = (".doc", ".docx", ".pdf", ".tar", ".xls", ".xml", ".zip")
 _NOT_REPORTS = ("readme", "license", "licence", "sha256sums", "index")
 _HEAD = 4096  # characters from which a text file's kind is told
 _TABBED_ROW = re.compile(r'^"?[\w-]*\d[\w-]*"?\t.*[A-Za-z]')
+_ID = re.compile(r"id(?![a-z])")
 _SEPARATOR = re.compile("[\t;|,]")
 
 
@@ -59,8 +60,8 @@ def decoded(report: Report) -> Report | Omission:
     if len(original) > REPORT_LIMIT:
         return too_long(report.id)
     if is_hl7(original):
-        inner, *more = [*hl7_reports(original, report.location)] or [None]
-        if more or not isinstance(inner, Report):
+        found = list(hl7_reports(original, report.location))
+        if len(found) != 1 or not isinstance(inner := found[0], Report):
             return Omission(
                 report.id, "an HL7 message with no text, or with several reports", failed=True
             )
@@ -151,6 +152,15 @@ def _text_file(
 
 def _is_table(head: str, source: Source) -> bool:
     """Whether there is a header with ids and text, or each line is an id, a tab and words."""
+    lowered = head.lower()
+    if not (
+        source.id_column
+        or "\t" in head
+        or "accession" in lowered
+        or "mrn" in lowered
+        or _ID.search(lowered)
+    ):
+        return False  # quickly, as for most reports
     lines = [line for line in head.splitlines()[:30] if line.strip()]
     if len(lines) > 2 and "\t" in lines[0] and all(map(_TABBED_ROW.match, lines[1:3])):
         return True

@@ -5,118 +5,52 @@ finding. If the grammar would have it present or uncertain, its clause is unread
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from atag.extract.grammar.clauses import (
+    LISTING,
+    NAMED,
+    STEADY,
+    VERBS,
+    Clause,
+    Mentioned,
+    is_body,
+    is_normal,
+    split_clauses,
+)
 from atag.extract.grammar.phrase import Claim
 from atag.extract.grammar.symbols import COLON, STAND_IN, Symbol, Symbols
 from atag.extract.rulebook import listed
 
-_JOINTS = frozenset({"comma", "and", "or", "versus", "break", "there", "with", "like", "likewise"})
-_LISTING = ("comma", "and", "or")
-_VERBS = frozenset({"verb", "verbs", "shows"})
 _DENIALS = frozenset({"no", "not", "non", "unseen", "none"})
 _CUES = _DENIALS | {"gone", "loss", "excluded", "if", "history", "aged", "past", "unassessed"}
+_STRANGE = ("unknown", "alarming")
 _MAY_BE_LOOSE = frozenset({"word", "matter", "attribute", "measure", "change", "doubted"})
 _HARMLESS = frozenset({"plain", "normal", "advising", "exam"})
-_STEADY = frozenset({"stable", "unchanged"})
-
-
-class Mentioned(NamedTuple):
-    """What the grammar made of the symbols that name a finding."""
-
-    asserted: bool
-    abnormal: bool
-    """Asserted, and more than a device or an incidental finding."""
-
-
-NAMED = Mentioned(asserted=False, abnormal=False)
 
 
 class Account(NamedTuple):
     unread: tuple[tuple[int, int], ...]
     """The first and last symbol of each stretch that is left over."""
     normal: bool
-    """Whether anything is denied or called normal."""
-
-
-@dataclass(slots=True)
-class _Clause:
-    link: str
-    places: list[int] = field(default_factory=list)
-    symbols: list[Symbol] = field(default_factory=list)
-    keys: set[str] = field(default_factory=set)
-    """The roles and tags of its symbols, with `finding`, `abnormal`, `steady`, `vouched` (it has
-    "normal" itself), and `denied` or `listed` (it goes on with a list of such things)."""
-
-    def has(self, *keys: str) -> bool:
-        return not self.keys.isdisjoint(keys)
-
-    @property
-    def denies_normal(self) -> bool:
-        """As "the lungs are not clear" does."""
-        if self.keys.isdisjoint(("no", "not", "non")):
-            return False
-        denied = False
-        for symbol in self.symbols:
-            if denied and symbol.role != "unseen" and _is_normal(symbol):
-                return True
-            denied = symbol.role in ("no", "not", "non") or (denied and symbol.role != "in")
-        return False
-
-
-def _is_normal(symbol: Symbol) -> bool:
-    return symbol.name == "normal" or "normal" in symbol.tags
-
-
-def _is_body(symbol: Symbol) -> bool:
-    if symbol.type == "place":
-        return symbol.tags.isdisjoint(("view", "normal"))
-    return "body" in symbol.tags and (symbol.unnamed or "exam" not in symbol.tags)
+    """Whether anything but a finding is denied or called normal."""
 
 
 @lru_cache(1 << 12)
-def _keys(symbol: Symbol) -> set[str]:
-    keys = {*symbol.tags, symbol.role, symbol.type} - {"body"}
-    if symbol.name == "normal":
-        return keys | ({"normal"} if symbol.tags else {"normal", "vouched"})
-    if symbol.name in _STEADY:
-        return keys | {"steady"}
-    return keys | {"body"} if _is_body(symbol) else keys
+def _is_striking(symbol: Symbol) -> bool:
+    """Whether a symbol may be left unread even beside an abnormality."""
+    quality = symbol.role == "word" and bool(symbol.name)
+    return quality or not symbol.tags.isdisjoint(("descriptive", *_STRANGE))
 
 
-def _clauses(symbols: Symbols, mentioned: Mapping[int, Mentioned]) -> list[_Clause]:
-    clauses = [_Clause("break")]
-    for place, symbol in enumerate(symbols):
-        clause, role = clauses[-1], symbol.role
-        if role in _JOINTS or role == "no":
-            last = clause.symbols[-1] if clause.symbols else None
-            if not last:
-                clause.link = role if role != "no" and clause.link == "comma" else clause.link
-            elif last.role not in _VERBS and last is not COLON:
-                clauses.append(clause := _Clause(role))
-            if role != "no":
-                clause.keys |= symbol.tags & {"excepting"}
-                continue
-        clause.places.append(place)
-        clause.symbols.append(symbol)
-        if mention := mentioned.get(place):
-            clause.keys.update(("finding", "abnormal") if mention.abnormal else ("finding",))
-            continue
-        clause.keys |= _keys(symbol)
-        if role == "change" and clause.has("no", "not"):
-            clause.keys.add("steady")
-    clauses = [clause for clause in clauses if clause.symbols]
-    for previous, clause in pairwise(clauses):
-        listed_on = clause.link in _LISTING and not clause.has("a", "the", "side", *_VERBS)
-        if listed_on and previous.has("no", "denied") and not previous.has("steady", "seen"):
-            clause.keys.add("denied")
-    return clauses
+@lru_cache(1 << 12)
+def _is_telling(symbol: Symbol) -> bool:
+    return symbol.role in _MAY_BE_LOOSE and (not symbol.unnamed or not symbol.tags <= {"exam"})
 
 
-def _vouched_for(clauses: list[_Clause]) -> Iterator[int]:
+def _vouched_for(clauses: list[Clause]) -> Iterator[int]:
     """The places of the words that are called normal: "normal X", "X and Y are normal"."""
     for index, clause in enumerate(clauses):
         if not clause.has("unknown", "vouched") or clause.denies_normal:
@@ -126,33 +60,30 @@ def _vouched_for(clauses: list[_Clause]) -> Iterator[int]:
             continue
         before, after = clause.symbols[:at], clause.symbols[at + 1 :]
         if not clause.has("vouched"):  # "clear" and "intact" vouch only for parts of the body
-            yield from (
-                clause.places[:at]
-                if clause.has("body") and not after and not clause.has("in")
-                else ()
-            )
-        elif not any(_is_body(symbol) or "unknown" in symbol.tags for symbol in before):
+            if clause.has("body") and not after and not clause.has("in"):
+                yield from clause.places[:at]
+        elif not any(is_body(symbol) or "unknown" in symbol.tags for symbol in before):
             reach = next((i for i, s in enumerate(after) if s.role in ("in", "near")), len(after))
             yield from clause.places[at + 1 :][:reach]
-        elif not after or clause.has("colon", *_VERBS):
+        elif not after or clause.has("colon", *VERBS):
             yield from clause.places[:at]
             if clause.link == "and" and clause.has("verbs", "colon"):
                 for item in reversed(clauses[max(index - 8, 0) : index]):
-                    if item.has("finding", "a", "in", *_VERBS):
+                    if item.has("finding", "a", "in", *VERBS):
                         break
                     yield from item.places
-                    if item.link not in _LISTING:
+                    if item.link not in LISTING:
                         break
 
 
-def _is_loose(symbol: Symbol, clause: _Clause, asserts: Mentioned) -> bool:
+def _is_loose(symbol: Symbol, clause: Clause, asserts: Mentioned) -> bool:
     """Whether a symbol may speak of an abnormality, given the most that its statement `asserts`."""
     if "unknown" in symbol.tags:
         return True
-    if symbol.role == "word" and symbol.name and not _is_body(symbol) and not _is_normal(symbol):
+    if symbol.role == "word" and symbol.name and not is_body(symbol) and not is_normal(symbol):
         return not asserts.abnormal or clause.has("body")  # a quality, such as "dilated"
-    if asserts.abnormal:
-        return False
+    if asserts.abnormal:  # which it describes, unless it has a subject: "globular heart, effusion"
+        return "descriptive" in symbol.tags and clause.has("body") and not clause.has("in", "near")
     if symbol.role == "matter" or "descriptive" in symbol.tags:
         return True
     if clause.has("finding"):
@@ -164,14 +95,14 @@ def _is_loose(symbol: Symbol, clause: _Clause, asserts: Mentioned) -> bool:
     if symbol.role == "change":
         return not clause.has("steady", "exam", "followup", "advice")
     if symbol.type in ("size", "pattern", "change") and symbol.tags.isdisjoint(_HARMLESS):
-        harmless = symbol.name in _STEADY or symbol.name in listed("degrees")
+        harmless = symbol.name in STEADY or symbol.name in listed("degrees")
         routine = clause.has("exam", "followup") and symbol.name not in listed("trends")
         apart = not (asserts.asserted or routine)
         return not harmless and (clause.has("body") or apart)
     return False
 
 
-def _is_claim(clause: _Clause, previous: _Clause | None, clauses: list[_Clause]) -> bool:
+def _is_claim(clause: Clause, previous: Clause | None, clauses: list[Clause]) -> bool:
     """Whether ordinary words say something else than normal: "the stomach is in the chest"."""
     if clause.has("finding"):
         return False
@@ -194,30 +125,29 @@ def _is_claim(clause: _Clause, previous: _Clause | None, clauses: list[_Clause])
         return True
     if clause.has("side") and clause.link == "comma" and clause is clauses[-1]:
         return not _is_situs(clause) and "bilateral" not in names
-    subject = next(i for i, symbol in enumerate(clause.symbols) if _is_body(symbol))
+    subject = next(i for i, symbol in enumerate(clause.symbols) if is_body(symbol))
     rest = clause.symbols[subject + 1 :]
-    listed_on = previous and clause.link in _LISTING and previous.has("no", "normal", "listed")
-    if listed_on and not clause.has(*_VERBS):
+    listed_on = previous and clause.link in LISTING and previous.has("no", "normal", "listed")
+    if listed_on and not clause.has(*VERBS):
         clause.keys.add("listed")
         return False
-    at = next((i for i, s in enumerate(rest) if s.role in _VERBS or s.role == "in"), len(rest))
-    if any(_is_body(s) or s.type == "side" or "chest" in s.tags for s in rest[at:]):
+    at = next((i for i, s in enumerate(rest) if s.role in VERBS or s.role == "in"), len(rest))
+    if any(is_body(s) or s.type == "side" or "chest" in s.tags for s in rest[at:]):
         return not _is_situs(clause)
     if clause.link in ("there", "with") and clause.has("in"):
         return True
-    settled = any(c.has("normal", "steady", "no", "finding", "colon", "exam") for c in clauses)
-    return not settled and not (_is_situs(clauses[-1]) or _is_situs(clauses[0]))
+    return not clause.has("settled") and not (_is_situs(clauses[-1]) or _is_situs(clauses[0]))
 
 
-def _is_situs(clause: _Clause) -> bool:
+def _is_situs(clause: Clause) -> bool:
     """Whether it only says that organs of the left side are there."""
-    parts = [symbol for symbol in clause.symbols if _is_body(symbol) or "chest" in symbol.tags]
+    parts = [symbol for symbol in clause.symbols if is_body(symbol) or "chest" in symbol.tags]
     sides = {symbol.name for symbol in clause.symbols if symbol.type == "side"}
     return sides == {"left"} and all("leftward" in part.tags for part in parts)
 
 
 def _loose_places(
-    clauses: list[_Clause], mentioned: Mapping[int, Mentioned], asserts: Mentioned
+    clauses: list[Clause], mentioned: Mapping[int, Mentioned], asserts: Mentioned
 ) -> Iterator[int]:
     vouched = set(_vouched_for(clauses))
     clerical = any(clause.has("clerical") for clause in clauses) and not any(
@@ -225,7 +155,10 @@ def _loose_places(
     )
     for clause in clauses:
         clerical = (clerical or clause.has("clerical")) and not clause.has("body", "finding")
-        excused = clerical or clause.has("abnormal")
+        observes = clause.has("suggests", "means") or (
+            clause.link == "there" and not clause.has("clerical")
+        )
+        excused = (clerical and not observes) or clause.has("abnormal")
         for place, symbol in zip(clause.places, clause.symbols, strict=True):
             if "alarming" in symbol.tags:
                 yield place
@@ -245,59 +178,29 @@ def _heads(symbols: Symbols, places: list[int]) -> set[int]:
     }
 
 
-def account(
-    symbols: Symbols,
-    mentioned: Mapping[int, Mentioned],
-    judge: Callable[[Sequence[Symbol]], Mapping[int, Claim]],
-) -> Account:
-    """`judge` gives the grammar's claim for each finding of a statement, by its first symbol."""
-    clauses = _clauses(symbols, mentioned)
-    asserts = max(mentioned.values(), default=NAMED)
-    loose = _heads(symbols, list(_loose_places(clauses, mentioned, asserts)))
-    claims: Mapping[int, Claim] = {}
-    if loose and any(symbol.role in _CUES for symbol in symbols):
-        claims = judge([STAND_IN if i in loose else symbol for i, symbol in enumerate(symbols)])
-
-    unread: list[tuple[int, int]] = []
-    normal, left_over = False, False
-    for previous, clause in zip([None, *clauses], clauses, strict=False):
-        heads = [place for place in clause.places if place in loose]
-        said = {claims.get(place) or _unjudged(place, clause) for place in heads}
-        # A denial covers a list however long, and "no disease of an acute nature".
-        qualified = (
-            heads and claims.get(heads[0]) == "absent" and not clause.has("unknown", "alarming")
-        )
-        if qualified or (clause.link == "or" and clause.has("denied")):
-            said &= {"absent"}
-        follows, left_over = left_over, not said.isdisjoint(("present", "uncertain"))
-        missing = clause.has("unseen", "gone") and all(symbols[p].unnamed for p in heads)
-        if not said or clause.denies_normal or (missing and not clause.has("alarming")):
-            placed = asserts.asserted and (
-                clause.has("tip", "affirm", "placing") or not clause.has(*_VERBS)
-            )
-            left_over |= (
-                not asserts.abnormal and not placed and _is_claim(clause, previous, clauses)
-            )
-        if left_over:
-            first = unread.pop()[0] if follows else clause.places[0]
-            unread.append((first, clause.places[-1]))
-        else:
-            known = clause.has("body", "alarming", "descriptive") or not all(
-                symbols[p].unnamed for p in heads
-            )
-            normal = normal or ("absent" in said and known) or _calls_normal(clause)
-    return Account(tuple(unread), normal)
+def _claims_in(
+    clause: Clause, heads: list[int], claims: Mapping[int, Claim], symbols: Symbols
+) -> set[Claim]:
+    """What a clause claims of the words that may name an abnormality."""
+    answered = clause.has("colon") and clause.has("no", "none", "normal", "finding")
+    said: set[Claim] = set()
+    for place in heads:  # the grammar drops a label, as in "Skeleton: no fracture"
+        label = answered and COLON in symbols[place : min(place + 6, clause.places[-1])]
+        said.add(claims.get(place, "hypothetical" if label else "present"))
+    # A denial covers a list however long, and all of "no disease of an acute nature".
+    qualified = heads and claims.get(heads[0]) == "absent" and not clause.has(*_STRANGE)
+    return (
+        said & {"absent"} if qualified or (clause.link == "or" and clause.has("denied")) else said
+    )
 
 
-def _unjudged(place: int, clause: _Clause) -> Claim:
-    """A word that the grammar dropped is a label, as in "Skeleton: no fracture"."""
-    rest = zip(clause.places, clause.symbols, strict=True)
-    colon = next((at for at, symbol in rest if symbol is COLON and at > place), None)
-    answered = colon is not None and clause.has("no", "none", "normal", "finding")
-    return "hypothetical" if answered else "present"
+def _is_explained(clause: Clause, asserts: Mentioned) -> bool:
+    """Whether a clause only describes an abnormality, or says where a device lies."""
+    placing = clause.has("tip", "affirm", "placing") or not clause.has(*VERBS)
+    return asserts.abnormal or (asserts.asserted and placing and not clause.has("no"))
 
 
-def _calls_normal(clause: _Clause) -> bool:
+def _calls_normal(clause: Clause) -> bool:
     """Not "adequate technique" or "no prior study", which say nothing of the chest."""
     if clause.has("normal"):
         return clause.has("vouched", "body", "chest", "unseen") or not clause.has("exam", "tip")
@@ -307,3 +210,39 @@ def _calls_normal(clause: _Clause) -> bool:
         "exam", "unknown", "prior", "steady", "followup", "advice", "clerical", "colon"
     )
     return clause.has("no") and not about_else
+
+
+def account(
+    symbols: Symbols,
+    mentioned: Mapping[int, Mentioned],
+    judge: Callable[[Sequence[Symbol]], Mapping[int, Claim]],
+) -> Account:
+    """`judge` gives the grammar's claim for each finding of a statement, by its first symbol."""
+    asserts = max(mentioned.values(), default=NAMED)
+    if mentioned:  # most statements with a finding have nothing else to account for
+        rest = [symbol for place, symbol in enumerate(symbols) if place not in mentioned]
+        if not any(map(_is_striking if asserts.abnormal else _is_telling, rest)):
+            return Account((), normal=False)
+    clauses = split_clauses(symbols, mentioned)
+    loose = _heads(symbols, list(_loose_places(clauses, mentioned, asserts)))
+    claims: Mapping[int, Claim] = {}
+    if loose and any(symbol.role in _CUES for symbol in symbols):
+        claims = judge([STAND_IN if i in loose else symbol for i, symbol in enumerate(symbols)])
+
+    unread: list[tuple[int, int]] = []
+    normal = left_over = False
+    for previous, clause in zip([None, *clauses], clauses, strict=False):
+        heads = [place for place in clause.places if place in loose]
+        said = _claims_in(clause, heads, claims, symbols) if heads else set()
+        follows, left_over = left_over, not said.isdisjoint(("present", "uncertain"))
+        # What is "absent" may be a part of the body: "absent left pectoralis".
+        nameless = not clause.has("alarming") and all(symbols[place].unnamed for place in heads)
+        in_doubt = not said or clause.denies_normal or (nameless and clause.has("unseen", "gone"))
+        if in_doubt and not left_over and not _is_explained(clause, asserts):
+            left_over = _is_claim(clause, previous, clauses)
+        if left_over:
+            unread.append((unread.pop()[0] if follows else clause.places[0], clause.places[-1]))
+        elif not normal:
+            medical = not nameless or clause.has("body", "descriptive")
+            normal = ("absent" in said and medical) or _calls_normal(clause)
+    return Account(tuple(unread), normal)

@@ -8,6 +8,7 @@ from atag.extract.grammar.symbols import Mention, Symbol
 from atag.extract.rulebook import listed
 
 _BREAK, _PAST, _LOSS, _GONE, _VERSUS = map(Symbol, ("break", "past", "loss", "gone", "versus"))
+_UNASSESSED = Symbol("unassessed")
 _REACH = 8  # symbols
 _JOINTS = frozenset({"comma", "break", "and", "with"})
 _TRIGGERS = frozenset(
@@ -39,9 +40,11 @@ def _is_other_view(symbols: list[Symbol], index: int) -> bool:
     """Whether "not seen" is said of one view, when the finding has been seen on another."""
     after, before = symbols[index + 1 : index + 6], symbols[max(index - 2 * _REACH, 0) : index]
     view = next((i for i, symbol in enumerate(after) if "view" in symbol.tags), None)
-    if view is None or any(s.role not in ("seen", "in", "the", "word") for s in after[:view]):
+    if view is None or any(
+        s.role not in ("seen", "affirm", "in", "the", "word") for s in after[:view]
+    ):
         return False
-    if symbols[index].role == "not" and after[0].role not in ("seen", "word", "in"):
+    if symbols[index].role == "not" and after[0].role == "the":
         return False
     return _was_seen(before, symbols[index + view + 2 : index + 2 * _REACH])
 
@@ -60,7 +63,41 @@ def _was_seen(before: list[Symbol], later: list[Symbol]) -> bool:
     )
 
 
+def _denies_another_views_finding(symbols: list[Symbol], index: int) -> bool:
+    """As in "the lateral does not show the nodule seen on the frontal view"."""
+    after = symbols[index + 1 : index + 2 * _REACH]
+    roles = [symbol.role for symbol in after]
+    if "seen" not in roles[1:] or "finding" not in roles or "prior" in roles:
+        return False
+    viewed = any("view" in symbol.tags for symbol in symbols[max(index - 4, 0) : index])
+    return viewed and any("view" in symbol.tags for symbol in after[roles.index("finding") :])
+
+
+def _is_earlier(symbols: list[Symbol]) -> bool:
+    """Whether they start with "previously" or "on the prior"."""
+    rest = (symbol for symbol in symbols[:3] if symbol.role not in ("in", "the"))
+    return "earlier" in next(rest, _BREAK).tags
+
+
+def _was_only_earlier(symbols: list[Symbol], index: int) -> bool:
+    """As in "an effusion was present on the prior study", with no word of it now."""
+    before, after = symbols[max(index - _REACH, 0) : index], symbols[index + 1 : index + 2 * _REACH]
+    if not after or after[0].role != "seen" or not _is_earlier(after[1:]):
+        return False
+    if any(
+        symbol.role in ("the", "no", "comma", "that", "and", "verb", "verbs") for symbol in before
+    ):
+        return False
+    return not any(s.type == "change" or s.role in ("affirm", "change", "verb") for s in after)
+
+
 def _is_earlier_size(symbols: list[Symbol], index: int) -> bool:
+    if (
+        symbols[index + 1 : index + 2]
+        and symbols[index + 1].role == "in"
+        and _is_earlier(symbols[index + 1 : index + 4])
+    ):
+        return True
     for before in reversed(symbols[max(index - 4, 0) : index]):
         if "formerly" in before.tags:
             return True
@@ -104,7 +141,7 @@ def _is_withdrawable(symbol: Symbol) -> bool:
 
 def in_context(symbols: list[Symbol], hardware_failure: Symbol | None) -> list[Symbol]:
     """The symbols as the grammar should take them. `symbols` is changed along the way."""
-    if _TRIGGERS.isdisjoint([key for symbol in symbols for key in (symbol.name, *symbol.tags)]):
+    if not any(s.name in _TRIGGERS or (s.tags and s.tags & _TRIGGERS) for s in symbols):
         return symbols
     result: list[Symbol] = []
     skipping = False
@@ -115,6 +152,14 @@ def in_context(symbols: list[Symbol], hardware_failure: Symbol | None) -> list[S
             result += _BREAK, _PAST
         elif symbol.role in ("not", "unseen") and _is_other_view(symbols, index):
             skipping = True
+        elif symbol.role == "not" and _denies_another_views_finding(symbols, index):
+            result.append(_BREAK)
+        elif (
+            "formerly" in symbol.tags
+            and symbol.role in ("verb", "verbs")
+            and _was_only_earlier(symbols, index)
+        ):
+            result.append(_UNASSESSED)
         elif "than" in symbol.tags and _joins_findings(symbols, index):
             result.append(_VERSUS)  # "more like atelectasis than pneumonia"
         elif (

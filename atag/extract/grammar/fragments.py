@@ -92,6 +92,8 @@ def _has_own_topic(fragment: Phrase, target: Phrase) -> bool:
         return True
     if fragment.link == "likewise":
         return True
+    if fragment.link == "break" and target.lead == "absent" and fragment.last.unnamed:
+        return True  # "no pneumothorax but a paraspinal bulge"
     if fragment.link == "there":
         return not fragment.of_type("change")
     if not fragment.subject or fragment.link in ("adjoins", "colon") or fragment.has("tip"):

@@ -67,6 +67,7 @@ def share_attributes(phrases: list[Phrase]) -> None:
             second.link in ("or", "versus")
             or "adjacent" in second.roles
             or _explains(second, first.head)
+            or (second.link == "adjoins" and first.head.name == "aspiration" and bare)
             or (listed_together and bare and (first.lead or "located" not in first.roles))
         ):
             _lend(_location(first.attributes), first.head, second)

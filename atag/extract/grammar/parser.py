@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from atag.extract.chexpert import is_incidental
 from atag.extract.finding import FindingAttribute, Status
-from atag.extract.grammar.accounting import NAMED, Mentioned, account
+from atag.extract.grammar.accounting import account
 from atag.extract.grammar.chunking import chunk
+from atag.extract.grammar.clauses import NAMED, Mentioned
 from atag.extract.grammar.combination import Combiner
 from atag.extract.grammar.composition import Composer
 from atag.extract.grammar.context import in_context, present_sizes
@@ -75,7 +76,8 @@ class Parser:
 
     def parse(self, symbols: Symbols) -> Parse:
         phrases = self._phrases(symbols)
-        share_attributes(phrases)
+        if len(phrases) > 1:
+            share_attributes(phrases)
         findings: list[ParsedFinding] = []
         mentioned = {i: NAMED for i, symbol in enumerate(symbols) if symbol.role == "finding"}
         for phrase in phrases:

@@ -40,7 +40,6 @@ _SHAPES = {  # words that are known by their shape, each with a word that stands
         r"|ectasis|lysis|lith|liths|othorax|emia)|pneumo\w+"
     ): "-itis",
 }
-_EXAM = frozenset({"exam"})
 _MOST_SPELLINGS = 1 << 17
 _MISTYPED_LENGTHS = range(7, 16)
 _MOST_REMEMBERED = 1 << 16
@@ -118,6 +117,7 @@ class Scanner:
         self._spell = _Spellings(self._codes).__getitem__
         self._matches = Memo(self._match)
         self._learn(meanings)
+        self._closing = _closing(meanings, self._codes)
         readings = {words: self._match(self._coded(words))[0] for words in {*paraphrases.values()}}
         self._learn({phrase: readings[words] for phrase, words in paraphrases.items()})
 
@@ -126,7 +126,10 @@ class Scanner:
 
     def scan(self, text: str) -> Scan:
         pieces = WORD.split(text)
-        symbols, extents = self._matches["".join(map(self._spell, pieces[1::2]))]
+        words = "".join(map(self._spell, pieces[1::2]))
+        if closing := self._closing.search(words, 1):
+            words = words[: closing.start()]
+        symbols, extents = self._matches[words]
         return symbols, extents, pieces
 
     def _coded(self, phrase: str) -> str:
@@ -156,7 +159,8 @@ class Scanner:
                 reach += 1
             for symbol in meaning:
                 if symbol.unnamed and symbols and symbols[-1].unnamed:
-                    symbols[-1] = unnamed(symbols[-1].tags | symbol.tags)
+                    if symbol.tags:
+                        symbols[-1] = unnamed(symbols[-1].tags | symbol.tags)
                     extents[-1] = extents[-1][0], position
                 else:
                     symbols.append(symbol)
@@ -164,8 +168,17 @@ class Scanner:
             # "aortic valve" must not hide "valve replacement".
             if position > start and words[position - 1 : position + 1] in self._openings:
                 position -= not meaning or meaning[-1].role != "finding"
-        end = _without_this_exam(symbols)
-        return self._shared[tuple(symbols[:end])], tuple(extents[:end])
+        return self._shared[tuple(symbols)], tuple(extents)
+
+
+def _closing(meanings: dict[str, Symbols], codes: dict[str, str]) -> re.Pattern[str]:
+    """The codes of a closing "on this radiograph", which adds nothing to a statement."""
+    alone = {codes[word]: m[0] for word, m in meanings.items() if word in codes and len(m) == 1}
+    on = re.escape(codes["on"] + codes["in"])
+    exam = re.escape("".join(code for code, s in alone.items() if s.unnamed and s.tags == {"exam"}))
+    plain = [code for code, s in alone.items() if s is PLAIN or s.role in ("the", "of")]
+    any_word = f"[{on}{exam}{re.escape(''.join(plain) + codes['at'])}]"
+    return re.compile(rf"[{on}]{any_word}{{0,4}}?[{exam}]{any_word}{{0,12}}+\Z")
 
 
 def _codes(meanings: dict[str, Symbols], paraphrases: Iterable[str]) -> dict[str, str]:
@@ -177,20 +190,6 @@ def _codes(meanings: dict[str, Symbols], paraphrases: Iterable[str]) -> dict[str
     groups = {word: meaning for word, meaning in meanings.items() if " " not in word} | groups
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups.values()), 1)}
     return {word: chr(numbers[group]) for word, group in groups.items()}
-
-
-def _without_this_exam(symbols: list[Symbol]) -> int:
-    """The length of a statement without a closing "on this radiograph", which adds nothing."""
-    end, named = len(symbols), False
-    for place in range(len(symbols) - 1, 0, -1):
-        symbol = symbols[place]
-        if symbol.role == "in" and named:
-            end, named = place, False
-        elif symbol.unnamed and symbol.tags <= _EXAM:
-            named = named or bool(symbol.tags)
-        elif symbol.role not in ("in", "the", "of"):
-            break
-    return end
 
 
 def offsets(pieces: list[str], origin: int) -> list[int]:

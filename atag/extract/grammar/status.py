@@ -122,6 +122,7 @@ def _spread_leads(phrases: list[Phrase]) -> None:
             source = None
         if source and source.lead:
             lasts = source.cue in ("past", "treated") and _is_still_there(phrase)
+            lasts |= source.cue == "aged" and not phrase.is_among(listed("diagnoses"))
             phrase.status = "present" if lasts else source.lead
 
 
