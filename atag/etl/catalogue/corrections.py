@@ -158,6 +158,13 @@ def standing_reviews(catalogue: sa.Connection, among: sa.ColumnElement[bool]) ->
     return {key: each[-1] for key, each in kept.items() if each}
 
 
+def lapsed_reviews(catalogue: sa.Connection, among: sa.ColumnElement[bool]) -> set[int]:
+    """The keys of the studies that were amended after their review, and have had none since."""
+    logs = read_reviews(catalogue, among, lapsed=True)
+    lapsed = {key for key, log in logs.items() if not_undone(log)}
+    return lapsed and lapsed - standing_reviews(catalogue, among).keys()
+
+
 def append_term(catalogue: sa.Connection, term: Term) -> None:
     catalogue.execute(terms.insert().values(asdict(term)))
 
