@@ -4,7 +4,14 @@ import hashlib
 import re
 
 _NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
+_WRAPPED = re.compile(r"""['"= ]*+([^^"\d]*+\d[^^"]*+)(?:"|\^.*)?""")  # by Excel or HL7
+_GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+|(?=.{11})\d+(?:[ -]\d+)+")  # as an NHS number is
 _WIDEST_NUMBER = 20
+
+
+def unidentified(study_id: str) -> str:
+    """The patient of a row whose patient cell is empty."""
+    return f"unknown:{study_id}"
 
 
 def patient_key(patient: str) -> str:
@@ -12,8 +19,13 @@ def patient_key(patient: str) -> str:
 
     >>> patient_key("0042"), patient_key("42.0"), patient_key(" ab7")
     ('42', '42', 'AB7')
+    >>> patient_key('="0042"'), patient_key("0042^^^RPA^MR"), patient_key("943 476 5919")
+    ('42', '42', '9434765919')
     """
     key = patient.strip().upper()
+    if not key.isalnum():
+        key = inner[1] if (inner := _WRAPPED.fullmatch(key)) else key
+        key = re.sub(r"\D", "", key) if _GROUPED.fullmatch(key) else key
     return number[1] if (number := _NUMBER.fullmatch(key)) else key
 
 

@@ -78,7 +78,7 @@ def build(
         str | None, _option("A table of boxes for labelled images, or `none`.", metavar="PATH")
     ] = None,
     id_column: Annotated[str | None, _option("The table's column of report ids.")] = None,
-    text_column: Annotated[str | None, _option("The table's column of report text.")] = None,
+    text_column: Annotated[str | None, _option("The table's columns of report text: a,b.")] = None,
     patient_column: Annotated[str | None, _option("The table's column of patient ids.")] = None,
     date_column: Annotated[
         str | None, _option("The table's column of study dates, or `none` to ignore dates.")

@@ -29,7 +29,9 @@ RadGraph = Annotated[
     Path | None, typer.Option(help="Take status and attributes from this RadGraph JSON file.")
 ]
 IdColumn = Annotated[str | None, typer.Option(help="Take ids from this column, and not from `id`.")]
-TextColumn = Annotated[str | None, typer.Option(help="Take the reports from this column alone.")]
+TextColumn = Annotated[
+    str | None, typer.Option(help="Read the reports from these columns alone: a,b.")
+]
 Header = Annotated[
     bool,
     typer.Option(

@@ -46,6 +46,8 @@ class Cohort:
     """How many studies were not searched, because a period was asked for and they have no date."""
     unread: int = 0
     """How many of the searched studies have unread text, if that counted against them."""
+    unordered: int = 0
+    """How many have no date, if a new finding was asked for."""
 
     def __repr__(self) -> str:
         return f"<Cohort of {len(self.studies):,} studies, which are in `.studies`>"
@@ -56,14 +58,24 @@ class Cohort:
             *(f"Without: {criterion}." for criterion in self.lacking),
             f"{len(self.studies):,} of {self.searched:,} studies, by their {self.origin}.",
         ]
+        return "\n".join([*lines, *self.warnings()])
+
+    def warnings(self) -> list[str]:
+        """Which studies may be missing from the cohort, and why."""
+        lines = []
         if self.undated:
             lines.append(f"Not searched, because they have no date: {self.undated:,}.")
+        if self.unordered:
+            lines.append(
+                f"With no date, so only the report can call a finding new: {self.unordered:,}. "
+                "Build with --date-column if the source has dates."
+            )
         if self.unread:
             lines.append(
                 f"With unread text, and so listed only if they deny the finding: {self.unread:,}. "
                 "Use --uncertain absent to take their silence as absence."
             )
-        return "\n".join(lines)
+        return lines
 
 
 def find_cohort(
@@ -114,8 +126,11 @@ def find_cohort(
         doubted = unwanted and origin == "text" and uncertain != "absent"
         unread = len(read_keys(catalogue, among & has_unread())) if doubted else 0
         dated = sa.select(studies.c.key).where(readable, studies.c.date.is_not(None))
+        unordered = 0
+        if any(isinstance(each, Criterion) and each.names(NEW) for each in (*wanted, *unwanted)):
+            unordered = len(read_keys(catalogue, among & studies.c.date.is_(None)))
         table = table.drop("study", *(() if catalogue.scalar(dated.limit(1)) else ["date"]))
-    return Cohort(table.sort("id"), searched, origin, wanted, unwanted, undated, unread)
+    return Cohort(table.sort("id"), searched, origin, wanted, unwanted, undated, unread, unordered)
 
 
 def search(

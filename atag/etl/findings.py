@@ -13,7 +13,7 @@ from atag.etl.catalogue.datasets import Dataset, Origin
 from atag.etl.catalogue.derivation import Derivation
 from atag.etl.catalogue.patients import read_patients
 from atag.etl.catalogue.queries import has_unread, read_frame, read_mentions
-from atag.etl.catalogue.schema import findings, studies
+from atag.etl.catalogue.schema import UNLISTED, findings, studies
 from atag.etl.cohort import count_undated, searchable
 from atag.etl.graphs import current_catalogue
 from atag.etl.search.advice import read_recommendations
@@ -97,6 +97,7 @@ def patient_timeline(
         lexicon = derivation.lexicon([record])
         mentions = with_new(catalogue, record.origin, lexicon, mentions, theirs)
         note = sa.case(
+            (studies.c.split == UNLISTED, "not in the split file"),
             (~studies.c.labelled, "not read: " + sa.func.coalesce(studies.c.skipped, "unlabelled")),
             (has_unread(), "some text is unread"),
             else_="",

@@ -9,15 +9,15 @@ import polars as pl
 from msgspec import UNSET
 
 from atag.console import logger
-from atag.errors import AtagError, redact_id
+from atag.errors import AtagError
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.derivation import Derivation
-from atag.etl.catalogue.patients import unidentified
 from atag.etl.catalogue.queries import read_identities_of
 from atag.etl.catalogue.schema import studies
 from atag.io.identity import sharing_a_file
+from atag.io.ids import name_ids
 from atag.kg.graph import SHARED, Graph
-from atag.patients import patient_key
+from atag.patients import patient_key, unidentified
 from atag.types import SPLITS
 
 _NAMED = 5
@@ -50,8 +50,7 @@ def studies_to_withhold(derivation: Derivation, datasets: Sequence[Dataset]) -> 
         if patients := sorted(set(leaking["patient"])):
             logger.warning(
                 f"Patients in two splits of {' and '.join(names)}: {len(patients):,} "
-                f"({', '.join(map(redact_id, patients[:_NAMED]))}"
-                f"{', ...' * (len(patients) > _NAMED)}). Only their studies in the more held-out "
+                f"({name_ids(patients, _NAMED)}). Only their studies in the more held-out "
                 f"split are used, so the snapshot and its graph leave out {len(leaking):,}."
             )
         withheld.append(leaking["study"])

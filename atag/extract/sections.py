@@ -150,12 +150,6 @@ def sections(text: str) -> Iterator[Section]:
         yield from (section for section in all_sections(text) if section.kind in STATING)
 
 
-def indication(text: str) -> str:
-    """Why the exam was asked for: a report's indication and history, on one line."""
-    parts = (text[start:end] for kind, start, end in all_sections(text) if kind == "history")
-    return " ".join(" ".join(parts).split()).strip("_ ")
-
-
 def has_words(passage: str) -> bool:
     """Whether a passage holds English, and not just marks, numbers and placeholders."""
     return _REAL_WORD.search(passage) is not None and not is_foreign(passage)
@@ -172,10 +166,16 @@ def _tidy(passage: str) -> str:
     return (" " if lines and lines[-1].endswith(".") else "\n").join(lines)
 
 
-def findings_and_impression(text: str) -> tuple[str, str]:
-    """The two parts of a report that a model learns to write. Unheaded text counts as findings."""
-    parts: dict[str, list[str]] = {"findings": [], "impression": []}
+def report_parts(text: str) -> tuple[str, str, str]:
+    """Findings, Impression, and on one line why the exam was asked for."""
+    parts: dict[str, list[str]] = {"findings": [], "impression": [], "history": []}
     for kind, start, end in all_sections(text):
         if kind in parts and any(map(str.isalpha, text[start:end])):
             parts[kind].append(text[start:end])
-    return _tidy("\n".join(parts["findings"])), _tidy("\n".join(parts["impression"]))
+    findings, impression, history = map("\n".join, parts.values())
+    return _tidy(findings), _tidy(impression), " ".join(history.split()).strip("_ ")
+
+
+def findings_and_impression(text: str) -> tuple[str, str]:
+    """The two parts of a report that a model learns to write. Unheaded text counts as findings."""
+    return report_parts(text)[:2]

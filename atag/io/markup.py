@@ -21,7 +21,8 @@ _ESCAPED_LINE_END = re.compile(
 _ESCAPED_TAB = re.compile(r"\\{1,2}t")
 _ESCAPED_CHARACTER = re.compile(r"\\(?:u[0-2][0-9a-fA-F]{3}|xa0)")
 _RTF_BRACE = re.compile(r"\\.|[{}]")
-_REPEAT = re.compile(r"~(?!\s?\d)|(?<=[.:~])~")  # HL7's mark between lines, and not "~5 mm"
+# HL7's marks between lines, and not "~5 mm" or "cm^2".
+_REPEAT = re.compile(r"~(?!\s?\d)|(?<=[.:~])~|\^(?!\d)")
 
 _PARAGRAPHS = "p|h[1-6]|ul|ol|dl|table|blockquote|pre|section|hr|header|footer|paragraph"
 _LINES = "div|tr|li|dt|dd|caption|item"
@@ -60,7 +61,7 @@ def plain_text(text: str) -> str:
         text = _HL7.sub(_unescape_hl7, text)
         text = _ESCAPED_TAB.sub(" ", _ESCAPED_LINE_END.sub("\n", text))
         text = _ESCAPED_CHARACTER.sub(lambda match: chr(int(match[0][2:], 16)), text)
-    if "~" in text and "\n" not in text.strip():
+    if ("~" in text or "^" in text) and "\n" not in text.strip():
         text = _REPEAT.sub("\n", text)
     for _ in range(2):  # some exports escape their HTML once more
         if ("<" in text or "&" in text) and _IS_HTML.search(text):

@@ -11,12 +11,13 @@ import pytest
 
 from atag.errors import AtagError
 from atag.etl.build import build
+from atag.etl.catalogue.database import open_catalogue
 from atag.etl.cohort import find_cohort
 from atag.etl.curation import decide
 from atag.etl.datasets import describe_datasets
 from atag.etl.exports import export_graph
 from atag.etl.graphs import load_graph
-from atag.etl.removal import remove_dataset
+from atag.etl.removal import remove_dataset, remove_patient
 from atag.etl.snapshots import export_snapshot
 from atag.snapshot import Snapshot
 from tests.etl.corpora import write_csv, write_file, write_hospital
@@ -243,3 +244,40 @@ def test_a_snapshot_at_another_fold_leaves_the_dataset_as_it_is(tmp_path, dump):
         export_snapshot(folded, "h")
     build("h", fold=2)
     assert export_snapshot("h") == folded
+
+
+def test_a_removed_patient_stays_out_however_an_export_writes_the_id(table, texts):
+    build("h", table([*MAY, ("A6", "943 476 5919", "Mass.")]))
+    remove_patient("h", "0042")
+    remove_patient("h", "943 476 5919")
+    spelt = ["'0042", '="0042"', "0042^^^RPA^MR", "9434765919", "943-476-5919", "4-2"]
+    build("h", table([(f"Z{n}", patient, "Mass.") for n, patient in enumerate(spelt)]), add=True)
+    assert sorted(texts()) == ["A3", "A5", "Z5"]
+
+
+def test_empty_patient_cells_do_not_lift_a_finding_over_the_suppression(table):
+    rows = [(f"S{n}", "", "Left pneumonectomy.") for n in range(3)]
+    rows += [(f"N{n}", f"P{n}", "Nodule.") for n in range(3)]
+    build("h", table(rows), min_count=1, all_splits=True)
+    exported = export_graph("h", suppress_below=3)
+    assert b"nodule" in exported and b"resection" not in exported
+
+
+def test_a_cohort_of_new_findings_says_that_dates_are_missing(table):
+    rows = [("1", "7", "13/02/2024", "No pneumothorax."), ("2", "7", "14/02/2024", "Pneumothorax.")]
+    build("dated", table(rows, "id,patient,Event Date,text"))
+    assert find_cohort("dated", "new pneumothorax").studies["id"].to_list() == ["2"]
+    build("undated", table(rows, "id,patient,when,text"))
+    assert "call a finding new: 2." in find_cohort("undated", "new pneumothorax").summary()
+
+
+def test_the_indication_is_stored_from_the_report_and_renewed(table, select):
+    build("h", table([("1", "7", "INDICATION: Cough.\nFINDINGS: Mass.")]))
+    assert select("SELECT indication FROM studies") == [("Cough.",)]
+    with open_catalogue(write=True) as catalogue:  # as format 1 left it
+        catalogue.exec_driver_sql("UPDATE studies SET indication = NULL")
+    build(
+        "h",
+        lexicon=table([("PLE", "pleural effusion", "abnormality")], "term,concept,kind", "l.csv"),
+    )
+    assert select("SELECT indication FROM studies") == [("Cough.",)]

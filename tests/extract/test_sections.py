@@ -1,6 +1,11 @@
 import pytest
 
-from atag.extract.sections import all_sections, findings_and_impression, has_usable_text, indication
+from atag.extract.sections import (
+    all_sections,
+    findings_and_impression,
+    has_usable_text,
+    report_parts,
+)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +107,7 @@ def test_every_stretch_has_its_kind():
         ("addendum", "E."),
         ("closing", "F"),
     ]
-    assert indication(report) == "Fall. Pain"
+    assert report_parts(report)[2] == "Fall. Pain"
 
 
 @pytest.mark.parametrize(

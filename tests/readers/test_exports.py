@@ -56,6 +56,7 @@ WRAPPED = {
     "hl7 and line ends": "\\.br\\\r\n".join(HL7_LINES),
     "hl7 hex": "\\X0D\\\\X0A\\".join(HL7_LINES).replace("no ", "\\H\\no\\N\\ "),
     "hl7 repeats": "~".join(HL7_LINES),
+    "hl7 components": "^".join(HL7_LINES),
     "hl7 message": message(1),
     "escaped": "\\n".join(LINES),
     "escaped windows": "\\r\\n".join(LINES),
@@ -125,7 +126,7 @@ def test_each_hl7_message_is_a_study(tmp_path, end):
     studies, omitted = read(tmp_path / "feed.txt", "table")
     first = studies["A1"]
     assert (first.text, first.patient, first.exam) == (PLAIN, "001", "XR CHEST 2 VIEWS")
-    assert (first.date, first.indication) == (datetime(2024, 5, 31, 8, 15), "Pneumonia.")
+    assert first.date == datetime(2024, 5, 31, 8, 15)
     assert studies["A2"].text == "FINDINGS:\nClear\nlungs.\nIMPRESSION:\nNormal."
     assert omitted == [("A3", "an HL7 message with no text")]
 
@@ -166,6 +167,8 @@ def test_every_sheet_is_read_or_named(tmp_path, capsys):
         ("Report Text,impression", ("A b.", "Mass."), "A b.\n\nIMPRESSION: Mass."),
         ("text,impression", ("{\\rtf1 A\\}.}", "{\\rtf1 Mass.}"), "A}.\nIMPRESSION:\nMass."),
         ("text,addendum", ("A.<br>", "No edema\nMass"), "A.\nADDENDUM: No edema\nMass"),
+        ("text,Comments", ("A.", "Mass."), "A.\n\nCOMMENT: Mass."),
+        ("text,text2", ("There is no", "mass."), "There is no\nmass."),
         ("text,report,addendum", ("Mass.", "R7.pdf", "N"), "Mass."),
     ],
 )
@@ -176,12 +179,32 @@ def test_every_column_of_the_report_is_read(tmp_path, header, cells, text):
 
 def test_other_prose_is_named(tmp_path, capsys):
     table = write_file(
-        tmp_path / "t.csv", "id,text,site,extra\n1,Clear.,St Mary,A large mass too.\n"
+        tmp_path / "t.csv", "id,text,site,extra\n1,Clear.,St Mary,The ward was called.\n"
     )
     list(ReportFile(table).labelled())
     assert (
         "column 'extra' is not read" in (error := capsys.readouterr().err) and "site" not in error
     )
+
+
+@pytest.mark.parametrize("column", ["summary", "Radiology Comments"])
+@pytest.mark.parametrize("cell", ["Pneumothorax", "There is a quokka in the hilum."])
+def test_a_comment_or_summary_withholds_no_finding(column, cell):
+    frame = pd.DataFrame({"findings": ["Heart size is normal."], column: [cell]})
+    assert [report.labels["No Finding"] for report in ReportFile(frame).labelled()] == [None]
+
+
+def test_a_finding_in_an_unknown_column_is_asked_about_in_any_row():
+    rows = [("Mass.", "Clear.", "A mass was seen.", "Known pneumonia.")] * 60
+    rows.append(("Normal heart.", "Normal.", "Large right pneumothorax.", ""))
+    frame = pd.DataFrame(rows, columns=["findings", "impression", "extra", "past history"])
+    with pytest.raises(AtagError, match=r"row 61: the column 'extra'.*'findings,impression,extra'"):
+        list(ReportFile(frame).labelled())
+    for chosen, label in (("findings,impression,extra", 1), ("findings,impression", None)):
+        *_, last = ReportFile(frame, text_column=chosen).labelled()
+        assert last.labels["Pneumothorax"] == label
+    with pytest.raises(AtagError, match="no column 'extr'"):
+        list(ReportFile(frame, text_column="findings,extr").labelled())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -202,6 +225,7 @@ def test_a_txt_file_may_be_a_table(tmp_path, separator, encoding):
             "id,text,site\n1,No edema, effusion or mass.\n",
             "row 2: the text seems to go on",
         ),
+        ("t.csv", "id,text,a\n1,Heart normal, Large effusion\n", "row 2: the text seems to go on"),
         ("t.csv", "id,text,a,b\n1,HEART NORMAL, LARGE MASS.,x\n", "row 2: the text seems to go on"),
     ],
 )
@@ -248,6 +272,7 @@ def test_a_frame_without_ids_keeps_its_empty_rows():
         ("patient,mrn", ("111", "9"), "patient"),
         ("Patient Name,Patient MRN", ("NAME", "111"), "Patient MRN"),
         ("PatientNo,x", ("111.0", ""), "PatientNo"),
+        *((f"{name},x", ("111", ""), name) for name in ("URN", "UR No", "CHI Number", "anon_mrn")),
     ],
 )
 def test_a_number_identifies_the_patient_before_a_name(tmp_path, header, cells, column):
@@ -273,16 +298,20 @@ def test_dates_in_any_spelling(tmp_path, cell):
     assert dates(tmp_path, cell) == [datetime(2024, 5, 13)]
 
 
+@pytest.mark.parametrize("time", ["15:04:05", "3:04:05 PM", "3:04:05pm", "15:04:05 PM"])
+def test_the_time_of_day_is_kept(tmp_path, time):
+    assert dates(tmp_path, f"13/05/2024 {time}") == [datetime(2024, 5, 13, 15, 4, 5)]
+
+
 def test_day_and_month_are_never_guessed(tmp_path, capsys):
     assert dates(tmp_path, "01/02/2024", "13/02/2024")[0] == datetime(2024, 2, 1)
     assert dates(tmp_path, "01/02/2024", "02/13/2024")[0] == datetime(2024, 1, 2)
     assert dates(tmp_path, "01/02/2024", date_order="dmy") == [datetime(2024, 2, 1)]
     assert dates(tmp_path, "01/02/2024", date_column="none") == [None]
-    for others in ((), ("13/02/2024", "02/13/2024")):
-        with pytest.raises(
-            AtagError, match=r"row 2: the date 01/02/2024 is ambiguous.*--date-order"
-        ):
-            dates(tmp_path, "01/02/2024", *others)
+    with pytest.raises(AtagError, match=r"row 2: the date 01/02/2024 is ambiguous.*--date-order"):
+        dates(tmp_path, "01/02/2024")
+    with pytest.raises(AtagError, match="row 4: the date 02/13/2024 is not in the order dmy"):
+        dates(tmp_path, "01/02/2024", "13/02/2024", "02/13/2024")
     with pytest.raises(AtagError, match="not in the order mdy"):
         dates(tmp_path, "13/02/2024", date_order="mdy")
     assert dates(tmp_path, "", "May 2024", "soon") == [None] * 3
@@ -299,7 +328,7 @@ def test_mimic_has_dates_without_images_and_reads_gzipped_dicom(tmp_path):
         "b,50000001,LL,21800506,101502.5\na,50000001,PA,21800506,81502.531\n",
     )
     [study] = read(tmp_path, "mimic")[0].values()
-    assert (study.date, study.indication) == (datetime(2180, 5, 6, 8, 15, 2), "Cough.")
+    assert study.date == datetime(2180, 5, 6, 8, 15, 2)
     for name in ("a.dcm.gz", "b.tif", "c.dicom", "c.jpg"):
         write_file(tmp_path / "files/p10/p10000001/s50000001" / name, "")
     [study] = read(tmp_path, "mimic")[0].values()

@@ -37,7 +37,7 @@ from atag.kg.curation import Decision, in_force
 from atag.kg.graph import SHARED, UNION, ZHANG, Graph
 from atag.kg.ontology.concept import Concept, Ontology
 from atag.kg.ontology.lexicon import Lexicon
-from atag.patients import patient_key
+from atag.patients import patient_key, unidentified
 
 
 def workspace_ontology(catalogue: sa.Connection) -> Ontology:
@@ -186,6 +186,8 @@ class Derivation:
         """How many patients have each node and edge of one of the workspace's graphs."""
         facts = self._counted(self.sources(graph.name))
         owners = read_identities(self.catalogue, facts.studies)
+        # Studies with an empty patient cell may all be of one patient, who is counted already.
+        owners = owners.filter(pl.col("patient") != unidentified("") + pl.col("id"))
         keys = pl.Series([patient_key(patient) for patient in owners["patient"]], dtype=pl.String)
         facts = facts.with_normal().including(graph.includes)
         return Tally(facts, owners.select("study", patient=keys))

@@ -25,7 +25,7 @@ from atag.etl.catalogue.schema import (
 from atag.etl.readers.study import Box, Study
 from atag.extract.annotations import annotated_findings, labelled_findings
 from atag.extract.finding import Extraction, Finding
-from atag.extract.sections import findings_and_impression
+from atag.extract.sections import report_parts
 from atag.kg.ontology.lexicon import Lexicon
 
 EXTRACTED = (attributes, findings, recommendations, unread)
@@ -114,15 +114,16 @@ def _mark_skipped(catalogue: sa.Connection, reasons: Mapping[int, str | None]) -
 
 
 def renew_sections(catalogue: sa.Connection, keys: Sequence[int]) -> None:
-    """Cut these reports into Findings and Impression again, unless their source kept them apart."""
-    query = sa.select(studies.c.key, studies.c.text, studies.c.findings, studies.c.impression)
+    """Cut these reports into their parts again, unless their source kept them apart."""
+    names = ("findings", "impression", "indication")
+    query = sa.select(studies.c.key, studies.c.text, *studies.c[names])
     for batch in batches(keys):
-        renewed = [
-            {"study": key, "findings": parts[0], "impression": parts[1]}
-            for key, text, *stored in catalogue.execute(query.where(studies.c.key.in_(batch)))
-            if text != Study.text_of(*stored)
-            and [*(parts := findings_and_impression(text))] != stored
-        ]
+        renewed = []
+        for key, text, *stored in catalogue.execute(query.where(studies.c.key.in_(batch))):
+            if text != Study.text_of(*stored[:2]):
+                *sections, indication = report_parts(text)
+                if (parts := [*sections, stored[2] or indication or None]) != stored:
+                    renewed.append({"study": key, **dict(zip(names, parts, strict=True))})
         if renewed:
             update = studies.update().where(studies.c.key == sa.bindparam("study"))
             catalogue.execute(update, renewed)

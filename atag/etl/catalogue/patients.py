@@ -9,14 +9,10 @@ import sqlalchemy as sa
 from atag.errors import AtagError, redact_id
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.schema import removed_patients, studies
-from atag.patients import patient_digest, patient_key, spellings
+from atag.io.tables import column_key
+from atag.patients import patient_digest, patient_key, spellings, unidentified
 
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
-
-
-def unidentified(study_id: str) -> str:
-    """The patient of a row whose patient cell is empty, as the readers name them."""
-    return f"unknown:{study_id}"
 
 
 def read_patients(catalogue: sa.Connection, dataset: str) -> set[str]:
@@ -92,7 +88,7 @@ class Patients:
         `keeps_others` says that studies of other sources stay. `confirmed` says that the user
         named the column, and so vouches that it holds the same ids under another header.
         """
-        headers = {_header(column): column for column in sorted(self._columns, reverse=True)}
+        headers = {column_key(column): column for column in sorted(self._columns, reverse=True)}
         column, *others = headers.values() or [self._column or ""]
         if others:
             raise AtagError(
@@ -121,7 +117,7 @@ class Patients:
                 if before != ""
                 else "Build all its reports with their patients as a new dataset."
             )
-        elif before and _header(before) != _header(column) and not confirmed:
+        elif before and column_key(before) != column_key(column) and not confirmed:
             remedy = f"If both hold the same ids, say so with --patient-column {column!r}."
         elif column and {_are_numbered(self._stored), _are_numbered(self._seen)} == {True, False}:
             remedy = "One has names and the other numbers. Choose with --patient-column."
@@ -141,10 +137,6 @@ class Patients:
                     f"{redact_id(stored[patient_key(patient)])!r}. A spreadsheet may have changed "
                     "the ids, as by dropping leading zeros. Export them again as text."
                 )
-
-
-def _header(column: str) -> str:
-    return re.sub(r"[\W_]", "", column).casefold()
 
 
 def _by(column: str | None) -> str:

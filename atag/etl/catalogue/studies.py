@@ -12,14 +12,15 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from atag.errors import AtagError, redact_id
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
 from atag.etl.catalogue.findings import EXTRACTED
-from atag.etl.catalogue.patients import Patients, unidentified
+from atag.etl.catalogue.patients import Patients
 from atag.etl.catalogue.schema import boxes, images, studies
+from atag.etl.readers.joining import is_addendum, with_addenda
 from atag.etl.readers.study import Omission, Study, StudyOrOmission
 from atag.extract.language import is_foreign
-from atag.extract.sections import findings_and_impression, has_usable_text, has_words
+from atag.extract.sections import has_usable_text, has_words, report_parts
+from atag.patients import unidentified
 
 _GUARDED = ("patient", "text", "codes", "labels", "date", "exam", "indication")
 """To change one of these in a stored study overwrites it. To fill an empty one does not."""
@@ -84,7 +85,11 @@ def store_studies(
             if before and before.digest == digest:
                 intake.unchanged += 1
                 continue
-            sections = study.sections or findings_and_impression(study.text)
+            if add and before and is_addendum(study.text):
+                study = _added_to(catalogue, before.key, study)
+            *sections, indication = (
+                (*study.sections, "") if study.sections else report_parts(study.text)
+            )
             fault = _fault(study.text, sections)
             if fault and not (study.codes or study.labels):
                 intake.omissions.append(Omission(study.id, fault))
@@ -96,7 +101,7 @@ def store_studies(
             key = before.key if before else first_key + len(intake.new)
             (changed if before else intake.new).append(key)
             written[key] = study
-            rows[key] = _row(study, ("", "", "") if fault else (*sections, study.text))
+            rows[key] = _row(study, ["", "", ""] if fault else [*sections, study.text], indication)
             split = study.split or split_of(study.patient)
             rows[key].update(key=key, dataset=dataset, digest=digest, split=split)
         intake.changed += changed
@@ -121,7 +126,6 @@ def delete_studies(catalogue: sa.Connection, keys: Iterable[int]) -> None:
 def _admitted(
     readings: Iterable[StudyOrOmission], patients: Patients, intake: Intake
 ) -> Iterator[Study]:
-    seen = set()
     for study in readings:
         if isinstance(study, Omission):
             theirs = patients.was_removed(unidentified(study.id))
@@ -135,14 +139,20 @@ def _admitted(
             ):
                 omissions.pop()
             omissions.append(Omission("", "the patient was removed"))
-        elif study.id in seen:
-            raise AtagError(f"Duplicate id {redact_id(study.id)!r} in the source. Keep one report.")
         else:
-            seen.add(study.id)
             yield study
 
 
-def _fault(text: str, sections: tuple[str, str]) -> str:
+def _added_to(catalogue: sa.Connection, key: int, addendum: Study) -> Study:
+    """An addendum that comes alone, as in next month's export, keeps the report that it adds to."""
+    stored = catalogue.scalar(sa.select(studies.c.text).filter_by(key=key)) or ""
+    if stored in addendum.text:
+        return addendum
+    text = stored if addendum.text in stored else with_addenda([stored, addendum.text])
+    return replace(addendum, text=text, sections=None)
+
+
+def _fault(text: str, sections: list[str]) -> str:
     """Why a report cannot be used, or "" if it can."""
     if is_foreign(text):
         return "not in English"
@@ -189,7 +199,7 @@ def _digest(study: Study) -> str:
     return hashlib.blake2b(msgspec.msgpack.encode(content), digest_size=12).hexdigest()
 
 
-def _row(study: Study, texts: tuple[str, str, str]) -> dict[str, Any]:
+def _row(study: Study, texts: list[str], indication: str) -> dict[str, Any]:
     when = study.date and (study.date.date() if study.date.time() == time() else study.date)
     return {
         "id": study.id,
@@ -202,7 +212,7 @@ def _row(study: Study, texts: tuple[str, str, str]) -> dict[str, Any]:
         "text": texts[2],
         "date": when and when.isoformat(),
         "exam": study.exam or None,
-        "indication": study.indication or None,
+        "indication": study.indication or indication or None,
         "labels": json.dumps(study.labels, sort_keys=True) if study.labels else None,
     }
 

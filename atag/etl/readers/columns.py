@@ -29,6 +29,7 @@ TEXT = {
     ),
     "addendum": _section("addendum|addenda|addendums|correction|amendment"),
     "recommendation": _section("recommendation|recommendations"),
+    "comment": _section("comment|comments|remark|remarks|summary|assessment"),
 }
 """The columns that make up a report."""
 
@@ -46,21 +47,25 @@ PATIENT = _spellings(
     "patient|patient_id|subject_id|subject|mrn",
     f"patient|pat|pt| mrn|medical_record|med_rec |id|{_NUMBER}",
     f"|deid|anon patient|pat|pt|subject|person|participant id|{_NUMBER}|identifier|key|code",
-    f"hospital|nhs {_NUMBER}",
+    f"hospital|hosp|unit|ur|chart|health_record {_NUMBER}",
+    "urn|umrn|urno",
+    f"nhs|chi|nhi|ihi {_NUMBER}|",
     "pid|empi|mpi",
 )
+_RECORD_NUMBER = re.compile(r"(?<![a-z])mrn(?![a-z])", re.IGNORECASE)  # as in anon_mrn
 PATIENT_NAME = _spellings("patient|pat|pt|last|full| name")
 
 _EXAM = "study|exam|examination|procedure"
 _DATE = "date|datetime|date_and_time|dttm|dt"
 DETAILS = {
     "date": _spellings(
-        f"{_EXAM}|performed|acquisition|service {_DATE}",
+        f"{_EXAM}|performed|acquisition|service|event|scan|imaging|observation {_DATE}",
         f"date of| {_EXAM}|service|performed",
         "performed at|on|",
-        f"|report|result|chart {_DATE}",
+        f"|completed|attendance|visit|report|reported|result|chart {_DATE}",
+        "date completed|reported",
     ),
-    "time": _spellings(f"{_EXAM}|performed|acquisition| time"),
+    "time": _spellings(f"{_EXAM}|performed|acquisition|event| time"),
     "exam": _spellings(f"{_EXAM} name|description|desc|type|title", "exam|examination|procedure"),
     "body part": _spellings("body|anatomic part|part_examined|region|site", "anatomy"),
     "indication": _spellings(
@@ -70,6 +75,7 @@ DETAILS = {
     ),
     "line": _spellings(f"|text|report|note line |id|{_NUMBER}"),
     "sequence": _spellings(f"seq|sequence|set|row |id|{_NUMBER}"),
+    "status": _spellings("report|result| status"),
     "view": ("view", "view position"),
     **{name: (name,) for name in ("split", "frontal", "lateral", "image", "images", "image path")},
 }
@@ -97,4 +103,5 @@ def patient_column(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         numbers = sum(bool(re.fullmatch(r"[^\s,^]*\d[^,^]*", cell)) for cell in cells)
         return 2 if not cells else 0 if 2 * numbers > len(cells) else 1
 
-    return min(matching(header, PATIENT), key=rank, default="")
+    others = (cell.strip() for cell in header if _RECORD_NUMBER.search(cell))
+    return min([*matching(header, PATIENT), *others], key=rank, default="")

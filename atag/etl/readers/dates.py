@@ -11,28 +11,32 @@ from atag.errors import AtagError
 
 _YEAR_LAST = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([/. -])\s?(\d\d?)\2\s?(?:\d\d){1,2}(?!\d)")
 _COMPACT = re.compile(r"((?:19|2\d)\d{6})[ T]?(\d{0,6})(?:\.\d*)?(?:[+-]\d{4})?")  # DICOM and HL7
+_TIME_LAST = re.compile(r"([^:]{6,}?)[ ,:]+(\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?", re.IGNORECASE)
 _EXCEL_DAYS = re.compile(r"[2-6]\d{4}(?:\.\d+)?")
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 _MISSING = frozenset(["", "na", "n/a", "nan", "nat", "null", "none", "-", "unknown"])
 
 
 class Dates:
-    """Reads one source's dates. `cells` goes through all of them, if one proves ambiguous."""
+    """Reads one source's dates. `cells` goes through them again, if one proves ambiguous."""
 
     def __init__(self, order: str, cells: Callable[[], Iterable[str]]) -> None:
         self._order, self._cells = order, cells
+        self._seen: set[str] = set()
         self._unreadable: list[str] = []
 
     def read(self, cell: str, where: str) -> datetime | None:
         if cell.lower() in _MISSING:
             return None
         orders = _possible_orders(cell)
-        if len(orders) > 1 and not self._order:
+        if len(orders) == 1:
+            self._seen.add(orders[0])
+        elif orders and not self._order:
             self._order = self._infer_order(cell, where)
         if orders and self._order and self._order not in orders:
             raise AtagError(
-                f"{where}: the date {cell[:30]} is not in the order {self._order}. Correct it, or "
-                "--date-order."
+                f"{where}: the date {cell[:30]} is not in the order {self._order}, which "
+                "--date-order or the other dates gave. Correct it."
             )
         date = parse_date(cell, day_first=(self._order or "".join(orders)) == "dmy")
         if date is None:
@@ -47,7 +51,9 @@ class Dates:
             )
 
     def _infer_order(self, cell: str, where: str) -> str:
-        certain = {orders[0] for orders in map(_possible_orders, self._cells()) if len(orders) == 1}
+        """A later date that disagrees is refused when its turn comes."""
+        ahead = (orders for orders in map(_possible_orders, self._cells()) if len(orders) == 1)
+        certain = {*(self._seen or next(ahead, ()))}
         if len(certain) != 1:
             raise AtagError(
                 f"{where}: the date {cell[:30]} is ambiguous, and the other dates do not show "
@@ -65,7 +71,7 @@ def _possible_orders(cell: str) -> list[str]:
     return [order for order, month in (("dmy", match[3]), ("mdy", match[1])) if int(month) <= 12]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 15)
 def parse_date(cell: str, *, day_first: bool = False) -> datetime | None:
     """The local date and time, or None unless the cell has a year, a month and a day."""
     if not cell:
@@ -79,6 +85,11 @@ def parse_date(cell: str, *, day_first: bool = False) -> datetime | None:
             return datetime.fromisoformat(cell).replace(tzinfo=None, microsecond=0)
         if cell.isdigit() or len(cell) > 60:
             return None
+        if match := _TIME_LAST.fullmatch(cell):  # dateutil is slow, and days repeat
+            hour, minute, second = (int(part or 0) for part in match.group(2, 3, 4))
+            hour = hour % 12 + 12 * (match[5].upper() == "PM" or hour > 12) if match[5] else hour
+            if day := parse_date(match[1], day_first=day_first):
+                return day.replace(hour=hour, minute=minute, second=second)
         from dateutil import parser
 
         cell = re.sub(r"^(\d\d?[A-Za-z]{3}\d+):", r"\1 ", cell)  # SAS: 31MAY2024:08:15

@@ -1,11 +1,10 @@
 """What a row says beside its report or labels: patient, split, date, exam and images."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from itertools import chain, islice
 
-from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.readers import columns
 from atag.etl.readers.dates import Dates, with_time
@@ -13,13 +12,11 @@ from atag.etl.readers.source import Source
 from atag.etl.readers.study import Image, Omission, Study, parse_split
 from atag.io.formats import Sheet
 from atag.io.markup import plain_text
-from atag.io.tables import Record, column_key
+from atag.io.tables import Record
+from atag.patients import unidentified
 from atag.types import View, parse_view
 
 _SAMPLE = 50  # rows from which a column's content is judged
-_PROSE = re.compile(r"\s*(?:\S+\s+){2,}\S*[a-z]{3}\.\s*", re.IGNORECASE)
-_WORDS = re.compile(r"[a-z]{2}(?: [a-z]|\.$)", re.IGNORECASE)
-_MAY_BE_REPORT = re.compile(r"(comment|note|summary|assessment|result|diagnosis|text|remark)s?\d*$")
 _IMAGE_COLUMNS: dict[str, View | None] = {
     "frontal": "frontal",
     "lateral": "lateral",
@@ -44,7 +41,8 @@ def detail_columns(sheet: Sheet, sample: list[list[str]], source: Source) -> dic
         if chosen and (detail, chosen) != ("date", "none"):
             if not (found := columns.matching(sheet.header, (chosen,))):
                 raise AtagError(
-                    f"{sheet.location} has no column {chosen!r}. Check --{detail}-column."
+                    f"{sheet.location} has no column {chosen!r}, which --{detail}-column named, "
+                    "now or in an earlier build. Name this table's own."
                 )
             details[detail] = found[0]
     if "patient" not in details and (names := columns.matching(sheet.header, columns.PATIENT_NAME)):
@@ -67,24 +65,6 @@ def _usual_details(header: tuple[str, ...]) -> dict[str, str]:
     return {detail: names[0] for detail, names in found.items() if names}
 
 
-def warn_of_unread_text(
-    sheet: Sheet, sample: list[list[str]], read: Sequence[str], warned: set[str]
-) -> None:
-    """Name each column that is not read and that may be part of a report, once."""
-    known = {*map(column_key, read), *warned}
-    for index, name in enumerate(sheet.header):
-        if (key := column_key(name)) in known:
-            continue
-        cells = [row[index] for row in sample if index < len(row)]
-        prose = _WORDS.search if _MAY_BE_REPORT.search(key) else _PROSE.fullmatch
-        if any(prose(cell[-200:]) for cell in cells):
-            warned.add(key)
-            logger.warning(
-                f"{sheet.location}: the text in column {name.strip()[:40]!r} is not read. If it is "
-                "part of the report, rename the column to findings, impression or addendum."
-            )
-
-
 def exam_of(details: Mapping[str, str]) -> str:
     return " ".join(filter(None, (details.get("exam"), details.get("body part"))))
 
@@ -98,7 +78,7 @@ def study_of(study_id: str, details: Mapping[str, str], where: str, dates: Dates
         study_id,
         "",
         # Without a prefix, the study's id might be another patient's.
-        patient=patient or (column and f"unknown:{study_id}"),
+        patient=patient or (column and unidentified(study_id)),
         patient_column=column,
         split=parse_split(details.get("split", ""), where),
         date=dates.read(with_time(details.get("date", ""), details.get("time", "")), where),

@@ -40,7 +40,9 @@ def hl7_reports(text: str, location: str) -> Iterator[Report | Omission]:
         for order, results in _orders(segments):
             numbers = (_field(order, 3), _field(order, 2), _field(segments[0], 10), str(number))
             report_id = next(filter(None, map(_first_component, numbers)), str(number))
-            if not (body := _text(results)):
+            status = _status(order, results)
+            body = "" if status in _WITHDRAWN else _text(results)
+            if not body and status not in _WITHDRAWN:
                 yield Omission(report_id, "an HL7 message with no text", location, failed=True)
                 continue
             details = {
@@ -49,6 +51,9 @@ def hl7_reports(text: str, location: str) -> Iterator[Report | Omission]:
                 "date": _first_component(_field(order, 7)),
                 "exam": _words(_field(order, 4)),
                 "indication": _words(_field(order, 31) or _field(order, 13)),
+                "order": _first_component(numbers[0]) or _first_component(numbers[1]),
+                "status": status,
+                "sent": _first_component(_field(segments[0], 7)),
             }
             yield Report(report_id, body, location, row=number, details=details)
 
@@ -75,6 +80,14 @@ def _orders(segments: Any) -> list[tuple[Any, list[Any]]]:
             orders[-1][1].append(segment)
     # Orders that were read together have one report, under the last of them.
     return [order for order in orders[1:] if order[1]] or [(orders[-1][0], orders[0][1])]
+
+
+def _status(order: Any, results: list[Any]) -> str:
+    """The result's status: what all its lines say (OBX-11) if it is withdrawn, or else OBR-25."""
+    lines = {_field(segment, 11) for segment in results if _field(segment, 0) == "OBX"}
+    if lines and lines.issubset(_WITHDRAWN):
+        return min(lines)
+    return _field(order, 25) or next((each for each in "CPF" if each in lines), "")
 
 
 def _text(results: list[Any]) -> str:

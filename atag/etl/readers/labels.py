@@ -12,8 +12,9 @@ from atag.console import logger
 from atag.errors import AtagError, redact_id
 from atag.etl.readers import columns
 from atag.etl.readers.boxes import BOX_COLUMNS, IMAGE_COLUMNS, NAME_COLUMNS
-from atag.etl.readers.details import detail_columns, read_details, sampled, warn_of_unread_text
+from atag.etl.readers.details import detail_columns, read_details, sampled
 from atag.etl.readers.source import Source
+from atag.etl.readers.stray_text import without_stray_findings
 from atag.extract.annotations import label_name
 from atag.extract.finding import Status
 from atag.io import tables
@@ -111,7 +112,8 @@ def _sheet_rows(
             f"{sheet.location} has both {lists[0]!r} and {value[0]!r}. Give each label a column of "
             "its own, or list only those that are present."
         )
-    warn_of_unread_text(sheet, sample, [key, *details.values(), *lists], set())
+    read = [key, *details.values(), *lists]
+    sheet = sheet._replace(rows=without_stray_findings(sheet, (), read, set()))
     records = list(tables.records(sheet, [key, *details.values(), *others, *lists]))
 
     statuses: dict[str, set[Status | None]] = defaultdict(set)

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from atag.errors import AtagError, redact_id
 from atag.etl.readers.chexpert_plus import read_chexpert_plus
 from atag.etl.readers.hospital import read_hospital
@@ -13,9 +11,9 @@ from atag.etl.readers.mimic import read_mimic
 from atag.etl.readers.nih import read_nih
 from atag.etl.readers.r2gen import read_entries
 from atag.etl.readers.source import Layout, Source
-from atag.etl.readers.study import REPORT_LIMIT, Omission, StudyOrOmission, parse_split, too_long
-from atag.extract.sections import indication
+from atag.etl.readers.study import REPORT_LIMIT, Study, StudyOrOmission, parse_split, too_long
 from atag.io.archives import File
+from atag.io.ids import UniqueIds
 from atag.io.tables import Frame, read_numbered_rows
 from atag.kg.ontology.lexicon import Lexicon
 from atag.types import Split
@@ -39,14 +37,18 @@ def read_source(
     elif source.layout == "nih":
         studies = read_nih(source, lexicon or Lexicon.builtin())
     else:
-        studies = _REPORT_READERS[source.layout](source)
+        studies = _each_once(_REPORT_READERS[source.layout](source), source)
     for study in studies:
-        if isinstance(study, Omission):
-            yield study
-        elif len(study.text) > REPORT_LIMIT:
-            yield too_long(study.id)
-        else:
-            yield replace(study, indication=study.indication or indication(study.text))
+        oversized = isinstance(study, Study) and len(study.text) > REPORT_LIMIT
+        yield too_long(study.id) if oversized else study
+
+
+def _each_once(studies: Iterator[StudyOrOmission], source: Source) -> Iterator[StudyOrOmission]:
+    ids = UniqueIds("Keep one report.")
+    for study in studies:
+        if isinstance(study, Study):
+            ids.add(study.id, source.path)
+        yield study
 
 
 def read_splits(path: Path) -> dict[str, Split | None]:

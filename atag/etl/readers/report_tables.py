@@ -1,24 +1,22 @@
 """Reports in the rows of a table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate, chain, count
 
 from atag.errors import AtagError
 from atag.etl.readers import columns
-from atag.etl.readers.details import detail_columns, read_details, sampled, warn_of_unread_text
+from atag.etl.readers.details import detail_columns, read_details, sampled
 from atag.etl.readers.source import Source
+from atag.etl.readers.stray_text import uncut, without_stray_findings
 from atag.etl.readers.study import Report, Study
 from atag.io import tables
 from atag.io.archives import File
-from atag.io.formats import Quoted, Row, Sheet
 from atag.io.ids import place
 from atag.io.tables import MissingColumnError, Record, Table
 
 _NOTHING = ("", "y", "n", "yes", "no", "true", "false", "0", "1", "none", "null", "n/a", "na")
-_UNFINISHED = re.compile(r"\S(?:.*[^.!?\s])?")
-_REST_OF_SENTENCE = re.compile(r" [a-z\d].*| \w.*\.|[a-z]+ [a-z ]+\.")
 
 
 def table_reports(
@@ -27,20 +25,19 @@ def table_reports(
     """A report for each row. `warned` has the unread columns that the user was told of."""
     key = source.id_column or "id"
     required = [] if numbered and not source.id_column else [key]
-    wanted = [source.text_column] if source.text_column else columns.MAIN_TEXT
     name = table.name if isinstance(table, File) else ""
     numbers = map(str, count(1))
     try:
-        for sheet in tables.find_sheets(table, required, wanted):
+        for sheet in tables.find_sheets(table, required, source.text_columns or columns.MAIN_TEXT):
             sample, sheet = sampled(sheet)
-            texts = _text_columns(tuple(sheet.header), source.text_column)
+            texts = _text_columns(sheet.location, tuple(sheet.header), source.text_columns)
             details = detail_columns(sheet, sample, source)
             main = [*chain.from_iterable(texts.values())]
             names = [key, *main, *details.values()]
-            if not source.text_column:
-                warn_of_unread_text(sheet, sample, names, warned)
             if sheet.separator == ",":
-                sheet = sheet._replace(rows=_uncut(sheet, main, names))
+                sheet = sheet._replace(rows=uncut(sheet, main, names))
+            if not source.text_column:
+                sheet = sheet._replace(rows=without_stray_findings(sheet, main, names, warned))
             keep = tables.is_frame(table) and not columns.matching(sheet.header, (key,))
             for row, cells in tables.records(sheet, names, texts.get("text", ()), keep_empty=keep):
                 report_id = cells[key] if key in cells.columns else next(numbers)
@@ -54,9 +51,20 @@ def table_reports(
 
 
 @lru_cache(maxsize=64)
-def _text_columns(header: tuple[str, ...], chosen: str) -> dict[str, list[str]]:
-    roles = {"text": (chosen,)} if chosen else columns.TEXT
-    return {role: found for role in roles if (found := columns.matching(header, roles[role]))}
+def _text_columns(
+    location: str, header: tuple[str, ...], chosen: tuple[str, ...]
+) -> dict[str, list[str]]:
+    """The report's columns by their part in it. Several chosen ones keep their usual parts."""
+    if whole := columns.matching(header, chosen[:1]):
+        return {"text": whole}
+    if lacking := [name for name in chosen[1:] if not columns.matching(header, (name,))]:
+        raise MissingColumnError(f"{location} has no column {lacking[0]!r}. Check its header.")
+    names = columns.matching(header, chosen) if chosen else header
+    roles = {role: columns.matching(names, spellings) for role, spellings in columns.TEXT.items()}
+    if chosen:
+        usual = {*chain.from_iterable(roles.values())}
+        roles["comment" if usual else "text"] += (name for name in names if name not in usual)
+    return {role: found for role, found in roles.items() if found}
 
 
 def _report_text(cells: Record, texts: dict[str, list[str]]) -> tuple[str, tuple[str, str] | None]:
@@ -64,13 +72,15 @@ def _report_text(cells: Record, texts: dict[str, list[str]]) -> tuple[str, tuple
 
     Each column adds what the others do not already say.
     """
+    if len(names := texts.get("text", ())) == len(texts) == 1:
+        return cells[names[0]], None
     parts = {role: "\n".join(filter(None, map(cells.get, names))) for role, names in texts.items()}
     text = parts.pop("text", "")
-    if not parts:
-        return text, None
     body = parts.pop("body", "")
-    if len(body.split()) > 1 or len(texts) == 1:  # or else it is a report's number or file
-        text = text if _says(text, body) else f"{text}\n\n{body}".lstrip("\n")
+    # A single word is the report's number or file, unless it ends a sentence.
+    if (len(body.split()) > 1 or body.endswith(".") or len(texts) == 1) and not _says(text, body):
+        gap = "\n\n" if text.rstrip().endswith(".") else "\n"  # which a sentence goes on over
+        text = f"{text}{gap}{body}".lstrip("\n")
     sections = None
     if not text.strip():
         sections = parts.pop("findings", ""), parts.pop("impression", "")
@@ -91,21 +101,3 @@ def _says(text: str, part: str) -> bool:
     sentences = ["".join(piece.split()) for piece in re.split(r"(?<=[.:\n])", text.lower())]
     whole = "".join(sentences)
     return any(whole.startswith(words, at) for at in accumulate(map(len, sentences), initial=0))
-
-
-def _uncut(sheet: Sheet, texts: Sequence[str], read: Sequence[str]) -> Iterator[Row]:
-    """Refuse a report that runs on into the next column, which the row's width does not show."""
-    places = [index for index, name in enumerate(sheet.header) if name.strip() in texts]
-    for number, cells in sheet.rows:
-        for index in () if isinstance(cells, Quoted) else places:
-            if (
-                index + 1 < len(cells)
-                and _REST_OF_SENTENCE.fullmatch(cells[index + 1])
-                and _UNFINISHED.fullmatch(cells[index])
-                and (cells[index + 1][0] == " " or sheet.header[index + 1].strip() not in read)
-            ):
-                raise AtagError(
-                    f"{place(sheet.location, number)}: the text seems to go on after a comma, into "
-                    "the next column. Put quotation marks around text that holds a comma."
-                )
-        yield number, cells

@@ -10,7 +10,7 @@ from pathlib import Path
 from atag.errors import AtagError
 from atag.etl.readers import columns
 from atag.etl.readers.hl7_messages import hl7_reports, is_hl7
-from atag.etl.readers.joining import joined
+from atag.etl.readers.joining import joined, latest_messages
 from atag.etl.readers.report_tables import table_reports
 from atag.etl.readers.source import Source
 from atag.etl.readers.study import REPORT_LIMIT, Omission, Report, Study, report_text, too_long
@@ -41,7 +41,10 @@ def read_reports(
     a table that has no ids is numbered from 1.
     """
     read_table = partial(table_reports, source=source, numbered=numbered, warned=set())
-    scan = partial(_scan, table, source, read_table)
+
+    def scan() -> Iterator[Report | Omission]:
+        return latest_messages(_scan(table, source, read_table))
+
     ids = UniqueIds(
         "Give each report an id of its own, or pass --join-rows if these are its lines, copies or "
         "addenda."
@@ -141,7 +144,7 @@ def _text_file(
         with open_text(file) as stream:
             found = list(hl7_reports(stream.read(), file.location))
         if len(found) == 1 and isinstance(found[0], Report) and not isinstance(text, Omission):
-            return [Report(name, text, file.location, file.name)]
+            return [Report(name, text, file.location, file.name, details=found[0].details)]
         return found or [Omission(name, "not a readable HL7 message", file.name, failed=True)]
     if file.suffix.startswith(".htm") and "<mark class=" in str(text):
         return [Omission(file.name, "a page of findings, and not a report")]
@@ -164,7 +167,7 @@ def _is_table(head: str, source: Source) -> bool:
     lines = [line for line in head.splitlines()[:30] if line.strip()]
     if len(lines) > 2 and "\t" in lines[0] and all(map(_TABBED_ROW.match, lines[1:3])):
         return True
-    texts = (source.text_column,) if source.text_column else columns.MAIN_TEXT
+    texts = source.text_columns or columns.MAIN_TEXT
     ids = (source.id_column,) if source.id_column else columns.ID_LIKE
     rows = (cells for line in lines if len(cells := _SEPARATOR.split(line)) > 1)
     return any(columns.matching(row, ids) and columns.matching(row, texts) for row in rows)

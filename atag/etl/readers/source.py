@@ -38,6 +38,12 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return path.absolute() if path.is_dir() else path.parent
 
     @property
+    def text_columns(self) -> tuple[str, ...]:
+        """`text_column` as one name, and then the names that commas part in it."""
+        names = (self.text_column, *map(str.strip, self.text_column.split(",")))
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    @property
     def image_root(self) -> Path:
         return Path(self.images) if self.images else self.folder
 
