@@ -1,14 +1,14 @@
 """Taking a patient out of a dataset, or a dataset out of the workspace."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
 import sqlalchemy as sa
 from msgspec.structs import replace
-from safetensors import SafetensorError, safe_open
 
+from atag.caches import forget_images
 from atag.errors import AtagError
 from atag.etl.catalogue.database import open_catalogue, scrub, writer_lock
 from atag.etl.catalogue.datasets import (
@@ -25,8 +25,6 @@ from atag.etl.graphs import catching_up, refresh_graphs
 from atag.etl.ingest.left_out import LeftOut
 from atag.etl.ingest.studies import Confirm
 from atag.etl.snapshot_index import Holders, find_holders
-from atag.io.atomic import discard_drafts
-from atag.io.identity import file_digests
 from atag.patients import patient_key
 from atag.run_notes import erase_patient_ids
 from atag.workspace import Workspace, WorkspaceLike
@@ -201,26 +199,3 @@ def _finish(workspace: Workspace) -> None:
     scrub(workspace)
     with catching_up("The removal"):
         refresh_graphs(workspace)
-
-
-def forget_images(images: Collection[Path], workspace: Workspace) -> int:
-    """Delete each shard that holds one of the images, and say how many.
-
-    Shards know an image by its SHA-256 alone, so if one of the files is gone, every shard goes.
-    """
-    for folder in workspace.find("features/**/"):
-        discard_drafts(folder)
-    shards = workspace.find("features/**/*.safetensors") if images else []
-    if shards and None not in (digests := set(file_digests(images))):
-        shards = [shard for shard in shards if _may_hold(shard, digests)]
-    for shard in shards:
-        shard.unlink(missing_ok=True)
-    return len(shards)
-
-
-def _may_hold(shard: Path, digests: set[str | None]) -> bool:
-    try:
-        with safe_open(shard, framework="numpy") as tensors:
-            return not digests.isdisjoint(tensors.keys())
-    except (SafetensorError, OSError):
-        return True
