@@ -69,6 +69,8 @@ def read_sheets(file: File, is_header: HeaderTest) -> Iterator[Sheet]:
 
 def frame_sheet(frame: Any, location: str, is_header: HeaderTest) -> Sheet:
     """A pandas or Polars frame. A named pandas index counts as columns."""
+    if hasattr(type(frame), "collect"):  # a lazy frame
+        frame = frame.collect()
     if hasattr(frame, "iter_rows"):
         values = frame.iter_rows()
     else:

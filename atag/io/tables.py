@@ -47,7 +47,7 @@ class Record(dict[str, str]):
 
 
 def is_frame(table: object) -> bool:
-    return not isinstance(table, str | PathLike | File) and hasattr(table, "columns")
+    return not isinstance(table, str | PathLike | File) and hasattr(type(table), "columns")
 
 
 def location(table: Table) -> str:

@@ -19,6 +19,7 @@ from atag.etl.exports import export_graph
 from atag.etl.graphs import load_graph
 from atag.etl.removal import remove_dataset, remove_patient
 from atag.etl.snapshots import export_snapshot
+from atag.extract.extractor import Extractor
 from atag.snapshot import Snapshot
 from tests.etl.corpora import write_csv, write_file, write_hospital
 
@@ -281,3 +282,11 @@ def test_the_indication_is_stored_from_the_report_and_renewed(table, select):
         lexicon=table([("PLE", "pleural effusion", "abnormality")], "term,concept,kind", "l.csv"),
     )
     assert select("SELECT indication FROM studies") == [("Cough.",)]
+
+
+def test_a_snapshot_has_the_labels_that_its_reports_give(table):
+    reports = ["The ET tube is in the right main bronchus.", "The ET tube is well placed.", "Mass."]
+    build("h", table([(f"A{n}", "0042", text) for n, text in enumerate(reports)]), min_count=1)
+    observed = Snapshot.load(export_snapshot("h")).studies["observations"].to_list()
+    labels = [Extractor().labels(text) for text in reports]
+    assert [*map(set, observed)] == [{name for name in each if each[name] == 1} for each in labels]

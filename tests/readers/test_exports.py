@@ -8,6 +8,7 @@ from datetime import datetime
 
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
 
 from atag.errors import AtagError
@@ -251,6 +252,11 @@ def test_ordinary_tables_raise_no_alarm(tmp_path, capsys, content):
 def test_a_list_with_tabs_is_no_table(tmp_path):
     report = write_file(tmp_path / "a.txt", "FINDINGS:\n1\tMass.\n2\tEdema.\n3\tEffusion.\n")
     assert [len(each.findings) for each in ReportFile(report).labelled()] == [3]
+
+
+def test_a_lazy_frame_is_read_and_its_study_ids_are_kept():
+    frame = pl.LazyFrame({"study_id": ["s7"], "report": ["Mass."]})
+    assert [report.id for report in ReportFile(frame).labelled()] == ["s7"]
 
 
 def test_a_frame_without_ids_keeps_its_empty_rows():

@@ -9,11 +9,13 @@ from atag.etl.catalogue.queries import has_unread, read_frame, read_keys, read_m
 from atag.etl.catalogue.schema import UNLISTED, boxes, images, studies
 from atag.extract.chexpert import chexpert_labels
 from atag.extract.finding import Finding, FindingAttribute, Status
+from atag.extract.rulebook import rules
 from atag.kg.building.facts import Facts
 from atag.kg.ontology.lexicon import Lexicon
 from atag.snapshot import STUDY_COLUMNS, Scope
 
 _NO_FINDING = "No Finding"
+_MALPOSITIONED = "malpositioned"
 
 
 def read_study_table(
@@ -103,6 +105,9 @@ def _text_labels(
 ) -> pl.DataFrame:
     """For each report that was read: the concepts `in_text`, and its `observations`."""
     mentions = read_mentions(catalogue, own, "text", None, ["present", "uncertain"])
+    moves = rules("chexpert")["with_attribute"].values()
+    telling = pl.element().filter(pl.element().is_in({_MALPOSITIONED}.union(*moves)))
+    mentions = mentions.with_columns(pl.col("attributes").list.eval(telling))  # far fewer wordings
     wording = ["abnormality", "status", "attributes"]
     ids = lexicon.ids_by_name(lexicon.abnormalities)
     attribute_ids = lexicon.ids_by_name(lexicon.attributes)
@@ -110,7 +115,8 @@ def _text_labels(
     def effect(name: str, status: Status, names: list[str]) -> tuple[str, list[str]]:
         concepts = {each: attribute_ids[each] for each in names if each in attribute_ids}
         said = (FindingAttribute(b, id, lexicon.attributes[id]) for b, id in concepts.items())
-        finding = Finding(name, ids.get(name, ""), status, tuple(said), 0, 0)
+        misplaced = _MALPOSITIONED in names
+        finding = Finding(name, ids.get(name, ""), status, (*said,), 0, 0, malpositioned=misplaced)
         labels = chexpert_labels([finding], lexicon)
         return finding.concept, [label for label, value in labels.items() if value == 1]
 

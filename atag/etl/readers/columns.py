@@ -43,6 +43,9 @@ _NUMBER = "number|no|num|nbr"
 ID_LIKE = _spellings("|study|report|exam id", f"accession |id|{_NUMBER}", "mrn")
 """Beside a column of text, one of these shows that a text file is a table."""
 
+FRAME_ID = _spellings("|study|report|exam id", "uid", f"accession |id|{_NUMBER}", "image id")
+"""A frame that has none of these is numbered."""
+
 PATIENT = _spellings(
     "patient|patient_id|subject_id|subject|mrn",
     f"patient|pat|pt| mrn|medical_record|med_rec |id|{_NUMBER}",

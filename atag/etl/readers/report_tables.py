@@ -30,6 +30,8 @@ def table_reports(
     try:
         for sheet in tables.find_sheets(table, required, source.text_columns or columns.MAIN_TEXT):
             sample, sheet = sampled(sheet)
+            if not required and tables.is_frame(table):
+                key = next(iter(columns.matching(sheet.header, columns.FRAME_ID)), key)
             texts = _text_columns(sheet.location, tuple(sheet.header), source.text_columns)
             details = detail_columns(sheet, sample, source)
             main = [*chain.from_iterable(texts.values())]
