@@ -1,4 +1,4 @@
-"""Reports that were filled in as forms: tick boxes and dotted lines, rewritten as plain text.
+"""Reports filled in as forms: tick boxes, dotted lines and tables, rewritten as plain text.
 
 Every rewriting keeps the length of the text, so that positions in it still hold.
 """
@@ -17,6 +17,7 @@ _ANSWER_BELOW = re.compile(
 )
 _RULED = re.compile(r"(?<!\w)(?:_++[xX]_++|_{3,}+)(?!\w)")
 _INSIDE = re.compile(r"\W*+\w[^\[]*+\[ *\] *\w")
+_TABLE_ROW = re.compile(r"(?<![^\n])\|([^|\n]*+)\|([^\n]*)\|")  # as Markdown writes it
 _LINE = re.compile(r"[^\n]*\n?")
 _LEADER = re.compile(r"(?<=[a-z])( ?\.{3,}+ ?)(?=[a-z])", re.IGNORECASE)
 
@@ -68,11 +69,13 @@ def _ticked(line: str, *, ticks: bool) -> str:
 
 
 def plain_form(text: str) -> str:
-    """A report without its unticked options, and with a colon for each dotted line."""
+    """A report without its unticked options, and with a colon for each dotted line or row."""
     if "_X_" in text or "_x_" in text:
         text = _RULED.sub(
             lambda rule: ("[x]" if rule[0].strip("_") else "[ ]").ljust(len(rule[0])), text
         )
+    if "|" in text:
+        text = _TABLE_ROW.sub(lambda row: f"•{row[1]}:{row[2].replace('|', ',')}•", text)
     if "..." in text:
         text = _LEADER.sub(
             lambda dots: ":".ljust(len(dots[0])) if len(dots[0]) > 4 else dots[0], text

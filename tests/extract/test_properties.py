@@ -21,6 +21,7 @@ SENTENCES = [
     if group.stem != "skipped"
     for case in read_cases(group)
     if case["text"].endswith(".") and "\n" not in case["text"] and " - " not in case["text"]
+    if "FINDINGS AND" not in case["text"]  # a header that is wrapped is another header
 ]
 PIECES = [*Lexicon.builtin().terms, *cue_meanings()]
 MARKS = [".", ",", ":", "\n", "\n\n", "(", "?", "FINDINGS:", "History:", "Left:", "and", "İ", "ß"]
