@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import polars as pl
 
@@ -203,27 +203,27 @@ def _read(
         logger.warning(fault)
 
 
-def _as_table(texts: Texts) -> Path | tables.Frame:
+def _as_table(texts: Any) -> tables.Table:
     if isinstance(texts, PathLike) or (isinstance(texts, str) and _names_a_file(texts)):
         return Path(texts)
     if isinstance(texts, pl.LazyFrame):
         return texts.collect()
     if tables.is_frame(texts):
-        return texts
-    if isinstance(texts, Mapping):
-        by_id = dict(texts)
+        return cast(tables.Frame, texts)
+    if isinstance(texts, Mapping) or getattr(getattr(texts, "index", None), "name", None):
+        items = texts.items()  # a dict, or a pandas Series with a named index
     else:
-        by_id = dict(enumerate([texts] if isinstance(texts, str) else texts, start=1))
-    # pandas marks a missing text with NaN or NA.
-    cells = [text if isinstance(text, str) else _missing(text) for text in by_id.values()]
-    return pl.DataFrame(
-        {"id": list(map(str, by_id)), "text": cells}, {"id": pl.String, "text": pl.String}
-    )
+        items = enumerate([texts] if isinstance(texts, str) else texts, start=1)
+    rows = [(str(id), _text(value)) for id, value in items]
+    return pl.DataFrame(rows, {"id": pl.String, "text": pl.String}, orient="row")
 
 
-def _missing(value: object) -> None:
-    if str(value) not in ("None", "nan", "<NA>"):
+def _text(value: object) -> str | None:
+    if isinstance(value, str):
+        return value
+    if str(value) not in ("None", "nan", "<NA>"):  # pandas has three marks for a missing value
         raise AtagError(f"A report must be a string, not {type(value).__name__}.")
+    return None
 
 
 def _names_a_file(text: str) -> bool:

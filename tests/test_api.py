@@ -84,6 +84,11 @@ def test_a_string_is_one_report_unless_it_names_a_file(tmp_path):
     assert atag.label([]).height == atag.findings([]).height == 0
 
 
+def test_a_named_index_gives_the_ids():
+    series = pd.Series(["Effusion."], pd.Index(["a7"], name="study"))
+    assert atag.label(series)["id"].to_list() == ["a7"]
+
+
 def test_a_frame_becomes_a_graph_and_a_cohort(tmp_path):
     texts = ["Left effusion with atelectasis."] * 5 + ["Right effusion.", "Clear lungs."] * 2
     frame = pd.DataFrame({"id": range(9), "text": texts, "split": "train"})
