@@ -31,7 +31,7 @@ def require_name(typed: str, kind: str, ids: Collection[str], vocabulary: Vocabu
     guess = suggestion(typed, vocabulary.ids_by_name(ids))
     raise AtagError(
         f"No {kind} is named {typed[:100]!r}.{guess} "
-        "A new one is added with: atag-kg build --lexicon CSV"
+        "A new one is added under Phrases on the review page, or with: atag-kg build --lexicon CSV"
     )
 
 
