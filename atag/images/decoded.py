@@ -32,6 +32,8 @@ class Picture:
     """The turns and mirroring that its header calls for."""
     other_subject: str | None = None
     """What the header says it is, where that is not a chest radiograph."""
+    special_view: str | None = None
+    """Such as "a decubitus view", by the header."""
 
     @classmethod
     def of(cls, image: Image.Image, side: int) -> "Picture":

@@ -30,6 +30,10 @@ _OTHER_MODALITIES = {
     **dict.fromkeys(("IO", "PX"), "a dental radiograph"),
     **dict.fromkeys(("ES", "GM", "OP", "SM", "XC"), "a photograph"),
 }
+_SPECIAL_VIEWS = {
+    **dict.fromkeys(("LLD", "RLD"), "a decubitus view"),
+    **dict.fromkeys(("LLO", "RLO", "LAO", "RAO", "LPO", "RPO"), "an oblique view"),
+}
 _OPPOSITES = dict(zip("LRHFAP", "RLFHPA", strict=True))
 # Only terms that rule out the chest: hospitals also write their own, in their own languages.
 _OTHER_PARTS = """
@@ -53,8 +57,14 @@ def dicom_picture(dicom: Dataset, side: int) -> Picture:
         picture = Picture(Image.fromarray(_displayed(np.asarray(stored), dicom)))
     else:
         picture = Picture.of_samples(_samples(dicom, side), side)
-    view = parse_view(_code(dicom, "ViewPosition"))
-    return replace(picture, view=view, orientation=_orientation(dicom), other_subject=subject)
+    position = _code(dicom, "ViewPosition")
+    return replace(
+        picture,
+        view=parse_view(position),
+        orientation=_orientation(dicom),
+        other_subject=subject,
+        special_view=_SPECIAL_VIEWS.get(position),
+    )
 
 
 def _code(dicom: Dataset, keyword: str) -> str:

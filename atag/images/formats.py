@@ -144,8 +144,8 @@ def read_filing(file: ImageFile) -> Filing | None:
                 return tuple(str(header.get(each) or "").strip(" ^").upper() for each in keywords)
 
             return Filing(
-                values("PatientID", "PatientName", "PatientBirthDate"),
-                values("StudyInstanceUID", "AccessionNumber", "StudyDate"),
+                values("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
+                values("StudyInstanceUID", "AccessionNumber", "StudyDate", "PatientAge"),
                 values("SeriesInstanceUID")[0],
                 is_image(header),
             )

@@ -47,6 +47,8 @@ class Radiograph:
     """Why it does not seem to be a chest radiograph. Whether to refuse it is left to the caller."""
     borderline: bool = False
     """Whether the objection is weak enough for a trained model to outweigh it."""
+    special_view: str | None = None
+    """What the header calls a view that is neither a routine frontal nor a lateral one."""
 
     @property
     def frontal_score(self) -> float:
@@ -99,6 +101,7 @@ def read_radiograph(
         misoriented,
         plain_objection or verdict.objection,
         verdict.borderline and not plain_objection,
+        picture.special_view,
     )
 
 

@@ -151,7 +151,10 @@ class StudyImages:
                 continue
             if image.objection and not (image.borderline or self.force):
                 self._keeps(image, image.objection)
-            else:
+            elif not image.special_view or self._overrules(
+                f"{image.path} is {image.special_view}, by its DICOM header. Drafts are for "
+                "routine frontal and lateral views."
+            ):
                 self.candidates.append(image)
 
     def _with_checked_views(self, images: list[Radiograph]) -> list[Radiograph]:

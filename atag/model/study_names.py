@@ -16,6 +16,7 @@ _VIEW = re.compile(
     r"|(?<=_IM-\d{4})(-\d{4})+$",  # Open-i numbers a study's images
     re.IGNORECASE,
 )
+_NUMBERED = re.compile(r"([a-z]{0,4}[-_]?\d{5,})[-_ ]\d\d?", re.IGNORECASE)  # A1234567_1
 _IDENTIFIERS = {
     kind: re.compile(rf"(?<![a-z\d]){pattern}", re.IGNORECASE)
     for kind, pattern in {
@@ -82,6 +83,8 @@ def _clues(file: ImageFile) -> dict[str, str]:
             clues["name"] = name.lower()
         elif study_name(folder):
             clues["folder"] = str(folder)
+    elif numbered := _NUMBERED.fullmatch(stem(file)):
+        clues["number"] = numbered[1].lower()
     return clues
 
 

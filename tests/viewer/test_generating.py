@@ -72,6 +72,37 @@ def test_two_patients_images_are_not_read_as_one_study(writer, frontal, tmp_path
         writer.write(frontal, other)
 
 
+@pytest.mark.parametrize(
+    ("keyword", "values"), [("PatientSex", ("F", "M")), ("PatientAge", ("025Y", "070Y"))]
+)
+def test_files_that_were_anonymised_alike_are_told_apart(writer, tmp_path, keyword, values):
+    files = [
+        save_dicom(tmp_path / f"{view}.dcm", draw(view), **{keyword: value})
+        for view, value in zip(("frontal", "lateral"), values, strict=True)
+    ]
+    with pytest.raises(AtagError, match="by their DICOM headers"):
+        writer.write(*files)
+
+
+def test_numbered_images_of_two_accession_numbers_are_not_one_study(writer, tmp_path):
+    views = {"A1234567_1": "frontal", "A1234567_2": "lateral", "A7654321_2": "lateral"}
+    for name, view in views.items():
+        Image.fromarray(draw(view)).save(tmp_path / f"{name}.png")
+    frontal, its_lateral, other = (tmp_path / f"{name}.png" for name in views)
+    assert len(writer.write(frontal, its_lateral).images) == 2
+    with pytest.raises(AtagError, match="different studies"):
+        writer.write(frontal, other)
+
+
+def test_a_decubitus_view_is_not_read_as_a_routine_frontal(run, writer, frontal):
+    lying = save_dicom(frontal.with_name("decubitus.dcm"), draw(), ViewPosition="LLD")
+    with pytest.raises(AtagError, match="is a decubitus view"):
+        writer.write(lying)
+    assert "decubitus view" in ReportWriter(run, force=True).write(lying).notes[0]
+    [draft] = writer.write_all(frontal.parent)
+    assert draft.images == {"frontal": str(frontal)} and "decubitus view" in draft.refused[0]
+
+
 def test_results_keep_their_order_across_batches(writer, frontal, knee):
     studies = [
         StudyFiles(str(n), [(frontal if n > 8 and n % 3 else knee, None)]) for n in range(30)

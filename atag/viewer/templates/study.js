@@ -44,7 +44,7 @@ function showDraft() {
     ]),
   );
   const used = GRADES.filter((grade) => draft.sentences.some(({ certainty }) => certainty === grade));
-  $("#key").replaceChildren(...used.map((grade) => html("span", graded(grade), grade)));
+  $("#key").replaceChildren(used.length ? html("small", {}, "Key:") : "", ...used.map((grade) => html("span", graded(grade), grade)));
   const ranked = draft.findings.toSorted((a, b) => b.probability - a.probability);
   $("#findings").replaceChildren(...ranked.map((finding) => findingRow("div", finding)));
   showEvidence();
@@ -107,7 +107,7 @@ function showEvidence() {
 }
 
 function findingRow(tag, { abnormality, concept, probability, certainty }) {
-  const origin = concept.startsWith("local:") ? `${concept}, not in RadLex` : `RadLex ${concept}`;
+  const origin = concept.startsWith("local:") ? "Not in RadLex" : `RadLex ${concept}`;
   return html(
     tag,
     { class: "finding", ...graded(certainty) },
