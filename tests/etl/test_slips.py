@@ -290,3 +290,17 @@ def test_a_snapshot_has_the_labels_that_its_reports_give(table):
     observed = Snapshot.load(export_snapshot("h")).studies["observations"].to_list()
     labels = [Extractor().labels(text) for text in reports]
     assert [*map(set, observed)] == [{name for name in each if each[name] == 1} for each in labels]
+
+
+def test_a_split_file_that_lost_its_leading_zeros_still_reaches_the_studies(table, select):
+    build("h", table([("007", "P1", "Mass."), ("12", "P2", "Mass."), ("012", "P3", "Mass.")]))
+    build("h", split=table([("7", "test"), ("12", "train")], "id,split", "split.csv"))
+    used = "SELECT id, split FROM studies WHERE listed_split IS NOT NULL ORDER BY id"
+    assert select(used) == [("007", "test"), ("12", "train")]
+
+
+def test_a_study_whose_id_lost_its_zeros_is_not_added_twice(table, texts):
+    build("h", table([("007", "P1", "Mass.")]))
+    with pytest.raises(AtagError, match="study '7' under another spelling"):
+        build("h", table([("7", "P1", "Mass.")]), add=True)
+    assert texts() == {"007": "Mass."}

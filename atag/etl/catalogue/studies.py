@@ -12,6 +12,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from atag.errors import AtagError, redact_id
 from atag.etl.catalogue.bulk import batches, delete_where, insert_rows
 from atag.etl.catalogue.findings import EXTRACTED
 from atag.etl.catalogue.patients import Patients
@@ -20,7 +21,7 @@ from atag.etl.readers.joining import is_addendum, with_addenda
 from atag.etl.readers.study import Omission, Study, StudyOrOmission
 from atag.extract.language import is_foreign
 from atag.extract.sections import has_usable_text, has_words, report_parts
-from atag.patients import unidentified
+from atag.patients import patient_key, unidentified
 
 _GUARDED = ("patient", "text", "codes", "labels", "date", "exam", "indication")
 """To change one of these in a stored study overwrites it. To fill an empty one does not."""
@@ -73,6 +74,7 @@ def store_studies(
     intake = Intake()
     known = sa.select(*studies.c["id", "key", "digest", "patient"]).filter_by(dataset=dataset)
     stored = {row.id: row for row in catalogue.execute(known)}
+    added: dict[str, str] = {}
     first_key = (catalogue.scalar(sa.select(sa.func.max(studies.c.key))) or 0) + 1
 
     for batch in batches(_admitted(readings, patients, intake)):
@@ -101,6 +103,8 @@ def store_studies(
             key = before.key if before else first_key + len(intake.new)
             (changed if before else intake.new).append(key)
             written[key] = study
+            if add and not before:
+                added[study.id] = study.patient
             rows[key] = _row(study, ["", "", ""] if fault else [*sections, study.text], indication)
             split = study.split or split_of(study.patient)
             rows[key].update(key=key, dataset=dataset, digest=digest, split=split)
@@ -111,6 +115,7 @@ def store_studies(
 
     if add:
         intake.others = len(stored)
+        _refuse_respelt(added, {(patient_key(row.id), row.patient) for row in stored.values()})
     else:
         intake.dropped = list(stored)
         intake.patients |= {row.id: row.patient for row in stored.values()}
@@ -141,6 +146,16 @@ def _admitted(
             omissions.append(Omission("", "the patient was removed"))
         else:
             yield study
+
+
+def _refuse_respelt(added: Mapping[str, str], others: set[tuple[str, str]]) -> None:
+    """Both hold ids with their patients. A study would be counted twice."""
+    for study, patient in added.items():
+        if (patient_key(study), patient) in others:
+            raise AtagError(
+                f"The dataset has the study {redact_id(study)!r} under another spelling. A "
+                "spreadsheet may have dropped leading zeros. Export the ids again as text."
+            )
 
 
 def _added_to(catalogue: sa.Connection, key: int, addendum: Study) -> Study:

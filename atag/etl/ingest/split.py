@@ -47,6 +47,10 @@ def apply_split_file(catalogue: sa.Connection, dataset: Dataset, *, has_new: boo
     listed = read_splits(path) if digest else {}
     own = sa.select(*studies.c["key", "id", "listed_split"]).filter_by(dataset=dataset.name)
     rows = catalogue.execute(own).all()
+    # A spreadsheet drops leading zeros, and the study would then be left out.
+    strays = {patient_key(study): listed[study] for study in listed.keys() - {r.id for r in rows}}
+    if strays:
+        listed = {row.id: strays.get(patient_key(row.id)) for row in rows} | listed
     if digest and not any(listed.get(row.id) for row in rows):
         raise AtagError(f"{path} gives a split to no study of {dataset.name}. Check its ids.")
     changes = {key: listed.get(study) for key, study, was in rows if listed.get(study) != was}

@@ -6,15 +6,13 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from atag.errors import redact_id
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.queries import has_unread
 from atag.etl.catalogue.schema import UNLISTED, images, studies
 from atag.etl.catalogue.studies import Intake
 from atag.etl.readers.study import Omission
+from atag.io.ids import name_ids
 from atag.types import SPLITS
-
-_FAILURES_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,8 +107,7 @@ class BuildSummary:
         if intake.dropped:
             lines.append(f"Dropped {_studies(len(intake.dropped))} that this source lacks.")
         if self.failures:
-            named = ", ".join(redact_id(each.id) for each in self.failures[:_FAILURES_NAMED])
-            lines.append(f"Failed: {named}{', ...' * (len(self.failures) > _FAILURES_NAMED)}")
+            lines.append(f"Failed: {name_ids([each.id for each in self.failures])}")
         return lines
 
     def _stored(self) -> list[str]:

@@ -29,7 +29,8 @@ TEXT = {
     ),
     "addendum": _section("addendum|addenda|addendums|correction|amendment"),
     "recommendation": _section("recommendation|recommendations"),
-    "comment": _section("comment|comments|remark|remarks|summary|assessment"),
+    "comment": _section("summary|assessment"),
+    "note": _section("comment|comments|remark|remarks"),
 }
 """The columns that make up a report."""
 

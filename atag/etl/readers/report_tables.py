@@ -9,7 +9,7 @@ from atag.errors import AtagError
 from atag.etl.readers import columns
 from atag.etl.readers.details import detail_columns, read_details, sampled
 from atag.etl.readers.source import Source
-from atag.etl.readers.stray_text import uncut, without_stray_findings
+from atag.etl.readers.stray_text import is_clinical, uncut, without_stray_findings
 from atag.etl.readers.study import Report, Study
 from atag.io import tables
 from atag.io.archives import File
@@ -83,6 +83,8 @@ def _report_text(cells: Record, texts: dict[str, list[str]]) -> tuple[str, tuple
     if (len(body.split()) > 1 or body.endswith(".") or len(texts) == 1) and not _says(text, body):
         gap = "\n\n" if text.rstrip().endswith(".") else "\n"  # which a sentence goes on over
         text = f"{text}{gap}{body}".lstrip("\n")
+    if not is_clinical(parts.get("note", "")):  # clerks write there too
+        parts.pop("note", None)
     sections = None
     if not text.strip():
         sections = parts.pop("findings", ""), parts.pop("impression", "")

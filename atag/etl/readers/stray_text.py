@@ -79,6 +79,15 @@ def without_stray_findings(
         yield number, cells
 
 
+def is_clinical(text: str) -> bool:
+    """Whether a text has a finding, advice, or a word of the lexicon, such as "hilum"."""
+    if not text:
+        return False
+    read = _extractor().read(text := plain_text(text))
+    words = re.findall(r"\w{3,}", text.lower())
+    return bool(read.findings or read.recommendations or _extractor().lexicon.terms.keys() & words)
+
+
 @lru_cache(maxsize=1024)
 def _stated(text: str) -> frozenset[str]:
     findings = _extractor().findings(plain_text(text))
