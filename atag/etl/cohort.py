@@ -184,19 +184,19 @@ def _meeting(
     doubt_counts = uncertain != "absent"
     stated = mentions.filter(_asserted(doubt_counts))
     for criterion in unwanted:
-        keys = keys.filter(~_in(keys, stated.filter(_meets(criterion).fill_null(doubt_counts))))
+        keys = keys.filter(~_in(keys, stated.filter(meets(criterion).fill_null(doubt_counts))))
     return keys
 
 
 def _having(criterion: Criterion, mentions: pl.DataFrame, uncertain: Doubt) -> pl.DataFrame:
-    return mentions.filter(_asserted(uncertain == "present"), _meets(criterion))
+    return mentions.filter(_asserted(uncertain == "present"), meets(criterion))
 
 
 def _asserted(doubt_counts: bool) -> pl.Expr:
     return pl.col("status").is_in(["present", "uncertain"] if doubt_counts else ["present"])
 
 
-def _meets(criterion: Criterion) -> pl.Expr:
+def meets(criterion: Criterion) -> pl.Expr:
     """Null for a finding that lacks only a size, where one is asked for."""
     sizes = (
         pl.col("size_mm").is_between(each.least, each.most, "both" if each.inclusive else "none")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from atag.etl.catalogue.corrections import lapsed_reviews
 from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.queries import has_unread
 from atag.etl.catalogue.schema import UNLISTED, images, studies
@@ -28,6 +29,8 @@ class Contents:
     """How many studies have text that the extractor could not account for."""
     unlisted: int
     """How many more are stored, but are not in the split file."""
+    lapsed: int
+    """How many were amended after their review, and have had none since."""
 
     @property
     def studies(self) -> int:
@@ -56,6 +59,7 @@ class Contents:
             unlabelled=dict(unlabelled.most_common()),
             unread=catalogue.execute(partly_read).scalar_one(),
             unlisted=splits[UNLISTED],
+            lapsed=len(lapsed_reviews(catalogue, studies.c.dataset == dataset.name)),
         )
 
 
@@ -129,6 +133,11 @@ class BuildSummary:
         if contents.unread:
             effect = ", of which none counts as normal" * (dataset.origin == "text")
             lines.append(f"With unread text: {_studies(contents.unread)}{effect}.")
+        if contents.lapsed:
+            lines.append(
+                f"Reviews that lapsed, as the report was amended: {contents.lapsed:,}. "
+                "The History in `atag-kg review` names them."
+            )
         return lines
 
     def _graph(self) -> list[str]:
