@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
 import msgspec
 import polars as pl
@@ -32,6 +33,8 @@ from atag.model.planned.writer import PlannedWriter
 from atag.model.run import Run
 from atag.model.sensitivity import STEPS, Sensitivity, step_named
 from atag.types import SECTIONS, VIEWS
+
+Value = TypeVar("Value")
 
 _PROBLEM_COLUMNS = pl.Schema(
     {"id": pl.String, "kind": pl.String, "abnormality": pl.String, "sentence": pl.String}
@@ -105,8 +108,8 @@ def write(
 
 
 def check_reports(
-    reports: Table | Mapping[str, str],
-    plans: Mapping[str, ReportPlan] | Path | str,
+    reports: Table | Mapping[Any, str],
+    plans: Mapping[Any, ReportPlan] | Path | str,
     *,
     run: Path | str | None = None,
 ) -> pl.DataFrame:
@@ -118,9 +121,9 @@ def check_reports(
     >>> check_reports({"a": "No pneumothorax."}, {"a": ReportPlan()})["kind"].to_list()
     ['unsafe denial']
     """
-    plans = plans if isinstance(plans, Mapping) else _read_plans(Path(plans))
-    texts = reports if isinstance(reports, Mapping) else _read_texts(reports)
-    if unplanned := [str(study) for study in texts if study not in plans]:
+    plans = _by_id(plans) if isinstance(plans, Mapping) else _read_plans(Path(plans))
+    texts = _by_id(reports) if isinstance(reports, Mapping) else _read_texts(reports)
+    if unplanned := [study for study in texts if study not in plans]:
         raise AtagError(f"These reports have no plan: {name_ids(unplanned)}. Match their ids.")
     if unwritten := [study for study in plans if study not in texts]:
         logger.warning(f"These plans have no report to check: {name_ids(unwritten)}.")
@@ -132,6 +135,11 @@ def check_reports(
         for p in checker.check(text or "", plans[study])
     ]
     return pl.DataFrame(rows, _PROBLEM_COLUMNS, orient="row")
+
+
+def _by_id(values: Mapping[Any, Value]) -> dict[str, Value]:
+    """Ids are text, as in every table, though a frame's may be numbers."""
+    return {str(study): value for study, value in values.items()}
 
 
 def _lexicon(run: Path | str | None) -> Lexicon:

@@ -92,3 +92,8 @@ def test_a_plan_goes_to_another_writer_and_its_text_is_checked(tmp_path, run_com
         "abnormality": "pleural effusion",
         "sentence": "Left pleural effusion.",
     }
+
+
+def test_ids_may_be_numbers():
+    table = pl.DataFrame({"study_id": [50414267], "Edema": [0.9]})
+    assert check_reports({50414267: write(table)["report"][0]}, plan_reports(table)).is_empty()
