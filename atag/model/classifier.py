@@ -1,6 +1,7 @@
 """The half of a model that sees: backbone features in, calibrated probabilities out."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
@@ -13,7 +14,7 @@ from atag.model.backbone import Backbone
 from atag.model.blocks import encoder_kind
 from atag.model.config import Config
 from atag.model.device import autocast
-from atag.model.encoders.detector import SIDES, Detections, Detector, peaks_of
+from atag.model.encoders.detector import SIDES, Detections, Detector, averaged, peaks_of
 from atag.model.encoders.graph import Embedding, GraphEncoder
 from atag.model.encoders.graph_index import GraphIndex
 from atag.model.encoders.heads import Calibration, LabelCalibration, Propagation, RidgeHead
@@ -78,6 +79,7 @@ class Classifier(nn.Module):
         self.detector, self.ridge, self.propagation = None, None, None
         if settings.detector:
             self.detector = Detector(count, fine, settings.width, settings.detector)
+        self.fold_detectors = nn.ModuleList()
         if settings.readout:
             grid = min(fine, RIDGE_GRID) if settings.detector else fine
             self.ridge = RidgeHead(grid, settings.width, count)
@@ -102,6 +104,10 @@ class Classifier(nn.Module):
     def device(self) -> torch.device:
         return self.backbone.device
 
+    def add_detectors(self, detectors: Iterable[Detector | None]) -> None:
+        """Those of cross-validation join its own, which counts twice as it has seen every study."""
+        self.fold_detectors.extend(filter(None, detectors))
+
     def project(self, features: Tensor) -> Tensor:
         with cpu.fast_operations(self.device):
             visual: Tensor = self.visual(features.to(self.device, non_blocking=True))
@@ -112,6 +118,10 @@ class Classifier(nn.Module):
         visual = self.project(features)
         views, coarse = views_present(visual), pooled(visual, self.grid)
         found = self.detector(visual[:, 0]) if self.detector else None
+        if found and self.fold_detectors:
+            found = averaged(
+                [found, found, *(other(visual[:, 0]) for other in self.fold_detectors)]
+            )
         with cpu.fast_operations(self.device):
             if found and isinstance(self.encoder, GraphEncoder):
                 return Seen(self.encoder(coarse, self._attention_prior(found)), found, views)

@@ -1,5 +1,6 @@
 """The run folder: all that generating needs, and no report text."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,6 +68,7 @@ class _Design(msgspec.Struct, frozen=True):
     language: TextStatistics
     frontal_size: int | None = None
     """What `backbone.frontal_size` came to."""
+    fold_detectors: int = 0
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -78,10 +80,11 @@ class Run:
         """The manifest goes last, and marks the run as whole. `card` becomes its README."""
         model, config = self.model, without_paths(self.model.config)
         architecture, size = model.backbone.network.architecture, model.backbone.image_size
+        design = _Design(config, architecture, model.language, size, len(model.fold_detectors))
         contents = {
             "graph.json": msgspec.json.encode(model.graph),
             "lexicon.json": model.lexicon.to_json(),
-            "model.json": msgspec.json.encode(_Design(config, architecture, model.language, size)),
+            "model.json": msgspec.json.encode(design),
             "weights.safetensors": save({k: w.contiguous() for k, w in model.state_dict().items()}),
             "curves.svg": draw_curves(self.manifest.history).encode(),
             "README.md": card.encode(),
@@ -117,6 +120,7 @@ class Run:
                 design.language,
                 Backbone(sized, design.backbone).to(device),
             )
+            model.add_detectors(deepcopy(model.detector) for _ in range(design.fold_detectors))
             weights = load_file(folder / "weights.safetensors")
             model.load_state_dict(upgraded_weights(weights, model, manifest.format))
         except torch.OutOfMemoryError:

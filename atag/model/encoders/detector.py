@@ -4,6 +4,7 @@ Shapes: B studies, A abnormalities, P positions of a square grid, row by row, an
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -38,6 +39,8 @@ class Detector(nn.Module):
         super().__init__()
         self.grid = grid
         self.pointwise = nn.Conv2d(width, hidden, 1)
+        # A third of the channels start by comparing each place with its opposite, as a reader does.
+        self.opposite = nn.Parameter((torch.arange(hidden) % 3 == 1)[:, None, None] * -0.7)
         self.position_embedding = nn.Parameter(torch.zeros(hidden, grid, grid))
         self.depthwise = nn.Conv2d(hidden, hidden, 3, padding=1, groups=hidden)
         self.scores = nn.Conv2d(hidden, 1 + abnormalities, 1)
@@ -59,7 +62,10 @@ class Detector(nn.Module):
     def forward(self, frontal: Tensor) -> Detections:
         """`frontal` is [B, P, D]."""
         image = frontal.unflatten(1, (self.grid, self.grid)).movedim(-1, 1)
-        hidden = self.pointwise(image) + POSITION_GAIN / 2 * self.position_embedding
+        hidden = self.pointwise(image)
+        hidden = (
+            hidden + self.opposite * hidden.flip(-1) + POSITION_GAIN / 2 * self.position_embedding
+        )
         hidden = functional.gelu(hidden + self.depthwise(hidden))
         bias = functional.interpolate(self.position_bias, self.grid, mode="bilinear")
         scores = (self.scores(hidden) + POSITION_GAIN * bias).float().contiguous()
@@ -76,6 +82,12 @@ class Detector(nn.Module):
         sides = torch.stack([lean, -lean, both], -1) + POSITION_GAIN * self.side_bias
         zones = _log_sums(shares.sum(-1), self.thirds) + POSITION_GAIN * self.zone_bias
         return Detections(maps, logits, sides, zones)
+
+
+def averaged(members: Sequence[Detections]) -> Detections:
+    """An ensemble's answer: the mean of its members' logits."""
+    maps, *others = (torch.stack(parts).mean(0) for parts in zip(*members, strict=True))
+    return Detections(maps.log_softmax(-1), *others)
 
 
 def box_shares(boxes: Tensor, grid: int) -> Tensor:

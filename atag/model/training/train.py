@@ -79,6 +79,7 @@ def train_snapshot(
             if phase.backbone:
                 studies.freeze()
         if device.is_main_process:
+            model.add_detectors(fold.model.detector for fold in folds)
             answering = [(model, encoding.validation_rows), *((f.model, f.left_out) for f in folds)]
             held_out = calibrate(model, studies, encoding.labels, answering, encoding.training_rows)
             if config.backbone.name != "filters":
