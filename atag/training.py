@@ -55,15 +55,16 @@ def train(
         raise AtagError("A Config already has its preset and size. Give one or the other.")
     else:
         config = changed(config, changes)
-    from atag.model.processes import done_once
+    from atag.model.processes import done_once, own_accelerator_state
     from atag.model.training.train import train_snapshot
 
     home = Workspace(workspace)
-    if snapshot:
-        folder = Path(snapshot).expanduser()
-    else:
-        folder = done_once(lambda: _export(graph, datasets, home))
-    train_snapshot(folder, out := Path(out).expanduser(), config, _image_roots(images), home)
+    with own_accelerator_state():
+        if snapshot:
+            folder = Path(snapshot).expanduser()
+        else:
+            folder = done_once(lambda: _export(graph, datasets, home))
+        train_snapshot(folder, out := Path(out).expanduser(), config, _image_roots(images), home)
     return out
 
 

@@ -1,7 +1,8 @@
 """Training in several processes, as torchrun starts them. Inference uses no Accelerator."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, TypeVar
 
@@ -30,6 +31,23 @@ def accelerator() -> "Accelerator":
             InitProcessGroupKwargs(timeout=timedelta(hours=6)),  # others may be reading images
         ],
     )
+
+
+@contextmanager
+def own_accelerator_state() -> Iterator[None]:
+    """Accelerate has one state for a whole program. Set the user's aside, and then put it back."""
+    from accelerate.state import AcceleratorState, GradientState, PartialState
+
+    states = [kind._shared_state for kind in (AcceleratorState, GradientState, PartialState)]
+    before = [dict(state) for state in states]
+    for state in states:
+        state.clear()
+    try:
+        yield
+    finally:
+        for state, contents in zip(states, before, strict=True):
+            state.clear()
+            state.update(contents)
 
 
 def done_once(work: Callable[[], Item]) -> Item:

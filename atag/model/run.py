@@ -96,6 +96,7 @@ class Run:
         replace(self.manifest, format=FORMAT, config=config, files=files).write(folder, moves_to)
 
     @classmethod
+    @torch.random.fork_rng(devices=[])  # building a model draws random numbers
     def load(cls, folder: Path | str, device: Device | None = None) -> "Run":
         """From a folder, or from the Hugging Face Hub by a name such as `lab/chest-run`.
 

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 import timm
 import torch
-from accelerate.state import AcceleratorState
+from accelerate import Accelerator
 from safetensors.torch import load_file, save_file
 
 from atag.caches import list_caches
@@ -20,6 +20,7 @@ from atag.model.config import BackboneConfig
 from atag.model.history import best_epoch
 from atag.model.predict import run_outputs
 from atag.model.presets import configure
+from atag.model.processes import own_accelerator_state
 from atag.model.run import Run, RunManifest
 from atag.model.training import loop as fit
 from atag.model.training.checkpoint import Checkpoint
@@ -227,11 +228,7 @@ def test_mixed_precision_follows_the_float32_loss(trained, monkeypatch, preset):
 
     exact = losses("float32")
     monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
-    AcceleratorState._reset_state(True)  # a process keeps its first precision
-    try:
-        reduced = losses("bf16")
-    finally:
-        AcceleratorState._reset_state(True)
+    reduced = losses("bf16")
     assert reduced != exact and reduced == pytest.approx(exact, rel=0.03)
 
 
@@ -246,6 +243,13 @@ def test_running_out_of_memory_is_not_called_damage(trained, monkeypatch):
     monkeypatch.setattr(EncoderPhase, "load_state_dict", fail)
     with pytest.raises(torch.OutOfMemoryError):
         trained("wordsat")
+
+
+def test_training_leaves_a_users_own_accelerator_alone(trained):
+    with own_accelerator_state():
+        own = Accelerator(mixed_precision="bf16", cpu=True)
+        trained("wordsat", "decoder.kind=none", "max_steps=1")
+        assert own.mixed_precision == "bf16" == Accelerator().mixed_precision
 
 
 def test_the_hardware_does_not_choose_the_model(monkeypatch):

@@ -123,10 +123,11 @@ def test_inference_leaves_the_users_own_state_alone(run, study):
         "from atag.model.generate import ReportWriter\n"
         "own = accelerate.Accelerator(mixed_precision='bf16', cpu=True)\n"
         "state = lambda: (warnings.filters[:], logging.root.handlers[:], torch.get_num_threads())\n"
-        "before = state()\n"
+        "before, drawn = state(), torch.get_rng_state()\n"
         "writer = ReportWriter(sys.argv[1], device='cpu')\n"
         "assert writer.write(sys.argv[2]).report and writer.model.device.type == 'cpu'\n"
-        "assert state() == before and own.mixed_precision == 'bf16'"
+        "assert state() == before and own.mixed_precision == 'bf16'\n"
+        "assert torch.get_rng_state().equal(drawn)"
     )
     subprocess.run([sys.executable, "-c", script, run, study[0]], check=True)
     with pytest.raises(AtagError, match="cannot be used"):
