@@ -74,7 +74,7 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, *args: Any, **options:
         return functional.scaled_dot_product_attention(query, key, value, *args, **options)
     heads = (part.flatten(0, -3) for part in (query * scale, key, value))
     mixed = [(q @ k.mT).softmax(-1) @ v for q, k, v in zip(*heads, strict=True)]
-    return torch.stack(mixed).unflatten(0, query.shape[:-2])
+    return torch.stack(mixed).view(*query.shape[:-1], -1)
 
 
 _REPLACEMENTS: dict[Any, Callable[..., Tensor]] = {

@@ -102,7 +102,7 @@ class _Timm(_Pretrained):
         mean, deviation = ([v] for v in _XRV_SCALE) if weights else (published.mean, published.std)
         colours = stored.colours if stored else published.input_size[0]
         stages = _stages(config)
-        options = extra | {"features_only": True, "out_indices": stages}
+        options: dict[str, Any] = {**extra, "features_only": True, "out_indices": stages}
         if published.fixed_input_size:
             options["img_size"] = config.largest_size
             if config.largest_size != config.image_size:
@@ -112,7 +112,8 @@ class _Timm(_Pretrained):
         if weights:
             colours = weights[f"{published.first_conv}.weight"].shape[1]
             options["pretrained_cfg_overlay"] = {"state_dict": weights}
-        self.model = timm.create_model(source, not stored, **options | {"in_chans": colours})
+        options["in_chans"] = colours
+        self.model = timm.create_model(source, not stored, **options)
         self.model.to(memory_format=torch.channels_last)
         channels = self.model.feature_info.channels()
         self.channels_last = getattr(self.model, "output_fmt", "NCHW") == "NHWC"

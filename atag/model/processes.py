@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from torch import distributed
 
@@ -54,9 +54,9 @@ def done_once(work: Callable[[], Item]) -> Item:
     """The main process does the work, and every process gets the result."""
     if accelerator().num_processes == 1:
         return work()
-    results = [work()] if is_main_process() else [None]
+    results: list[Any] = [work() if is_main_process() else None]
     distributed.broadcast_object_list(results)
-    return results[0]  # type: ignore[return-value]
+    return cast(Item, results[0])
 
 
 def shared_out(work: Callable[[Item], Result], items: list[Item]) -> list[Result]:

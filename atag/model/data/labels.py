@@ -140,7 +140,7 @@ def _only_one(flags: list[Tensor]) -> Tensor:
 
 def _frontal_boxes(studies: CachedStudies) -> dict[int, list[tuple[float, ...]]]:
     """By row: each box's column and corners, moved as its image was cropped or turned."""
-    boxes = defaultdict(list)
+    boxes: dict[int, list[tuple[float, ...]]] = defaultdict(list)
     table = studies.snapshot.boxes.select(
         "row", "column", "image", "left", "top", "right", "bottom"
     )

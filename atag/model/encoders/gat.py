@@ -1,7 +1,8 @@
 """Graph attention (Veličković et al., 2018) over many small graphs at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -33,6 +34,9 @@ class GraphGroups(nn.ModuleList):
     def __init__(self, graphs: Sequence[Tensor]) -> None:
         super().__init__([Group(graphs)])
         self.graphs = graphs
+
+    def __iter__(self) -> Iterator[Group]:
+        return cast(Iterator[Group], super().__iter__())
 
     def regroup(self, max_nodes: int) -> None:
         """Neighbours go together. The commonest come first, so they are alike in size."""

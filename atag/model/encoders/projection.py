@@ -73,7 +73,7 @@ def pooled(visual: Tensor, grid: int) -> Tensor:
         return visual
     maps = visual.flatten(0, -3).unflatten(1, (side, side)).movedim(-1, 1)
     cells = functional.adaptive_avg_pool2d(maps, grid).flatten(2).mT
-    return cells.unflatten(0, visual.shape[:-2])
+    return cells.reshape(*visual.shape[:-2], *cells.shape[1:])
 
 
 def views_present(features: Tensor) -> Tensor:

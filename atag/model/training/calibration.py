@@ -45,7 +45,7 @@ def calibrate(
     model.abnormality_calibration.threshold.copy_(best_threshold(both[counted], truth[counted]))
     if model.detector:
         stated = (labels.sides[rows] != UNSTATED) & views[:, :1]
-        model.side_sharpness *= _best_sharpness(sides[stated], labels.sides[rows][stated].long())
+        model.side_sharpness.mul_(_best_sharpness(sides[stated], labels.sides[rows][stated].long()))
     if training_rows is not None:
         model.localises.copy_(
             _beats_fixed_point(peaks, labels.boxes(rows), labels.boxes(training_rows))

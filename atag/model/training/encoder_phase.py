@@ -106,8 +106,8 @@ class EncoderPhase(Phase):
             [ridge.flatten(self.model.project(self.inputs(r))) for r in rows.split(32)]
         )
         targets = (labels.soft(rows), labels.learnable(rows), labels.datasets[rows])
-        gain = self.model.config.encoder.readout
-        ridge.fit(flat, *(part.to(flat.device) for part in targets), gain)
+        truth, known, datasets = (part.to(flat.device) for part in targets)
+        ridge.fit(flat, truth, known, datasets, self.model.config.encoder.readout)
 
     def _score(self, logits: Logits, own: Tensor, dataset: int) -> float:
         """The abnormalities' and the attributes' areas, weighted as their losses are."""
