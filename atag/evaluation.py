@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import cast
 
@@ -104,7 +105,8 @@ def evaluate(
     The other arguments are as for `score`.
 
     Example:
-        print(evaluate("run", section="findings").render())
+        print(evaluate("run"))
+        print(evaluate("run", section="findings").render("latex"))
         evaluate("run", dataset="nih")["classification.abnormalities.roc_auc.macro"]
     """
     settings = _checked(settings, locals(), labels, systems=1)
@@ -115,7 +117,7 @@ def evaluate(
 
 
 def compare(
-    systems: Sequence[Path | str] | Mapping[str, Source],
+    systems: Sequence[Source] | Mapping[str, Source],
     settings: Settings | None = None,
     *,
     references: Source | None = None,
@@ -137,18 +139,17 @@ def compare(
 ) -> Scorecard:
     """Test each later system against the first, on the same studies.
 
-    `systems` are run folders and prediction files, or a mapping from each system's name to anything
-    that `score` takes. Runs bring their own references. `labels` are the references' table and
-    then one for each system. The other arguments are as for `score` and `evaluate`.
+    `systems` are run folders, or anything that `score` takes, in a list or by name. Runs bring
+    their own references. `labels` are the references' table and then one for each system. The
+    other arguments are as for `score` and `evaluate`.
 
     >>> systems = {"theirs": ["Normal."], "ours": ["Effusion."]}
     >>> compare(systems, references=["Effusion."]).differences["ours"]["rouge_l"].value
     0.5
     """
-    settings = _checked(settings, locals(), labels, len(systems))
     if not isinstance(systems, Mapping):
-        paths = [Path(path) for path in ([systems] if isinstance(systems, str) else systems)]
-        systems = dict(zip(_names(paths), paths, strict=True))
+        systems = _named([systems] if isinstance(systems, str | PathLike) else systems)
+    settings = _checked(settings, locals(), labels, len(systems))
     read = [
         _run_pairs(source, replace(settings, controls=False), dataset, split, wording, workspace)
         if isinstance(source, str | Path) and source and Path(source).is_dir()
@@ -163,6 +164,11 @@ def _checked(
     settings: Settings | None, keywords: Mapping[str, object], labels: Sequence[Table], systems: int
 ) -> Settings:
     """The settings with a call's keywords laid over them. It finds what is missing, early."""
+    if not isinstance(settings, Settings | None):
+        raise AtagError(
+            "The second argument is a `Settings`. Name the two sides, as in "
+            "score(references=..., generated=...), and give compare its systems as one list."
+        )
     settings = (settings or Settings()).changed(keywords)
     if "meteor" in settings.metrics:
         meteor_command()
@@ -243,9 +249,14 @@ def _labelled(systems: list[Pairs], labels: Sequence[Table]) -> list[Pairs]:
     ]
 
 
-def _names(paths: Sequence[Path]) -> list[str]:
-    """The shortest of the usual names that tells the systems apart."""
-    for names in ([path.resolve().stem for path in paths], [str(path) for path in paths]):
-        if len(set(names)) == len(names):
-            return names
-    return [f"{path} ({number})" for number, path in enumerate(paths, 1)]
+def _named(systems: Sequence[Source]) -> Mapping[str, Source]:
+    """By the shortest of the usual names that tells the systems apart."""
+    paths = [Path(system) for system in systems if isinstance(system, str | PathLike)]
+    for names in (
+        [path.resolve().stem for path in paths],
+        [str(path) for path in paths],
+        [f"{path} ({number})" for number, path in enumerate(paths, 1)],
+    ):
+        if len(set(names)) == len(systems):
+            return dict(zip(names, paths, strict=True))
+    return {f"system {number}": system for number, system in enumerate(systems, 1)}

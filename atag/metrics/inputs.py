@@ -31,11 +31,14 @@ from atag.types import SECTIONS
 Source: TypeAlias = Table | Iterable[object]
 """A path, a frame, a list or Series of reports, a mapping from id to report, or one report."""
 
-ID = ("id", "study_id", "image_id", "uid")
-REFERENCE = ("reference", "references", "ground truth", "ref", "refs", "gt", "gts")
+ID = ("id", "study_id", "image_id", "uid", "dicom_id")
+REFERENCE = (
+    *("reference", "references", "ground truth", "ref", "refs", "gt", "gts"),
+    *("reference_report", "ground_truth_report", "gt_report"),
+)
 GENERATED = (
     *("generated", "prediction", "predictions", "model_prediction", "hypothesis", "hypotheses"),
-    *("hyp", "hyps", "pred", "res"),
+    *("hyp", "hyps", "pred", "res", "generated_report", "predicted_report", "pred_report"),
 )
 _EITHER = ("report", "text", "caption", "Report Impression")
 _SECTIONS = {name: (f"{name}_text", f"section_{name}", name) for name in SECTIONS}
@@ -53,6 +56,9 @@ class Columns:
     columns: Mapping[str, list[str]]
     rows: Sequence[int]
     """Each row's number, for messages."""
+    from_file: bool = False
+    index: Any = None
+    """That of a pandas Series or frame."""
 
     def column(self, names: Iterable[str]) -> list[str] | None:
         """The first of these that there is."""
@@ -87,7 +93,7 @@ class Columns:
     def where(self, name: str, value: str) -> "Columns":
         kept = [at for at, cell in enumerate(self.columns[name]) if cell == value]
         columns = {name: [cells[at] for at in kept] for name, cells in self.columns.items()}
-        return Columns(self.location, columns, [self.rows[at] for at in kept])
+        return replace(self, columns=columns, rows=[self.rows[at] for at in kept])
 
 
 def read_pairs(generated: Source, references: Source | None, section: str) -> Pairs:
@@ -100,7 +106,7 @@ def read_pairs(generated: Source, references: Source | None, section: str) -> Pa
         if _R2GEN_SPLIT in theirs.columns:
             theirs = theirs.where(_R2GEN_SPLIT, "test")
         pairs = _from_two(theirs, ours, section)
-    name = Path(ours.location).name if Path(ours.location).suffix else ""
+    name = Path(ours.location).name if ours.from_file else ""
     return replace(pairs, name=name).in_section(section)
 
 
@@ -140,8 +146,19 @@ def _from_two(theirs: Columns, ours: Columns, section: str) -> Pairs:
         raise AtagError(f"{without.location} has no id column, and the other side has. Add one.")
     for table in (theirs, ours):
         if table.others():
-            raise _no_id(table.location)
-    return _by_position(wanted, given, theirs.location, ours.location)
+            raise AtagError(
+                f"{table.location} has several columns, and none is named id. Name one so, or keep "
+                "only the reports."
+            )
+    _refuse_other_index(theirs.index, ours.index)
+    if theirs.from_file or ours.from_file:
+        wanted, given = _without_blank_rows(wanted, given)
+    if len(wanted) != len(given):
+        raise AtagError(
+            f"{theirs.location} has {len(wanted)} rows and {ours.location} has {len(given)}. "
+            "Reports without ids are matched by position, so there must be as many of each."
+        )
+    return Pairs.of(wanted, given)
 
 
 def read_columns(source: Source, name: str) -> Columns:
@@ -151,17 +168,21 @@ def read_columns(source: Source, name: str) -> Columns:
     if isinstance(source, str) and not is_path(source):
         return _from_list([source], name)
     if isinstance(source, str | PathLike):
-        return _from_file(Path(source).expanduser())
+        return replace(_from_file(Path(source).expanduser()), from_file=True)
+    if isinstance(source, set | frozenset):
+        raise AtagError(f"{name} is a set, which has no order. Give a list, or a dict by id.")
     if isinstance(source, Iterable) and not is_frame(source):
-        return _from_list(list(source), name)
-    return _from_table(cast(Table, source))
+        table = _from_list(list(source), name)
+    else:
+        table = _from_table(cast(Table, source))
+    return replace(table, index=cast(Any, source).index) if hasattr(source, "iloc") else table
 
 
 def is_path(source: str) -> bool:
     """Whether a string names a file, even a missing one, and is not a report."""
     suffixes = "|".join(map(re.escape, (*SUFFIXES, *_LINES, ".gz", ".zip")))
     with suppress(OSError, ValueError):  # too long for a path
-        if source and Path(source).exists():
+        if source.strip(".") and Path(source).exists():
             return True
     return re.fullmatch(rf"(?i).*({suffixes})|[^\s/]*/\S*[^\s.]", source) is not None
 
@@ -198,23 +219,34 @@ def _json_document(path: Path) -> object:
 def _from_table(table: Table) -> Columns:
     header = [name for name in read_header(table, _TEXTS) if column_key(name)]
     if len(header) < 2 and ".json" not in location(table).lower():
-        return _from_list(_lone_column(table), location(table))
+        return _lone_column(table)
     texts = [name for name in header if _is_text_column(name)]
     rows = list(read_numbered_rows(table, texts or ["text"], header))
     columns = {name: [row[name] for _, row in rows] for name in header}
     return Columns(location(table), columns, [number for number, _ in rows])
 
 
-def _lone_column(table: Table) -> list[str]:
+def _lone_column(table: Table) -> Columns:
     """Empty rows are kept. Commas are part of the text, unless they cut every row alike."""
-    rows = list(read_cells(table))
+    rows, name = list(read_cells(table)), location(table)
     texts = [",".join(cells).strip().rstrip(",") for cells in rows]
-    if texts and len(texts[0]) < 30 and (_is_text_column(texts[0]) or texts[0] == "0"):  # pandas'
-        return texts[1:]
+    first = texts[0] if texts else ""
+    if len(first) < 30 and (_is_text_column(first) or first in ("0", ",0")):  # 0 is pandas' header
+        return _indexed(rows[1:], name) if first[0] == "," else _from_list(texts[1:], name)
     filled = [cells for cells, text in zip(rows, texts, strict=True) if text]
     if len(set(map(len, filled))) == 1 and any("".join(cells[1:]) for cells in filled):
-        raise _no_id(location(table))
-    return texts
+        raise AtagError(
+            f"{name} has several columns, and none is named report, reference or generated. Name "
+            "them, or keep only the reports, with quotation marks around those that hold a comma."
+        )
+    return _from_list(texts, name)
+
+
+def _indexed(rows: list[list[str]], name: str) -> Columns:
+    """Reports beside the index that pandas writes with no header. Unless it counts, it is ids."""
+    ids, texts = [row[0] for row in rows if row], [",".join(row[1:]).strip() for row in rows if row]
+    counts = ids == [*map(str, range(len(ids)))]
+    return Columns(name, {"text": texts} | ({} if counts else {"id": ids}), range(2, len(ids) + 2))
 
 
 def _from_object(document: Mapping[Any, Any], name: str) -> Columns:
@@ -226,7 +258,11 @@ def _from_object(document: Mapping[Any, Any], name: str) -> Columns:
         )
     if not any(map(_is_text_column, map(str, document))):  # by id, as ReXrank and COCO have it
         return _from_list([{**_row(row), "id": key} for key, row in document.items()], name)
-    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    lists = {
+        key: list(value)
+        for key, value in document.items()
+        if isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    }
     texts = {key: len(value) for key, value in lists.items() if _is_text_column(str(key))}
     if not texts or len(texts) < sum(map(_is_text_column, map(str, document))):
         return _from_list([document], name)
@@ -267,23 +303,25 @@ def _is_text_column(header: str) -> bool:
     return column_key(header) in _TEXT_KEYS
 
 
-def _no_id(name: str) -> AtagError:
-    return AtagError(
-        f"{name} has several columns, and none is named id. Name one so, or keep only the "
-        "reports, with quotation marks around those that hold a comma."
-    )
+def _refuse_other_index(theirs: Any, ours: Any) -> None:
+    """pandas would match these by index, and a list by position, so either may be meant."""
+    if theirs is None or ours is None or theirs.equals(ours):
+        return
+    if {*theirs} == {*ours} or (any(theirs.names) and any(ours.names)):
+        raise AtagError(
+            "The references and the generated reports have different pandas indexes. Give each "
+            "Series with .to_dict() to match them by index, or with .tolist() by position."
+        )
 
 
-def _by_position(references: list[str], generated: list[str], first: str, second: str) -> Pairs:
+def _without_blank_rows(references: list[str], generated: list[str]) -> tuple[list[str], list[str]]:
+    """Editors and spreadsheets leave blank rows at the end of a file, and between its rows."""
     references = _trimmed(references, 0)
     generated = _trimmed(generated, len(references))
     if len(references) != len(generated):
-        raise AtagError(
-            f"{first} has {len(references)} rows and {second} has {len(generated)}. "
-            "Reports without ids are matched by position, so there must be as many of each."
-        )
+        return references, generated
     kept = [pair for pair in zip(references, generated, strict=True) if any(pair)]
-    return Pairs.of([pair[0] for pair in kept], [pair[1] for pair in kept])
+    return [pair[0] for pair in kept], [pair[1] for pair in kept]
 
 
 def _trimmed(texts: list[str], keep: int) -> list[str]:

@@ -96,7 +96,7 @@ def as_texts(reports: Iterable[object], place: str = "The list") -> list[str]:
         else:
             raise AtagError(
                 f"{place}: report {number} is of type {type(report).__name__}. Give one string "
-                "for each study: several references for a study are not supported."
+                "for each study: tokens, and several references for a study, are not supported."
             )
     return texts
 

@@ -1,8 +1,9 @@
 """Each system's scores, intervals and differences from the first, as data."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -75,11 +76,24 @@ class Results:
 
     def __getitem__(self, key: str) -> Any:
         """What the JSON has at a dotted path, such as `card["bleu_4"]`. NaN means undefined."""
+        if (value := self._find(key)) is None:
+            raise KeyError(f"{key} is not among these scores.{self.suggestion(key)}")
+        return value
+
+    def __contains__(self, key: str) -> bool:
+        return self._find(key) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        """The keys of the scores, as in `{key: card[key] for key in card}`."""
+        return (start + k for start, card in self.parts.items() for k in card.systems[0].estimates)
+
+    def _find(self, key: str) -> Any:
         card, inner = self.locate(key)
         values = card.systems[0].values
-        if (value := values[inner] if inner in values else lookup(card.as_tree(), inner)) is None:
-            raise KeyError(key)
-        return value
+        return values[inner] if inner in values else lookup(card.as_tree(), inner)
+
+    def suggestion(self, key: str) -> str:
+        return "".join(f" Did you mean {k}?" for k in get_close_matches(key, list(self), 1))
 
     def locate(self, key: str) -> tuple["Results", str]:
         """The results that a key such as `datasets.nih.pointing.inside` lies in, and the rest."""
@@ -127,9 +141,26 @@ class Results:
                 for key in system.outside_keys
                 if (missing := np.isnan(system.per_report[key]).sum())
             ]
+        notes += self._unread_notes()
         if len(self.references) == 1 and "cider" in self.systems[0].values:
             notes.append("CIDEr is undefined for a single pair: it weighs words by the corpus.")
         return [*notes, f"Scored on {_SECTION_NAMES[self.settings.section]}."]
+
+    def _unread_notes(self) -> Iterator[str]:
+        """Wording that the labeler does not know lowers a system's CE-14, so it is counted."""
+        if "ce" not in self.settings.metrics or self.references.labels is not None:
+            return
+        sides = [("references", self.references), *((s.name, s.reports) for s in self.models)]
+        counts = [
+            f"{name} {count}"
+            for name, reports in sides
+            if (count := sum(not each.understood for each in self.labeler.read(reports)))
+        ]
+        if counts:
+            yield (
+                "Reports with words that the labeler could not interpret, which never count as "
+                f"No Finding: {', '.join(counts)}. `atag-kg extract --html` marks the words."
+            )
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints. It holds no report text, and None means undefined."""

@@ -1,10 +1,13 @@
 """The Findings and the Impression of anyone's report, without their headers."""
 
+import re
+
 from atag.extract.headers import find_headers
 from atag.extract.sections import STATING, all_sections
 from atag.types import SECTIONS
 
 _PLACEHOLDERS = ("none", "nan", "null")  # what a script prints for a missing section
+_NEXT_NUMBER = re.compile(r"\n[ *#]*+\d[.)][ *]*+\Z")  # the "2." of "2. Impression:"
 
 
 def has_sections(text: str) -> bool:
@@ -22,7 +25,8 @@ def section_of(text: str, section: str) -> str:
     if not has_sections(text):
         return text
     found = (part for part in all_sections(text) if part.kind in STATING)
-    parts = (text[a:b].strip(" \t\n*#") for kind, a, b in found if section in (kind, "both"))
+    wanted = (text[start:end] for kind, start, end in found if section in (kind, "both"))
+    parts = (_NEXT_NUMBER.sub("", part).strip(" \t\n*#") for part in wanted)
     return "\n".join(part for part in parts if part and part.lower() not in _PLACEHOLDERS)
 
 

@@ -73,6 +73,8 @@ class Settings:
     """By default the one that BERTScore's authors chose for the model."""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.plugins, Mapping) or any(map(callable, self.metrics)):
+            raise AtagError('Give a function of your own a name: plugins={"name": function}.')
         object.__setattr__(self, "metrics", _metric_names(self.metrics))
         object.__setattr__(self, "lexicon", self.lexicon and Path(self.lexicon))
         for name in ("abnormalities", "lower_is_better"):

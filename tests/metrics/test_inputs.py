@@ -80,7 +80,7 @@ def test_every_form_of_input_gives_the_same_pairs(file, name, generated, referen
         (PAIRS + "3,A.,B.\n", None, "id '3' in .*row 4 and .*row 5"),
         (PAIRS + ",A.,B.\n", None, "row 5 has no id"),
         (RES, PAIRS, "generated.csv has no id column"),
-        ("a,One.\nb,\nc,Three.\n", GTS, "several columns, and none is named id"),
+        ("a,One.\nb,\nc,Three.\n", GTS, "several columns, and none is named report"),
         ("study;report\na;One.\nb;Two.\n", GTS, "several columns, and none is named id"),
         (RES, None, "--references"),
         ("id,reference\n1,A.\n", None, "no column 'generated'"),

@@ -65,6 +65,8 @@ class Reports:
 class LabelledText:
     findings: Sequence[Finding]
     labels: Sequence[int]
+    understood: bool
+    """Whether the extractor could interpret all of it."""
 
     @cached_property
     def present(self) -> dict[str, frozenset[FindingAttribute]]:
@@ -103,7 +105,8 @@ class Labeler:
         found = read_many(unread, self.lexicon()) if unread else ()
         for text, extraction in zip(unread, found, strict=True):
             labels = [extraction.labels[label] or 0 for label in LABELS]
-            self._readings[text] = LabelledText(extraction.findings, labels)
+            understood = not (extraction.unread or (text and extraction.skipped))
+            self._readings[text] = LabelledText(extraction.findings, labels, understood)
         return [self._readings[text] for text in reports.texts]
 
     def positives(self, reports: Reports) -> Flags:

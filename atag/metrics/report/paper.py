@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from atag.errors import AtagError
@@ -78,8 +77,7 @@ def paper_table(card: Results, columns: Sequence[str] = ()) -> PaperTable:
     ]
     for column, key in enumerate(keys):
         if all(row.figures[column].value is None for row in rows):
-            every = [start + k for start, c in card.parts.items() for k in c.systems[0].estimates]
-            likely = "".join(f" Did you mean {k}?" for k in get_close_matches(key, every, 1))
+            likely = card.suggestion(key)
             raise AtagError(f"{key!r} is not among these scores. A column is a JSON key.{likely}")
     models = len(card.models)
     controls = [row for row in rows[models:] if any(f.value is not None for f in row.figures)]
