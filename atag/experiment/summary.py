@@ -8,6 +8,8 @@ from pathlib import Path
 from statistics import stdev
 from typing import Self
 
+import numpy as np
+
 from atag.experiment.design import Design
 from atag.experiment.pooling import Pooled, pool
 from atag.experiment.records import Entry, Index, Record, State, row_key
@@ -118,5 +120,6 @@ def _possible(pooled: Pooled, key: str) -> Pooled:
     """With few runs, Student's tails reach past what a score can be."""
     if pooled.interval is None:
         return pooled
-    (low, high), line = pooled.interval, line_of(key)
-    return pooled._replace(interval=(max(low, line.least), min(high, line.most)))
+    line = line_of(key)
+    low, high = np.clip(pooled.interval, line.least, line.most).tolist()
+    return pooled._replace(interval=(low, high))

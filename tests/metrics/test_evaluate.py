@@ -41,9 +41,10 @@ def test_a_section_is_what_generate_gives_against_the_references_own(toy):
     card = evaluate(toy.run, section="findings", wording="calibrated", **toy.options)
     tests = toy.studies.filter(split="test")
     assert card.references.texts == tests["findings"].to_list()
-    images = [toy.folder / "home" / image["path"] for image in tests["images"][0]]
-    draft = ReportWriter(toy.run).write(*images)
-    assert card.systems[0].reports.texts[0] == draft.findings_text
+    writer = ReportWriter(toy.run)
+    studies = ([toy.folder / "home" / image["path"] for image in own] for own in tests["images"])
+    drafts = [writer.write(*images).findings_text for images in studies]
+    assert card.systems[0].reports.texts == drafts
     assert "|section:findings|" in card.signature and "|wording:calibrated|" in card.signature
 
 
