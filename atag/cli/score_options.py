@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from atag.errors import AtagError
-from atag.metrics.settings import FORMATS, METRICS, TOKENIZERS, Settings, check_choice, listed
+from atag.metrics.settings import FORMATS, METRICS, TOKENIZERS, Settings, check_choice
 
 if TYPE_CHECKING:
     from atag.metrics.scorecard import Scorecard
@@ -87,7 +87,7 @@ class Options:
         return Settings().changed(vars(self))
 
     def show(self, card: "Scorecard") -> None:
-        print(card.render("json" if self.json else self.form, listed(self.columns or "")))
+        print(card.render("json" if self.json else self.form, self.columns or ()))
         card.save(html=self.html, per_report=self.per_report, pairs=self.save_pairs)
 
 

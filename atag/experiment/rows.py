@@ -57,7 +57,7 @@ def expand(design: Design) -> list[Row]:
 def choose(rows: Sequence[Row], patterns: Sequence[str]) -> list[Row]:
     """The rows that these names, numbers or wildcards stand for, in their order. By default all."""
     chosen: dict[str, Row] = {}
-    for pattern in patterns or ["*"]:
+    for pattern in [patterns] if isinstance(patterns, str) else map(str, patterns or ["*"]):
         found = [row for row in rows if row.name == pattern] or [
             row
             for number, row in enumerate(rows, 1)

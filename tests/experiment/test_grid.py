@@ -110,6 +110,7 @@ def test_a_wrong_file_is_refused_with_its_cause(grid_of, text, message):
 def test_rows_are_chosen_by_name_number_or_wildcard():
     listed = list_grid("iu-small", rows=["r2gen*", "1", "classifier KG (20)"])
     assert [row["row"] for row in listed] == ["r2gen", "r2gen-cmn", "planned", "classifier KG (20)"]
+    assert list_grid("iu-small", rows="planned") == list_grid("iu-small", rows=[1]) == [listed[2]]
     with pytest.raises(AtagError, match="No row matches 'gpt'"):
         list_grid("iu-small", rows=["gpt"])
     with pytest.raises(AtagError, match=r"neither a file nor.*iu-small"):
