@@ -116,12 +116,11 @@ def test_an_empty_report_is_not_a_normal_one():
     assert "Empty reports in model: 1" in card.notes[0]
 
 
-def test_line_breaks_change_nothing():
+def test_a_wrapped_line_changes_no_score():
     texts = ["No effusion or\nPneumothorax. Small\r\n\r\nleft nodule.", "Heart is\n\tenlarged."]
     flat = [" ".join(text.split()) for text in texts]
-    assert (
-        score(Pairs.of(texts, texts[::-1])).as_dict() == score(Pairs.of(flat, flat[::-1])).as_dict()
-    )
+    first, second = (score(Pairs.of(each, each[::-1])) for each in (texts, flat))
+    assert first.to_frame().equals(second.to_frame()) and first.signature == second.signature
 
 
 def test_keyword_and_side_accuracy():
