@@ -4,7 +4,7 @@ from atag.errors import require
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.cost import Words, python
 from benchmarks.speed.inputs import HUNDREDTH, TENTH
-from benchmarks.speed.yardsticks import BARE_TYPER, PYCOCOEVALCAP, medspacy
+from benchmarks.speed.yardsticks import PYCOCOEVALCAP, medspacy
 
 _REPORT = (
     "FINDINGS: The heart is mildly enlarged. There is a small left pleural effusion with adjacent "
@@ -31,12 +31,11 @@ def uncached(*arguments: str) -> Words:
 def start(bench: Bench) -> None:
     (report := bench.scratch / "report.txt").write_text(_REPORT)
     desk = bench.desk("", report=report)
-    floor = {"bare Typer": desk.cost(python(BARE_TYPER), repeats=9).cpu}
     for command in ("atag-kg --help", "atag --help"):
-        desk.time(f"`{command}`", command, beside=floor, repeats=9)
+        desk.time(f"`{command}`", command, repeats=9)
     desk.label = "1 report"
     call = _LABEL.format("report.txt")
-    desk.time("`label`", "atag-kg label report.txt", call, beside=floor, repeats=9)
+    desk.time("`label`", "atag-kg label report.txt", call, repeats=9)
 
 
 def extraction(bench: Bench) -> None:

@@ -5,12 +5,6 @@ from benchmarks.speed.bench import Bench
 from benchmarks.speed.cost import measure, python
 from benchmarks.speed.inputs import HUNDREDTH
 
-BARE_TYPER = """
-import typer
-def main(): pass
-typer.run(main)
-"""
-
 FETCH_FINDINGS = """
 import sqlite3
 sqlite3.connect("atag-workspace/catalogue.sqlite").execute('''

@@ -1,8 +1,11 @@
 """What each store holds, as plain values that no change of format should alter."""
 
+import json
+
 from atag.etl.catalogue.datasets import built_datasets
 from atag.etl.cohort import find_cohort
 from atag.etl.curation import curation_log
+from atag.etl.findings import export_findings
 from atag.etl.graphs import load_graph
 from atag.model.generate import ReportWriter
 from atag.snapshot import Snapshot
@@ -22,6 +25,12 @@ def catalogue_contents(workspace):
         "graph": graph_contents(load_graph("toy", workspace)),
         "cohort": [list(row) for row in cohort.studies.iter_rows()],
     }
+
+
+def findings_contents(workspace):
+    """What only format 2 and later hold."""
+    frames = {name: export_findings(name, workspace=workspace) for name in ("ward", "boxed")}
+    return {name: json.loads(frame.write_json()) for name, frame in frames.items()}
 
 
 def snapshot_contents(folder):

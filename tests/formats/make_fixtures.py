@@ -1,6 +1,6 @@
 """Write a tiny synthetic workspace and run in today's formats, with what they must give.
 
-    python -m tests.formats.make_fixtures tests/formats/format-2.tar.xz
+    python -m tests.formats.make_fixtures tests/formats/format-3.tar.xz
 
 Add an archive when a format changes. Every later version must open the earlier ones, so those stay.
 """
@@ -21,9 +21,15 @@ from atag.etl.graphs import refresh_graphs
 from atag.etl.removal import remove_patient
 from atag.etl.snapshots import export_snapshot
 from atag.model.presets import configure
+from atag.review.studies import review_study
 from atag.training import train
 from atag.workspace import Workspace
-from tests.formats.contents import catalogue_contents, run_contents, snapshot_contents
+from tests.formats.contents import (
+    catalogue_contents,
+    findings_contents,
+    run_contents,
+    snapshot_contents,
+)
 
 NOWHERE = "/atag-fixture"
 SETTINGS = [
@@ -39,6 +45,28 @@ SETTINGS = [
 ]
 
 
+WARD = """id,patient,split,date,text
+w1,p1,train,2024-01-05,8 mm right upper lobe nodule. Recommend CT in 6 months.
+w2,p1,train,2024-06-20,Endotracheal tube in the right main bronchus. The zorp is plonked.
+"""
+LABELS = "image,split,Pleural Effusion,Cardiomegaly\nfrontal.png,train,1,-1\n"
+BOXES = "image,label,x,y,width,height\nfrontal.png,Pleural Effusion,0.6,0.65,0.3,0.2\n"
+
+
+def add_other_datasets(scratch, workspace):
+    """Dates, sizes, devices, advice, unread text, a review, labels and a box."""
+    (folder := scratch / "other").mkdir()
+    shutil.copy(max(scratch.glob("toy/images/*-frontal.png")), folder / "frontal.png")
+    for name, table in {"ward": WARD, "labels": LABELS, "boxes": BOXES}.items():
+        (folder / f"{name}.csv").write_text(table)
+    options = {"min_count": 1, "workspace": workspace}
+    build("ward", folder / "ward.csv", **options)
+    build("boxed", folder / "labels.csv", boxes=folder / "boxes.csv", **options)
+    review_study(
+        "w1", "ward", add="left effusion", why="Missed", who="curator", workspace=workspace
+    )
+
+
 def make(scratch, folder):
     workspace = Workspace(folder / "workspace")
     build("toy", write_dataset(scratch / "toy", 30, seed=0), min_count=3, workspace=workspace)
@@ -48,6 +76,7 @@ def make(scratch, folder):
     decide("link", "toy", "fracture", other="pleural effusion", **curator)
     mistake = decide("reject", "toy", "pleural effusion", **curator)
     decide("undo", other=mistake.id, **curator)
+    add_other_datasets(scratch, workspace)
     refresh_graphs(workspace)
 
     snapshot = export_snapshot("toy", workspace=workspace)
@@ -56,6 +85,7 @@ def make(scratch, folder):
     shutil.copy(min(scratch.glob("toy/images/*-frontal.png")), folder / "frontal.png")
     expected = {
         "catalogue": catalogue_contents(workspace),
+        "findings": findings_contents(workspace),
         "snapshot": snapshot_contents(snapshot),
         "run": run_contents(run, folder / "frontal.png"),
     }
@@ -70,7 +100,7 @@ def hide_paths(scratch, folder):
         catalogue.execute(hide, (str(scratch), NOWHERE))
         catalogue.commit()
         catalogue.execute("VACUUM")
-    for file in folder.rglob("*.json"):
+    for file in (*folder.rglob("*.json"), *folder.glob("workspace/runs/*")):
         file.write_bytes(file.read_bytes().replace(bytes(scratch), NOWHERE.encode()))
     for file in filter(Path.is_file, folder.rglob("*")):
         for path in (scratch, Path(sys.prefix), Path(__file__).parents[2]):

@@ -21,6 +21,7 @@ from atag.model.run import Run
 from atag.snapshot import Snapshot
 from tests.formats.contents import (
     catalogue_contents,
+    findings_contents,
     graph_contents,
     run_contents,
     snapshot_contents,
@@ -39,6 +40,7 @@ def expected(request, tmp_path):
 
 def test_the_catalogue_opens(workspace, expected):
     assert catalogue_contents(workspace) == expected["catalogue"]
+    assert "findings" not in expected or findings_contents(workspace) == expected["findings"]
     removed_earlier = remove_patient("toy", "patient-0")
     assert (removed_earlier.studies, removed_earlier.snapshots) == (0, [])
 
