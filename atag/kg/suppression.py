@@ -1,6 +1,7 @@
 """Takes rare cells out of a graph that is to be shared."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -28,8 +29,9 @@ def suppress_rare(graph: Graph, patients: Tally, below: int) -> Graph:
         if is_safe(record.count, patients.nodes[node], [Node(node.abnormality)])
     }
 
-    def safe_edges(edges: Iterable[Edge], *owner: str) -> tuple[Edge, ...]:
-        links = {Link.between(Node(*owner, e.source), Node(*owner, e.target)): e for e in edges}
+    def safe_edges(edges: Iterable[Edge], owner: str = "") -> tuple[Edge, ...]:
+        node = partial(Node, owner) if owner else Node
+        links = {Link.between(node(edge.source), node(edge.target)): edge for edge in edges}
         return tuple(
             edge
             for link, edge in links.items()

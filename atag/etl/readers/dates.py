@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
+from itertools import chain, islice
 
 from atag.console import logger
 from atag.errors import AtagError
@@ -53,14 +54,14 @@ class Dates:
     def _infer_order(self, cell: str, where: str) -> str:
         """A later date that disagrees is refused when its turn comes."""
         ahead = (orders for orders in map(_possible_orders, self._cells()) if len(orders) == 1)
-        certain = {*(self._seen or next(ahead, ()))}
+        certain = self._seen or {*chain.from_iterable(islice(ahead, 1))}
         if len(certain) != 1:
             raise AtagError(
                 f"{where}: the date {cell[:30]} is ambiguous, and the other dates do not show "
                 "whether the day or the month comes first. Pass --date-order dmy or --date-order "
                 "mdy, or --date-column none to leave the dates out."
             )
-        return certain.pop()
+        return min(certain)
 
 
 def _possible_orders(cell: str) -> list[str]:

@@ -93,18 +93,18 @@ def _status(order: Any, results: list[Any]) -> str:
 def _text(results: list[Any]) -> str:
     """The lines, with a header wherever the observation's identifier (OBX-3) starts a section."""
     lines: list[str] = []
-    section = None
+    section, in_notes = "", False
     for segment in results:
         if _field(segment, 0) == "NTE":
-            name, value = "COMMENT" if lines and section != "" else "", _field(segment, 3)
+            name, value = "COMMENT" if lines and not in_notes else "", _field(segment, 3)
         elif _field(segment, 2) in _TEXT_TYPES and _field(segment, 11) not in _WITHDRAWN:
             named = (name for name, code in _SECTIONS.items() if code.search(_field(segment, 3)))
-            name, value = next(named, "FINDINGS" if section else None), _field(segment, 5)
+            name, value = next(named, "FINDINGS" if section else ""), _field(segment, 5)
         else:
             continue
         if name and name != section and not value.lstrip().upper().startswith(name):
             lines.append(f"{name}:")
-        section = name
+        section, in_notes = name, _field(segment, 0) == "NTE" and not name
         lines += (line.removesuffix("\\.br\\") for line in value.split("~"))
     return "\n".join(lines).strip()
 

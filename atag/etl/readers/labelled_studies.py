@@ -57,6 +57,7 @@ def labelled_studies(
         together = {image.path: image for image in first.images} | images
         studies[study_id] = replace(first, images=tuple(together.values()))
     for study in studies.values():
-        yield from (*omitted[study.id], study)
+        yield from omitted[study.id]
+        yield study
     dates.warn()
     boxes.warn()

@@ -74,7 +74,7 @@ def _report_text(cells: Record, texts: dict[str, list[str]]) -> tuple[str, tuple
 
     Each column adds what the others do not already say.
     """
-    if len(names := texts.get("text", ())) == len(texts) == 1:
+    if len(names := texts.get("text", [])) == len(texts) == 1:
         return cells[names[0]], None
     parts = {role: "\n".join(filter(None, map(cells.get, names))) for role, names in texts.items()}
     text = parts.pop("text", "")
