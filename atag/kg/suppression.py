@@ -1,6 +1,6 @@
 """Takes rare cells out of a graph that is to be shared."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from msgspec.structs import replace
@@ -30,7 +30,7 @@ def suppress_rare(graph: Graph, patients: Tally, below: int) -> Graph:
     }
 
     def safe_edges(edges: Iterable[Edge], owner: str = "") -> tuple[Edge, ...]:
-        node = partial(Node, owner) if owner else Node
+        node: Callable[[str], Node] = partial(Node, owner) if owner else Node
         links = {Link.between(node(edge.source), node(edge.target)): edge for edge in edges}
         return tuple(
             edge
