@@ -11,19 +11,40 @@ from atag.extract.parsed import Statement
 from atag.kg.ontology.lexicon import Lexicon
 
 _MISTAKE = re.compile(
-    r"\b(?:in error|erroneous|not (?:real|genuine|a true)|over.?(?:call|read)|art[ei]fact"
-    r"|skin.?fold|nipple|summation|composite shadow|superimposition|withdrawn|retracted"
-    r"|disregard|spurious|should be (?:deleted|removed|struck|ignored)"
-    r"|no longer (?:thought|believed|felt|suspected)|button|clothing|external to)"
+    r"\b(?:error|erroneous|mistake|wrongly|incorrect|inadvertent|typo|not (?:real|genuine|a true)"
+    r"|over.?(?:call|read|interpret)|mis(?:read|interpret)|false.positive|spurious"
+    r"|withdrawn|retracted|rescinded|revoked|cancell?ed|disregard|disagree|(?:not|n.t) agree"
+    r"|(?:should|to) be (?:deleted|removed|struck|ignored|omitted)"
+    r"|no longer (?:thought|believed|felt|suspected|considered)|not (?:borne out|substantiated)"
+    r"|art[ei]fact|skin.?fold|nipple|summation|composite shadow|superimposition|button|clothing"
+    r"|external to|outside the patient|hair|braid|mach (?:band|effect|line)|companion shadow"
+    r"|(?:edge|border|margin) of the scapula|scapular (?:edge|border|margin)|end.on"
+    r"|overlap\w* (?:of )?(?:\w+ )?(?:ribs?|vessels|structures|shadows)"
+    r"|fat pad|breast (?:shadow|tissue))"
 )
 _NO_MISTAKE = re.compile(
-    r"\b(?:omit|missed|overlooked|sided?\b|laterality|should read"
-    r"|not (?:mentioned|reported|described)"
+    r"\b(?:(?<!be )omit|left out|missed|overlooked|sided?\b|laterality|should (?:read|state|say)"
+    r"|not (?:mentioned|reported|described)|(?:as|called) (?:normal|negative|absent|left|right)"
     r"|(?:not|no|than|versus|vs|or|may|might|could|possibl\w+|exclude)\W+(?:\w+\W+){0,4}"
-    r"(?:art[ei]f|skin|nipple|summ))"
+    r"(?:art[ei]f|skin|nipple|summ|error|mistake))"
 )
-_IS_NORMAL = re.compile(r"\s+(?:is|was|represents)\s+(?:in fact\s+|actually\s+|an?\s+)*normal")
+_OBJECTS = re.compile(r"(?:disagree|agree) with(?:(?!\b(?:there|is|see|shows?)\b)[^,;:])*")
+_REWORDS = re.compile(r"\bshould (?:have )?(?:read|state|say|said|be read)|[\"”'] as [\"“']")
+_LOST_DENIAL = re.compile(r"[\"“']not?[\"”'] (?:was|is|has been) (?:\w+ )?(?:omit|miss|left|drop)")
+_IS_NORMAL = re.compile(
+    r"\s+(?:(?:is|was|are|represents?|reflects?|corresponds?|due|to|in fact|actually|just|only|an?"
+    r"|the)\s+)+normal"
+)
 _REFERS_BACK = re.compile(r"\b(?:this|that|it|findings?|above|reading|diagnosis|appearance)\b")
+_ALL_NORMAL = re.compile(
+    r"(?:(?P<lungs>lungs|lung fields)|chest|study|exam\w*|radiograph|film|x.?ray)"
+    r"(?:\s+(?:is|are|appears?|considered|in fact|actually|entirely))+"
+    r"\s+(?:clear|normal|within normal limits)\W*$"
+    r"|(?<![a-z] )normal (?:chest|study|exam\w*)(?: radiograph| x.?ray)?\W*$"
+)
+_IN_PART = re.compile(r"otherwise|remain|rest of|apart|except|elsewhere|repeat|follow.?up|now\b")
+_IDLE = frozenset({"residual", "focal", "acute"})  # a denial says these by habit
+_OLD = frozenset({"old", "chronic", "healed", "healing"})
 
 
 def _mistaken(
@@ -35,8 +56,15 @@ def _mistaken(
     fold" is understood only where the report has one abnormality.
     """
     start, end = statement.start, statement.end
+    if _LOST_DENIAL.search(text, start, end):
+        return own
+    if (cue := _REWORDS.search(text, start, end)) and own:  # "A" should read "no A", or "B"
+        reworded = statement.findings[-1].start >= cue.end()
+        return [finding for finding in own if finding.end <= cue.start() and reworded]
     if _NO_MISTAKE.search(text, start, end):
         return []
+    if own and (cue := _OBJECTS.search(text, start, end)) and _MISTAKE.search(text, start, end):
+        return [finding for finding in own if cue.start() < finding.start < cue.end()]
     if not (cue := _MISTAKE.search(text, start, end)):
         return [finding for finding in own if _IS_NORMAL.match(text, finding.end, end)]
     if own:
@@ -45,15 +73,28 @@ def _mistaken(
     return report if only_one and _REFERS_BACK.search(text, start, end) else []
 
 
+def _overruled(
+    text: str, statement: Statement, report: list[Finding], lexicon: Lexicon
+) -> list[Finding]:
+    """The findings that "the lungs are clear" or "the study is normal" leaves no room for."""
+    normal = _ALL_NORMAL.search(text, statement.start, statement.end)
+    if not normal or _IN_PART.search(text, statement.start, statement.end):
+        return []
+    return [f for f in report if not normal["lungs"] or lexicon.site(f.concept) == "lung"]
+
+
 def _withdraws(denial: Finding, finding: Finding) -> bool:
     """A denial of a left effusion leaves a right one, and that of a large one a small one."""
     if denial.status != "absent" or denial.concept != finding.concept:
         return False
-    sides = {attribute.name for attribute in finding.attributes if attribute.type == "side"}
+    types = {attribute.type for attribute in finding.attributes}
+    idle = _IDLE if _OLD.isdisjoint(a.name for a in finding.attributes) else ()
     return all(
-        attribute in finding.attributes or (attribute.type in ("side", "place") and not sides)
+        attribute in finding.attributes
+        or attribute.name in idle
+        or (attribute.type in ("side", "place") and "side" not in types)
         for attribute in denial.attributes
-        if attribute.type != "place" or any(a.type == "place" for a in finding.attributes)
+        if attribute.type != "place" or "place" in types
     )
 
 
@@ -69,6 +110,8 @@ def amended(
     added = {finding for statement in addenda for finding in statement.findings}
     original = abnormal(set(findings) - added)
     mistakes = {f for s in addenda for f in _mistaken(text, s, abnormal(s.findings), original)}
+    if not abnormal(added - mistakes):
+        mistakes.update(f for s in addenda for f in _overruled(text, s, original, lexicon))
 
     denials = {(f.concept, f.attributes): f for f in added if f.status == "absent"}
     for mistake in mistakes:

@@ -12,6 +12,7 @@ from atag.extract.grammar.parser import Parser
 from atag.extract.grammar.scanner import Memo, Scanner, offsets
 from atag.extract.language import is_foreign
 from atag.extract.measurements import add_sizes
+from atag.extract.paperwork import without_paperwork
 from atag.extract.parsed import STRANGE, Statement
 from atag.extract.passages import passages
 from atag.extract.recommendations import recommendations
@@ -22,6 +23,7 @@ from atag.kg.ontology.lexicon import Lexicon
 
 _READ = STATING | {"recommendation"}
 _MAY_BE_UNREAD = frozenset({"unread", "recommendation"})
+_MAY_BE_PAPERWORK = frozenset({"unread", "clerical"})
 _DETAILS = frozenset({"measure", "device", "advice", "recommendation"})
 
 
@@ -66,6 +68,10 @@ class Extractor:
     def _read(self, text: str, exam: str, findings: list[Finding] | None) -> Extraction:
         sections = list(all_sections(text))
         statements, topics = self._statements(text, sections)
+        if not topics.isdisjoint(_MAY_BE_PAPERWORK):
+            stating = ((start, end) for kind, start, end in sections if kind in STATING)
+            if (bare := without_paperwork(text, stating, self.scanner)) != text:
+                text, (statements, topics) = bare, self._statements(bare, sections)
         if reason := _other_kind_of_report(text, exam, sections, statements, topics):
             return _skipped(reason)
 

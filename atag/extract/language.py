@@ -59,6 +59,14 @@ def _vote(word: str) -> float:
     return (0.5 if len(word) > _LONGEST_ABBREVIATION else 0) if word in _dictionary() else -1
 
 
+def _is_stray(word: str, text: str) -> bool:
+    """Whether an unknown word stands apart from every term, so that it can deny none."""
+    if word in _FOREIGN or not word.isascii():
+        return False
+    sentences = (_WORD.findall(sentence) for sentence in re.split("[.,;]", text))
+    return not any(word in words and any(map(_is_familiar, words)) for words in sentences)
+
+
 def is_foreign(text: str) -> bool:
     """Whether a text has more words of other languages than of English.
 
@@ -74,5 +82,8 @@ def is_foreign(text: str) -> bool:
     familiar = set(filter(_is_familiar, words)) - _FOREIGN
     english = sum(map(_vote, familiar))
     if lowered.isascii() and english >= len(words - familiar):  # the dictionary need not be loaded
+        return False
+    foreign = [word for word in words - familiar if _vote(word) < 0]
+    if len(foreign) == 1 and familiar and _is_stray(foreign[0], lowered):
         return False
     return english + sum(map(_vote, words - familiar)) < 0

@@ -33,11 +33,15 @@ _HEDGES = (
 )
 _MOVED = re.compile(rf"\b(?:by|within|advanced?|withdrawn?|retract\w*|back){_HEDGES}")
 _EARLIER = re.compile(
-    r"\b(?:previously|formerly|initially|prior|previous|earlier|from|versus|vs\.?|having been"
+    r"\b(?:previously|formerly|initially|originally|once|prior|prev(?:ious|\.)?|earlier|from|versus"
+    r"|vs\.?|cf\.?|against|having been"
     rf"|compared (?:to|with))(?:\s+(?:it|this|was|study|exam|film))*{_HEDGES}"
 )
 _PAST_TENSE = re.compile(rf"\b(?:was|were|measured|previously \w+){_HEDGES}")
-_PRESENT = re.compile(rf"\b(?:now|currently|today)(?:\s+(?:it|is))*{_HEDGES}")
+_PRESENT = re.compile(
+    r"\b(?:now|currently|today|presently|(?:(?:in|de)creased|reduced|shr[ua]nk|grown|grew|enlarged"
+    rf"|regressed|progressed|down)(?: in size)? to)(?:\s+(?:it|is))*{_HEDGES}"
+)
 _RANGING = re.compile(r"\b(?:rang|vary|varie)")
 
 # And just after.
@@ -50,8 +54,9 @@ _DISTANCE = re.compile(
 _MONTH = r"(?:(?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber)"
 _BACK_THEN = re.compile(
     r"\s*(?:in (?:size|diameter)\s*)?(?:previously|before|yesterday|last\b"
-    r"|(?:\w+\s+){1,3}(?:ago|earlier)|(?:on|in|at)\s+(?:the\s+)?(?:most\s+)?"
-    rf"(?:prior|previous|last|earlier|recent|baseline|\d+[/-]|\d{{4}}|_|{_MONTH}"
+    r"|(?:\w+\s+){0,3}(?:ago|earlier)|(?:on|in|at)\s+(?:the\s+)?(?:most\s+)?"
+    rf"(?:admission|presentation|diagnosis|initial|old"
+    rf"|prior|previous|last|earlier|recent|baseline|\d+[/-]|\d{{4}}|_|{_MONTH}"
     rf"|\w+\s+(?:of|from|dated)\s+(?:\d|_|last|a year|{_MONTH})))"
 )
 

@@ -80,7 +80,12 @@ def _is_loose(symbol: Symbol, clause: Clause, asserts: Mentioned) -> bool:
     """Whether a symbol may speak of an abnormality, given the most that its statement `asserts`."""
     if "unknown" in symbol.tags:
         return True
-    if symbol.role == "word" and symbol.name and not is_body(symbol) and not is_normal(symbol):
+    if (
+        symbol.role == "word"
+        and symbol.name
+        and "body" not in symbol.tags
+        and not is_normal(symbol)
+    ):
         return not asserts.abnormal or clause.has("body")  # a quality, such as "dilated"
     if asserts.abnormal:  # which it describes, unless it has a subject: "globular heart, effusion"
         return "descriptive" in symbol.tags and clause.has("body") and not clause.has("in", "near")
@@ -156,7 +161,7 @@ def _loose_places(
     for clause in clauses:
         clerical = (clerical or clause.has("clerical")) and not clause.has("body", "finding")
         observes = clause.has("suggests", "means") or (
-            clause.link == "there" and not clause.has("clerical")
+            (clause.link == "there" or clause.has("seen")) and not clause.has("clerical")
         )
         excused = (clerical and not observes) or clause.has("abnormal")
         for place, symbol in zip(clause.places, clause.symbols, strict=True):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from atag.extract.grammar.symbols import COLON, Symbol, Symbols
 
 _JOINTS = frozenset({"comma", "and", "or", "versus", "break", "there", "with", "like", "likewise"})
+_ENDS = ("in", "change")  # of a denial: "no change from the normal film"
 LISTING = ("comma", "and", "or")
 VERBS = frozenset({"verb", "verbs", "shows"})
 STEADY = frozenset({"stable", "unchanged"})
@@ -52,7 +53,7 @@ class Clause:
         for symbol in self.symbols:
             if denied and symbol.role != "unseen" and is_normal(symbol):
                 return True
-            denied = symbol.role in ("no", "not", "non") or (denied and symbol.role != "in")
+            denied = symbol.role in ("no", "not", "non") or (denied and symbol.role not in _ENDS)
         return False
 
 

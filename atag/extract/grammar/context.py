@@ -4,16 +4,18 @@ from copy import copy
 
 from atag.extract.finding import FindingAttribute
 from atag.extract.grammar.phrase import Phrase
-from atag.extract.grammar.symbols import Mention, Symbol
+from atag.extract.grammar.symbols import PLAIN, Mention, Symbol
 from atag.extract.rulebook import listed
 
 _BREAK, _PAST, _LOSS, _GONE, _VERSUS = map(Symbol, ("break", "past", "loss", "gone", "versus"))
-_UNASSESSED = Symbol("unassessed")
+_UNASSESSED, _DIFFERENTIAL = Symbol("unassessed"), Symbol("differential")
 _REACH = 8  # symbols
 _JOINTS = frozenset({"comma", "break", "and", "with"})
 _TRIGGERS = frozenset(
-    {"told", "view", "formerly", "than", "retracted", "lung resection", "fracture"}
+    {"told", "view", "formerly", "than", "retracted", "mimic"}  # tags
+    | {"lung_resection", "fracture", "differential"}
 )
+_DESCRIBING = frozenset({"attribute", "in", "of", "the", "finding"})
 _WITHIN_A_DEVICE = frozenset({"word", "verb", "verbs", "of", "the", "a", "one", "portion"})
 _ALONG_A_DEVICE = frozenset({"left", "right", "upper", "lower", "superior", "inferior", "middle"})
 
@@ -22,11 +24,22 @@ class EarlierSize(FindingAttribute, frozen=True, gc=False):
     """The "large" of "previously large"."""
 
 
+def _dates_an_exam(symbols: list[Symbol], index: int) -> bool:
+    """As "prior" does, and the "of" of "the CT of 2019"."""
+    if (
+        symbols[index].role in ("of", "near")
+        and index
+        and symbols[index + 1 : index + 2] == [PLAIN]
+    ):
+        return not symbols[index - 1].tags.isdisjoint(("exam", "followup"))
+    return "earlier" in symbols[index].tags
+
+
 def _tells_of_earlier_exam(symbols: list[Symbol], index: int) -> bool:
     """As "the prior CT showed" does, and "comparison with the prior CT showed" does not."""
     start = max(index - _REACH, 0)
     before = symbols[start:index]
-    earlier = next((i for i, symbol in enumerate(before) if "earlier" in symbol.tags), None)
+    earlier = next((i for i in range(len(before)) if _dates_an_exam(before, i)), None)
     if earlier is None or any(s.role in ("finding", "break", "verb") for s in before[earlier:]):
         return False
     if "formerly" in before[-1].tags:  # "previously there was", but "previously demonstrated"
@@ -91,12 +104,29 @@ def _was_only_earlier(symbols: list[Symbol], index: int) -> bool:
     return not any(s.type == "change" or s.role in ("affirm", "change", "verb") for s in after)
 
 
+def _is_dated(after: list[Symbol]) -> bool:
+    """Whether the words after a size put it in the past: "before", "on the last film"."""
+    if not after or not after[0].tags.isdisjoint(("comparing", "than")):
+        return False
+    if after[0].role == "in":
+        return _is_earlier(after) or ("exam" in after[1].tags if len(after) == 2 else False)
+    closes = len(after) == 1 or after[1].role in _JOINTS
+    return closes and (after[0].role == "pending" or "earlier" in after[0].tags)
+
+
+def _is_superseded(after: list[Symbol]) -> bool:
+    """Whether the same finding goes on to another size: "small in June, is now large"."""
+    for verb, size, following in zip(after, after[1:], [*after[2:], _BREAK], strict=False):
+        if verb.role in ("finding", "one", "there") or verb.type in ("side", "place"):
+            break
+        if verb.role in ("verb", "verbs") and size.name in listed("grades"):
+            return "formerly" not in verb.tags and following.role in _JOINTS
+    return False
+
+
 def _is_earlier_size(symbols: list[Symbol], index: int) -> bool:
-    if (
-        symbols[index + 1 : index + 2]
-        and symbols[index + 1].role == "in"
-        and _is_earlier(symbols[index + 1 : index + 4])
-    ):
+    after = symbols[index + 1 : index + 2 * _REACH]
+    if _is_dated(after) or _is_superseded(after):
         return True
     for before in reversed(symbols[max(index - 4, 0) : index]):
         if "formerly" in before.tags:
@@ -135,14 +165,40 @@ def _joins_findings(symbols: list[Symbol], index: int) -> bool:
     return index > 0 and symbols[index - 1].role == next(nouns, _BREAK).role == "finding"
 
 
+def _offers_mimic(symbols: list[Symbol], index: int) -> bool:
+    """Whether an "or" stands between a finding and what may only look like one."""
+    before = [s for s in symbols[max(index - 4, 0) : index] if s.role != "attribute"][-1:]
+    after = [s for s in symbols[index + 1 : index + 5] if s.role not in ("a", "attribute")][:1]
+    pair = before + after
+    return any("mimic" in s.tags for s in pair) and any(s.role == "finding" for s in pair)
+
+
+def _with_subject_first(symbols: list[Symbol]) -> list[Symbol]:
+    """ "The differential for the opacity is ..." as "the opacity; differential ..."."""
+    roles = [symbol.role for symbol in symbols]
+    start = roles.index("differential")
+    if roles[start + 1 : start + 3] not in (["word", "the"], ["of", "the"], ["word", "a"]):
+        return symbols
+    rest = range(start + 3, len(roles))
+    subject = next((i for i in rest if roles[i] == "finding"), len(roles))
+    verb = next((i for i in rest if i > subject and roles[i] not in _DESCRIBING), None)
+    if verb is None or roles[verb] not in ("word", "verb", "verbs", "colon"):
+        return symbols
+    subject_words = symbols[start + 2 : verb]
+    return [*symbols[:start], _BREAK, *subject_words, _BREAK, _DIFFERENTIAL, *symbols[verb + 1 :]]
+
+
 def _is_withdrawable(symbol: Symbol) -> bool:
     return symbol.role == "finding" and symbol.site != "device"
 
 
 def in_context(symbols: list[Symbol], hardware_failure: Symbol | None) -> list[Symbol]:
     """The symbols as the grammar should take them. `symbols` is changed along the way."""
-    if not any(s.name in _TRIGGERS or (s.tags and s.tags & _TRIGGERS) for s in symbols):
+    keys = {key for symbol in symbols for key in (*symbol.keys, *symbol.tags)}
+    if keys.isdisjoint(_TRIGGERS) and len(keys & listed("grades")) < 2:
         return symbols
+    if "differential" in keys:
+        symbols = _with_subject_first(symbols)
     result: list[Symbol] = []
     skipping = False
     for index, symbol in enumerate(symbols):
@@ -169,6 +225,8 @@ def in_context(symbols: list[Symbol], hardware_failure: Symbol | None) -> list[S
             and _joins_findings(symbols, index)
         ):
             result += _BREAK, _LOSS  # "wedge resection of a nodule"
+        elif symbol.role == "or" and _offers_mimic(symbols, index):
+            result.append(_VERSUS)
         elif "retracted" in symbol.tags and index > 1 and _is_withdrawable(symbols[index - 2]):
             result.append(_GONE)  # "the report of a nodule is retracted"
         elif isinstance(symbol, Mention) and symbol.name == "fracture":

@@ -40,6 +40,7 @@ _SHAPES = {  # words that are known by their shape, each with a word that stands
         r"|ectasis|lysis|lith|liths|othorax|emia)|pneumo\w+"
     ): "-itis",
 }
+_LETTERS = frozenset(ascii_lowercase)
 _MOST_SPELLINGS = 1 << 17
 _MISTYPED_LENGTHS = range(7, 16)
 _MOST_REMEMBERED = 1 << 16
@@ -185,8 +186,9 @@ def _codes(meanings: dict[str, Symbols], paraphrases: Iterable[str]) -> dict[str
     """A character for each word. Words that mean the same, and are in no phrase, share theirs."""
     phrases = [*(phrase for phrase in meanings if " " in phrase), *paraphrases]
     groups: dict[str, str | Symbols] = {word: word for word in " ".join(phrases).split()}
-    for word in groups.keys() & set(ascii_lowercase):  # a letter alone is an initial or a label
-        meanings.setdefault(word, (PLAIN,))
+    for word in groups:
+        if word.isdigit() or word in _LETTERS:  # a letter alone is an initial or a label
+            meanings.setdefault(word, (PLAIN,))
     groups = {word: meaning for word, meaning in meanings.items() if " " not in word} | groups
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups.values()), 1)}
     return {word: chr(numbers[group]) for word, group in groups.items()}

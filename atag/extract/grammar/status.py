@@ -91,7 +91,7 @@ def _reaches(source: Phrase, previous: Phrase, phrase: Phrase, closer: Phrase | 
             given = phrase.comma or phrase.has("the", "cause")
             return not given and source.cue in ("no", "maybe")
         case "inside":  # "no consolidation of pneumonia", "favor atelectasis over pneumonia"
-            rival = source.cue == "maybe" and not phrase.before
+            rival = source.cue in ("maybe", "differential") and not phrase.before
             return (rival or previous.has("of")) and not _stands_apart(phrase)
         case "with":  # "may represent a mass with obstructive atelectasis"
             guessed = source.link == "infers" and source.lead == "uncertain"
@@ -181,7 +181,8 @@ def _doubt_alternatives(phrases: list[Phrase]) -> None:
     for index, (first, second) in enumerate(pairwise(phrases)):
         if first.attributes:
             unchanged = any(attribute.name == "unchanged" for attribute in first.before)
-        rivals = second.link == "or" and not unchanged and _are_rivals(first, second)
+        choice = first.has("either") or _are_rivals(first, second)
+        rivals = second.link == "or" and not unchanged and choice
         twins = second.link == "twin" and first.status == "uncertain"
         if rivals or twins or second.link == "versus":
             listed_too = _items_before(phrases, index) if rivals and second.comma else ()
