@@ -83,7 +83,7 @@ def test_what_has_no_threshold_is_not_assessed_whatever_the_decoder_offers():
         "mass, nodule, fracture."
     )
     unmeasured = text(plan({}, by=Planner(GRAPH, LEXICON)), routine)
-    assert unmeasured.startswith("The study is inconclusive. Not assessed: pneumothorax")
+    assert unmeasured.startswith("The model reports nothing, and rules nothing out. Not assessed:")
     assert not EXTRACTOR.findings(unmeasured)
 
 
@@ -262,3 +262,9 @@ def test_a_free_decoders_routine_denials_stand_only_in_the_plain_wording():
         ("probable", (effusion,), ()),
         ("not assessed", (), ()),
     ]
+
+
+def test_findings_in_one_place_name_it_once():
+    spine = ("thoracic spine",)
+    both = [PlannedFinding(name, spine, "possible") for name in ("scoliosis", "spondylosis")]
+    assert text(ReportPlan(tuple(both)), section="findings").count("thoracic spine") == 1

@@ -41,7 +41,7 @@ def test_labels_earn_flat_statements_and_denials(measured):
     assert reports["findings_text"].to_list() == [
         "There is a left pleural effusion.",
         "There is no pleural effusion.",
-        "The study is inconclusive.",
+        "The model reports nothing, and rules nothing out.",
     ]
     assert reports["impression_text"].str.contains("Not assessed: pneumothorax").all()
     assert check_reports(reports, plan_reports(NEW, **measured)).is_empty()
@@ -50,7 +50,7 @@ def test_labels_earn_flat_statements_and_denials(measured):
 def test_without_labels_nothing_is_denied_or_stated_flatly():
     assert write(NEW)["findings_text"].to_list()[:2] == [
         "There is probably a left pleural effusion.",
-        "The study is inconclusive.",
+        "The model reports nothing, and rules nothing out.",
     ]
 
 

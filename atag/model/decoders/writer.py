@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from atag.certainty import GRADES, WORDINGS, Certainty, Wording
+from atag.console import logger
 from atag.errors import AtagError
 from atag.extract.extractor import Extractor
 from atag.kg.graph import Graph
@@ -24,6 +25,7 @@ from atag.model.encoders.heads import HeldOut
 from atag.model.planned.composer import Composer, Statement
 from atag.model.planned.plan import Planner, Probabilities
 from atag.model.planned.report_plan import ReportPlan
+from atag.model.planned.thresholds import MIN_CASES
 from atag.types import Section
 
 PlainReport = list[tuple[Section, str]]
@@ -48,6 +50,7 @@ class Writer(nn.Module):
         self._composer = Composer(self.planner.relations, self.extractor)
         self._nodes, self._concept_columns = graph.names, node_columns(graph, lexicon)
         self._columns = {name: at for at, name in enumerate(self.planner.names) if name}
+        self._has_written = False
         self._read = lru_cache(1 << 14)(self._plain_sentence)
 
     def fit(self, held_out: HeldOut) -> None:
@@ -69,9 +72,18 @@ class Writer(nn.Module):
         if wording == "plain":
             sentences = [[self._read(*sentence) for sentence in report] for report in plain]
             return Written(sentences, [*map(self._flat_certainties, sentences)], planned)
+        self._explain_missing_thresholds()
         reports = list(map(self._composer.compose, plans, plain))
         sentences = [[self._sentence(statement) for statement in report] for report in reports]
         return Written(sentences, [*map(self._certainties, reports)], planned)
+
+    def _explain_missing_thresholds(self) -> None:
+        if not self._has_written and not self.planner.can_deny:
+            logger.info(
+                "This run denies nothing: no finding was shown to be safe to deny, which takes "
+                f"{MIN_CASES} true cases. `atag calibrate` measures a run on labelled studies."
+            )
+        self._has_written = True
 
     def _flags(self, plans: Sequence[ReportPlan]) -> NDArray[np.bool_]:
         flags = np.zeros((len(plans), len(self._nodes)), np.bool_)

@@ -10,7 +10,7 @@ from atag.certainty import GRADES, Grade
 from atag.extract.comparison import compares
 from atag.extract.extractor import Extractor
 from atag.extract.finding import Finding
-from atag.model.planned.phrasebook import IMPLIED_ATTRIBUTES, INCONCLUSIVE
+from atag.model.planned.phrasebook import IMPLIED_ATTRIBUTES, NOTHING_TO_SAY
 from atag.model.planned.relations import Relations, covered_by
 from atag.model.planned.report_plan import ReportPlan
 from atag.model.planned.sentence_plan import WHOLE_CHEST, sites_named
@@ -73,7 +73,7 @@ class PlanChecker:
             named |= claims.left_open | {found.abnormality for found, _ in claims.asserted}
             if compares(sentence[0]):
                 problems.append(Problem("comparison", None, start, end))
-            if sentence[0] != INCONCLUSIVE and any(
+            if sentence[0] != NOTHING_TO_SAY and any(
                 start <= span.start < end for span in read.unread
             ):
                 problems.append(Problem("unread", None, start, end))

@@ -12,8 +12,8 @@ from atag.extract.comparison import compares
 from atag.extract.extractor import Extractor
 from atag.model.planned.checking import PlanChecker
 from atag.model.planned.phrasebook import (
-    INCONCLUSIVE,
     LATERAL_ONLY,
+    NOTHING_TO_SAY,
     PHRASES,
     Findings,
     Phrasebook,
@@ -71,7 +71,7 @@ class Composer:
             impression += self._summaries(briefly[:MAX_INCIDENTAL])
         impression += _scope("not excluded", plan.not_excluded)
         impression += _scope("not assessed", plan.not_assessed)
-        return (body or [Statement("findings", INCONCLUSIVE, {})]) + impression
+        return (body or [Statement("findings", NOTHING_TO_SAY, {})]) + impression
 
     def _borne_out(
         self, plan: ReportPlan, offered: Iterable[tuple[Section, str]]

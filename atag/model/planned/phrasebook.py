@@ -14,7 +14,7 @@ from atag.model.planned.report_plan import PlannedFinding
 
 PHRASES = tomllib.loads((files(__package__) / "phrasebook.toml").read_text(encoding="utf-8"))
 LATERAL_ONLY = "Lateral view only."
-INCONCLUSIVE = "The study is inconclusive."
+NOTHING_TO_SAY = "The model reports nothing, and rules nothing out."
 
 _VERBS: dict[Grade, tuple[str, str]] = {
     "stated": ("is", "are"),
@@ -94,6 +94,8 @@ class Phrasebook:
             yield " ".join([organ, verbs[is_plural], *degree, state]) + causes
         for renamed in (True, False):
             phrases = [self._phrase(finding, article=True, renamed=renamed) for finding in subjects]
+            if len({phrase.partition(" of the ")[2] for phrase in phrases}) == 1:  # one place
+                phrases[:-1] = [phrase.partition(" of the ")[0] for phrase in phrases[:-1]]
             if inverted and not causes:
                 verb = verbs[len(subjects) > 1 or self._is_plural(first)]
                 yield f"{listing(phrases, 'and')} {verb} present"

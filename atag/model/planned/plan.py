@@ -67,6 +67,10 @@ class Planner(nn.Module):
         self.frontal_only = Thresholds(len(self.names), FRONTAL_CONFIDENCE)
         self.lateral_only = Thresholds(len(self.names))  # it never denies
 
+    @property
+    def can_deny(self) -> bool:
+        return bool(self.both_views.denied_below.any() or self.frontal_only.denied_below.any())
+
     @torch.no_grad()
     def fit(self, held_out: HeldOut) -> None:
         """Sets every threshold. The studies that have reports count, or all if none has one."""

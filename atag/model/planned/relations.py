@@ -60,7 +60,7 @@ class Relations:
     def said_once(self, findings: Sequence[PlannedFinding]) -> tuple[PlannedFinding, ...]:
         """One name for each process, and each cause tied to the sign that it would explain."""
         kept: list[PlannedFinding] = []
-        for finding in sorted(findings, key=self._preference):
+        for finding in sorted(filter(self._is_of_use, findings), key=self._preference):
             same = [
                 at
                 for at, one in enumerate(kept)
@@ -73,6 +73,10 @@ class Relations:
         for sign in [finding for finding in kept if finding.name in RELATIONS["causes"]]:
             kept = self._explained(sign, kept)
         return tuple(sorted(kept, key=lambda finding: -finding.probability))
+
+    def _is_of_use(self, finding: PlannedFinding) -> bool:
+        is_vague = finding.name in RELATIONS["vague"] and "place" not in self._location(finding)
+        return not (is_vague and finding.certainty == "possible")
 
     def _preference(self, finding: PlannedFinding) -> tuple[bool, int, float]:
         """Serious first, then surer, then likelier, with a head start for the more specific."""

@@ -26,8 +26,6 @@ MIN_CASES = 50
 """With fewer true cases, a denial's threshold would rest on the lowest one or two."""
 MIN_CLEARED = 1 / 3
 """A finding that can be denied in fewer of the studies without it is not assessed at all."""
-AIMS = {"stated": CLAIMS["stated"][0] + 0.05, "probable": CLAIMS["probable"][0]}
-"""How often each grade must be true in the held-out studies. The flat one keeps a margin."""
 MIN_STATEMENTS = 10
 LIKELIER_THAN_NOT = 0.5
 _Z = 1.2816  # for a one-sided 90% bound
@@ -78,8 +76,9 @@ class Thresholds(nn.Module):
         was_seen = (answers.truth & answers.known).any(0)
         for grade, lowest in zip(GRADES, (self.stated_from, self.probable_from), strict=False):
             # Many sure findings must not carry a doubtful one along.
-            candidates = truth[taken : int((scores >= _logit(CLAIMS[grade][0])).sum())]
-            if count := _longest_run(candidates, AIMS[grade], _Z * with_margin):
+            claim = CLAIMS[grade][0]
+            candidates = truth[taken : int((scores >= _logit(claim)).sum())]
+            if count := _longest_run(candidates, claim, _Z * with_margin):
                 taken += count
                 cut = float(scores[taken - 1])
             reached = reliability.reached_at(cut).clamp(min=LIKELIER_THAN_NOT)
