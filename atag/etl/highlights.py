@@ -34,6 +34,16 @@ class MarkedReport(Struct, frozen=True):
             self.text, [*found, *(Mark(*span, "unread", "not read") for span in self.unread)]
         )
 
+    @property
+    def denied(self) -> list[str]:
+        """With their attributes, since "no large pneumothorax" leaves a small one open."""
+        names = (
+            f"{f.abnormality} ({', '.join(a.name for a in f.attributes)})".removesuffix(" ()")
+            for f in self.findings
+            if f.status == "absent"
+        )
+        return list(dict.fromkeys(names))
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} with {len(self.findings)} findings>"
 

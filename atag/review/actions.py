@@ -13,7 +13,7 @@ from atag.review.completion import Choice, Purpose, choices
 from atag.review.history import Undo
 from atag.review.queues import effect
 from atag.review.session import Session
-from atag.review.studies import Correction, read_study, review_study, undo_review
+from atag.review.studies import Correction, difference, read_study, review_study, undo_review
 from atag.review.terms import add_term, remove_term
 
 Line = Annotated[str, Meta(max_length=1000, pattern=r"^[^\x00]*$")]
@@ -67,7 +67,8 @@ class ReviewStudy(Action, frozen=True, kw_only=True):
     remove: list[Correction] = []
 
     def run(self, session: Session) -> object:
-        if text_digest(read_study(self.study, self.graph, workspace=session).text) != self.digest:
+        before = read_study(self.study, self.graph, workspace=session)
+        if text_digest(before.text) != self.digest:
             raise AtagError("The report was amended while this page was open. Reload it.")
         verb = "Corrected" if self.add or self.remove else "Confirmed"
         review = review_study(
@@ -79,7 +80,8 @@ class ReviewStudy(Action, frozen=True, kw_only=True):
             who=self.who,
             workspace=session,
         )
-        return _done(f"{verb} study {self.study}.", review)
+        changed = difference(before.findings, review.findings or [])
+        return _done(f"{verb} study {self.study}. {changed}".strip(), review)
 
 
 class UndoReview(Action, frozen=True, kw_only=True):

@@ -70,6 +70,7 @@ def _details(derivation: CachedDerivation, name: str, item: Item) -> dict[str, o
             finding=item.names["abnormality"],
             attribute=item.names["attribute"],
             status=evidence.status,
+            exact=True,
             origin=evidence.origin != "text" and evidence.origin,
             split=not derivation.datasets[evidence.dataset].all_splits and "train",
         )

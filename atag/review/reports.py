@@ -1,6 +1,6 @@
 """Finding a dataset's reports by what they say."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 import polars as pl
@@ -11,10 +11,11 @@ from atag.errors import AtagError
 from atag.etl.catalogue.bulk import batches
 from atag.etl.catalogue.corrections import standing_reviews
 from atag.etl.catalogue.datasets import Dataset, Origin
-from atag.etl.catalogue.queries import has_any, read_keys
+from atag.etl.catalogue.queries import read_keys
 from atag.etl.catalogue.schema import studies
-from atag.etl.cohort import read_criteria, search
-from atag.kg.graph import Node
+from atag.etl.cohort import meets, read_criteria, search
+from atag.extract.finding import Status
+from atag.kg.criteria import Criterion, CriterionReader
 from atag.kg.names import require_name
 from atag.review.session import CachedDerivation, SessionLike, derive
 from atag.review.studies import StoredStudy, read_studies
@@ -28,12 +29,17 @@ class Query(Struct, frozen=True, omit_defaults=True):
     finding: str = ""
     status: Literal["", "present", "uncertain", "absent"] = ""
     attribute: str = ""
-    """One mention must have the finding, the status and the attribute."""
+    """One mention must have the finding, the status and the attribute.
+
+    The finding may be a phrase, such as "rib fracture".
+    """
+    exact: bool = False
+    """Whether to leave out a finding's kinds, and what is bilateral when a side is asked for."""
     having: str = ""
     """Cohort phrases, parted by semicolons. So is `lacking`."""
     lacking: str = ""
     words: str = ""
-    """A study's id, or a part of its report."""
+    """A part of a study's id or of its report."""
     origin: Literal["", "text", "annotations", "labels"] = ""
     split: Literal["", "train", "validation", "test"] = ""
     reviewed: Literal["", "yes", "no"] = ""
@@ -46,7 +52,7 @@ class Reports(Struct, frozen=True):
     total: int
     searched: int
     criteria: list[str]
-    """How the cohort phrases were read."""
+    """How the finding and the cohort phrases were read."""
 
 
 def find_reports(
@@ -76,7 +82,7 @@ def find_reports(
 def matching_keys(
     derivation: CachedDerivation, dataset: Dataset, query: Query, keep: int = 0
 ) -> tuple[pl.Series, list[str]]:
-    """In order, and with how the cohort phrases were read. `keep` is listed in any case."""
+    """In order, and with how the phrases were read. `keep` is listed in any case."""
     table = derivation.studies(dataset)
     origin: Origin = query.origin or ("labels" if dataset.origin == "labels" else "text")
     tests = [pl.col("split") == query.split] if query.split else []
@@ -86,18 +92,24 @@ def matching_keys(
         return pl.col("study").is_in(keys.implode())
 
     if query.finding or query.status or query.attribute:
-        tests.append(among(_mentioning(derivation, dataset, origin, query)))
+        criterion = _criterion(derivation, dataset, query)
+        statuses = [query.status] if query.status else get_args(Status)
+        mentions = derivation.mentions(dataset, origin, criterion.abnormalities, statuses)
+        tests.append(among(mentions.filter(meets(criterion))["study"]))
+        criteria += [f"Mentions of: {criterion}."] if query.finding else []
     own = studies.c.dataset == dataset.name
     if query.having.strip("; ") or query.lacking.strip("; "):
         wanted, unwanted = (
-            read_criteria(derivation, dataset, [p for p in phrases.split(";") if p.strip()])
-            for phrases in (query.having, query.lacking)
+            read_criteria(
+                derivation, dataset, list(filter(str.strip, each.split(";"))), query.exact
+            )
+            for each in (query.having, query.lacking)
         )
         readable = table.filter("labelled" if origin == dataset.origin else origin)["study"]
         tests.append(among(search(derivation, dataset, origin, readable, wanted, unwanted)[0]))
-        criteria = [*(f"With: {c}." for c in wanted), *(f"Without: {c}." for c in unwanted)]
+        criteria += [*(f"With: {c}." for c in wanted), *(f"Without: {c}." for c in unwanted)]
     if words := query.words.strip():
-        worded = sa.or_(studies.c.id == words, studies.c.text.icontains(words, autoescape=True))
+        worded = sa.or_(*(c.icontains(words, autoescape=True) for c in studies.c["id", "text"]))
         tests.append(among(read_keys(derivation.catalogue, own & worded)))
     if query.reviewed:
         reviewed = pl.Series(list(standing_reviews(derivation.catalogue, own)), dtype=pl.Int64)
@@ -108,21 +120,15 @@ def matching_keys(
     return chosen.sort([*order[query.order], "study"])["study"], criteria
 
 
-def _mentioning(
-    derivation: CachedDerivation, dataset: Dataset, origin: Origin, query: Query
-) -> pl.Series:
-    """A name also stands for those that were merged into it."""
+def _criterion(derivation: CachedDerivation, dataset: Dataset, query: Query) -> Criterion:
+    """What one mention must meet, read as a cohort's phrase is."""
     lexicon = derivation.lexicon([dataset])
     merged = derivation.corrections(dataset.name).includes({})
-    name = query.finding and require_name(
-        query.finding, "abnormality", lexicon.abnormalities, lexicon
-    )
-    mentions = derivation.mentions(
-        dataset, origin, {name, *merged.get(Node(name), ())} if name else None
-    )
-    if query.status:
-        mentions = mentions.filter(status=query.status)
-    if query.attribute:
-        said = require_name(query.attribute, "attribute", lexicon.attributes, lexicon)
-        mentions = mentions.filter(has_any({said, *merged.get(Node(name, said), ())}))
-    return mentions["study"]
+    reader = CriterionReader(lexicon, merged, exact=query.exact)
+    if query.finding:
+        return reader.read(f"{query.finding}: {query.attribute}".strip(": "))
+    every = frozenset(lexicon.ids_by_name(lexicon.abnormalities))
+    if not query.attribute:
+        return Criterion(every, ())
+    name = require_name(query.attribute, "attribute", lexicon.attributes, lexicon)
+    return Criterion(every, (reader.covered(lexicon.ids_by_name(lexicon.attributes)[name]),))

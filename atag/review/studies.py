@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import get_args
 
 import sqlalchemy as sa
@@ -20,6 +22,7 @@ from atag.etl.catalogue.schema import attributes, findings, studies, unread
 from atag.etl.highlights import MarkedReport
 from atag.extract.extractor import Extractor
 from atag.extract.finding import Finding, FindingAttribute, Span, Status
+from atag.kg.criteria import CriterionReader
 from atag.kg.names import require_name
 from atag.kg.ontology.lexicon import Lexicon
 from atag.review.session import CachedDerivation, SessionLike, derive
@@ -37,7 +40,7 @@ class StoredStudy(MarkedReport, frozen=True):
 
 
 class Correction(Struct, frozen=True):
-    """A finding as a reviewer states it. The names may be synonyms.
+    """A finding as a reviewer states it. The names may be synonyms, or "left effusion".
 
     `start` and `end` are its words in the report, if there are any.
     """
@@ -56,6 +59,11 @@ class Correction(Struct, frozen=True):
         names = tuple(sorted({attribute.name for attribute in finding.attributes}))
         details = finding.start, finding.end, finding.size_mm, finding.tip, finding.malpositioned
         return cls(finding.abnormality, finding.status, names, *details)
+
+    def __str__(self) -> str:
+        size, tip = self.size_mm and f"{self.size_mm:g} mm", self.tip and f"tip {self.tip}"
+        details = filter(None, [self.status, *self.attributes, size, tip])
+        return f"{self.abnormality} ({', '.join(map(str, details))})"
 
 
 def read_study(
@@ -126,6 +134,16 @@ def undo_review(
         if review not in (None, stored.review.id):
             raise AtagError(f"{stored.review.who} has reviewed this study since. Undo that first.")
         return _record(derivation, name, stored, None, who, why)
+
+
+def difference(before: list[Finding], after: list[Finding]) -> str:
+    """Such as "Removed: mass (present). Added: nodule (uncertain, left)."."""
+    sentences = []
+    for verb, these, those in (("Removed", before, after), ("Added", after, before)):
+        kept = set(map(Correction.of, those))
+        if only := [str(each) for each in map(Correction.of, these) if each not in kept]:
+            sentences.append(f"{verb}: {'; '.join(only)}.")
+    return " ".join(sentences)
 
 
 def read_studies(catalogue: sa.Connection, keys: Sequence[int]) -> list[StoredStudy]:
@@ -210,10 +228,7 @@ def _findings(wanted: str | Correction, text: str, lexicon: Lexicon) -> list[Fin
         )
     if wanted.size_mm is not None and not 0 < wanted.size_mm < 1000:
         raise AtagError(f"A size is above 0 and below 1,000 mm, not {wanted.size_mm:g}.")
-    name = require_name(wanted.abnormality, "abnormality", lexicon.abnormalities, lexicon)
-    names = {
-        require_name(each, "attribute", lexicon.attributes, lexicon) for each in wanted.attributes
-    }
+    name, names = _names(wanted, lexicon)
     ids = lexicon.ids_by_name(lexicon.attributes)
     said = tuple(FindingAttribute(n, ids[n], lexicon.attributes[ids[n]]) for n in sorted(names))
     placed = None if wanted.malpositioned is None else False
@@ -226,6 +241,23 @@ def _findings(wanted: str | Correction, text: str, lexicon: Lexicon) -> list[Fin
         _MALPOSITIONED in names or placed,
     )
     return [Finding(name, concept, wanted.status, said, *details)]
+
+
+def _names(wanted: Correction, lexicon: Lexicon) -> tuple[str, set[str]]:
+    """The abnormality and its attributes, also from "left effusion" or "mild bibasilar"."""
+    try:
+        return require_name(wanted.abnormality, "abnormality", lexicon.abnormalities, lexicon), {
+            require_name(each, "attribute", lexicon.attributes, lexicon)
+            for each in wanted.attributes
+        }
+    except AtagError:
+        with suppress(AtagError):
+            phrase = ": ".join([wanted.abnormality, *wanted.attributes])
+            read = CriterionReader(lexicon, {}, exact=True).read(phrase)
+            name, *names = chain(read.abnormalities, *read.attributes)
+            if len(names) == len(read.attributes) and not read.sizes:  # no "left or right"
+                return name, set(names)
+        raise
 
 
 def _record(

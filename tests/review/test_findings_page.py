@@ -70,3 +70,12 @@ def test_reports_that_are_left_off_are_counted_and_named(reports, tmp_path, monk
     assert write_highlights(tmp_path / "findings.html", reports) == 10
     page = (tmp_path / "findings.html").read_text()
     assert "Left off: the last 290 reports" in page and "pleural effusion absent: 245" in page
+
+
+def test_tips_partial_denials_and_long_names_can_be_read_on_a_phone(page, tmp_path):
+    text = "ET tube 4.5 cm above the carina. No large pneumothorax. Hydropneumothorax."
+    (tmp_path / "icu.csv").write_text(f"id,text\n1,{text} Pneumomediastinum.")
+    open_at(page, written(tmp_path, ReportFile(tmp_path / "icu.csv").labelled()), 390)
+    findings = page.text_content(".findings")
+    assert "tip: 4.5 cm above carina" in findings and "pneumothorax (large)" in findings
+    assert page.eval_on_selector("#counts", "table => table.scrollWidth <= table.clientWidth")

@@ -158,7 +158,7 @@ def test_a_study_is_found_corrected_and_counted(page, link, width):
     sign_in(page, f"{link}reports", width)
     page.fill("#having", "left zorblax")
     press(page, "Enter")
-    assert "'zorblax'" in page.text_content("[role=alert]")
+    assert "'zorblax'" in (alert := page.text_content("[role=alert]")) and "--" not in alert
     page.fill("#having", "")
     page.focus("#finding")
     page.keyboard.type("ptx\n")
@@ -225,3 +225,26 @@ def test_a_stale_page_is_told_what_another_curator_did(page, link):
     press(page, "Enter", "a")
     assert "rejected" in page.text_content("#toast.bad")
     assert page.input_value("#why") == "My reason" and len(curation_log()) == 1
+
+
+@each_width
+def test_all_of_a_devices_place_is_seen_and_its_tip_can_be_corrected(page, tmp_path, width):
+    build_corpus(tmp_path, "ward", {"Right IJ line with its tip at the cavoatrial junction.": 1})
+    with serving() as link:
+        sign_in(page, f"{link}study", width)
+        is_whole = "e => e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight"
+        assert page.eval_on_selector("[data-field=attributes]", is_whole)
+        page.fill("[data-field=tip]", "right atrium")
+        press(page, "Enter", "a")
+        assert "tip right atrium" in page.text_content("#toast").partition("Added")[2]
+        assert "tip: right atrium" in page.text_content(".findings")
+
+
+def test_the_queue_leads_to_the_very_reports_that_it_counted(page, tmp_path):
+    build_corpus(tmp_path, "ward", {"Left pneumothorax.": 3, "Left hydropneumothorax.": 1})
+    with serving() as link:
+        sign_in(page, link)
+        click(page, "#sentences .present h2 a")
+        assert page.text_content("h1") == "3 reports"
+        click(page, "#exact")
+        assert page.text_content("h1") == "4 reports"

@@ -50,7 +50,7 @@ def test_bad_requests_are_refused_with_their_cause(link):
         ("queue?at=-1", 422, "not valid"),
         ("queue?graph=nowhere", 422, "no graph named"),
         ("queue?abnormality=gout+foot", 422, "No abnormality is named"),
-        ("reports?finding=zorblax", 200, "No abnormality is named"),
+        ("reports?finding=zorblax", 200, "is not an abnormality"),
         ("study?key=9999", 422, "no such study"),
     ):
         answer = requests.get(link + path)

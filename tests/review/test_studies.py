@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from atag.demo.datasets import write_dataset
 from atag.errors import AtagError
 from atag.etl.build import build
 from atag.etl.cohort import find_cohort
@@ -11,6 +12,8 @@ from atag.etl.explanation import explain
 from atag.etl.graphs import load_graph
 from atag.etl.removal import remove_dataset, remove_patient
 from atag.etl.snapshots import export_snapshot
+from atag.model.generate import ReportWriter
+from atag.model.presets import configure
 from atag.review.accuracy import Share, extractor_accuracy
 from atag.review.history import history
 from atag.review.queues import queue
@@ -19,6 +22,7 @@ from atag.review.session import Session
 from atag.review.studies import Correction, read_study, review_study, undo_review
 from atag.review.terms import add_term, added_terms, remove_term, unknown_phrases
 from atag.snapshot import Snapshot
+from atag.training import train
 from tests.etl.conftest import postgresql  # noqa: F401 (a fixture)
 from tests.graph.corpus import build_corpus, counts
 from tests.review.corpus import EFFUSION, NODULE, PNEUMOTHORAX, TESTING, TRAINING, UNREAD
@@ -102,9 +106,33 @@ def test_a_review_outlives_new_spacing_and_lapses_when_the_report_is_amended(tmp
     study = read_study(EFFUSION)
     assert [study.text[f.start : f.end] for f in study.findings] == ["pleural effusion", ""]
 
-    build_corpus(tmp_path, "ward", {"Right pneumothorax.": 1}, replace=True)
+    summary = build_corpus(tmp_path, "ward", {"Right pneumothorax.": 1}, replace=True)
+    assert "Reviews that lapsed, as the report was amended: 1." in str(summary)
     assert said(EFFUSION) == [("pneumothorax", "present")] and not read_study(EFFUSION).review
     assert "lapsed" in history()[0].what
+    review_study(EFFUSION, why="Read again")
+    assert "lapsed" not in str(build("ward"))
+
+
+def test_a_correction_may_be_worded_as_in_a_report(ward):
+    review = review_study(NODULE, add=[Correction("lt effusion", attributes=("small",))], why="-")
+    assert str(Correction.of(review.findings[-1])) == "pleural effusion (present, left, small)"
+    for unclear in ("left or right effusion", "nodule or mass", "8 mm nodule", "no effusion"):
+        with pytest.raises(AtagError, match="No abnormality is named"):
+            review_study(NODULE, add=[Correction(unclear)], why="-")
+
+
+def test_a_model_learns_from_reviewed_studies(tmp_path, quick_settings):
+    """Their findings may have no words in the report, and so no sentence to learn."""
+    build("toy", write_dataset(tmp_path / "toy", 40, seed=0), min_count=3)
+    for study in find_reports(query=Query(split="train"), limit=4).studies:
+        wrong = [Correction.of(finding) for finding in study.findings]
+        review_study(study.id, add="large hiatal hernia", remove=wrong, why="Seen")
+    writer = ReportWriter(
+        train("toy", out=tmp_path / "run", config=configure(settings=quick_settings))
+    )
+    draft = next(iter(writer.write_all(tmp_path / "toy")))
+    assert draft.report and "hiatal hernia" in {finding.abnormality for finding in draft.findings}
 
 
 @pytest.mark.parametrize("case", ["as reviewed", "renumbered", "dropped", "whole dataset"])
@@ -209,6 +237,11 @@ def test_a_term_finds_other_spellings_and_plurals(tmp_path):
         (Query(words="WATERLOGGED"), 3),
         (Query(words="%"), 0),
         (Query(words=NODULE), 1),
+        (Query(words="Study2"), 10),
+        (Query(finding="rib fracture"), 3),
+        (Query(finding="hernia"), 3),
+        (Query(finding="hernia", exact=True), 0),
+        (Query(attribute="left"), 13),
     ],
 )
 def test_reports_are_filtered(ward, query, total):

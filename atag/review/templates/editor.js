@@ -25,8 +25,10 @@ class Editor {
       abnormality: fields.abnormality.value,
       attributes: fields.attributes.value.split(",").map((name) => name.trim()).filter(Boolean),
       size_mm: fields.size_mm.value ? Number(fields.size_mm.value) : null,
+      tip: fields.tip.value.trim() || null,
     }));
 
+    $(".tip", row).hidden = !finding.tip && finding.malpositioned == null; // only devices have one
     const colour = () => (row.className = `finding ${fields.status.value}`);
     colour();
     fields.status.onchange = colour;

@@ -161,8 +161,10 @@ document.addEventListener("click", (event) => {
   }
   if (!button) return;
   const { opens, closes, reason } = button.dataset;
-  if (opens === "term") $("#term [name=term]").value = button.value || selectedWords().words;
+  const phrase = opens === "term" && $("#term [name=term]");
+  if (phrase) phrase.value = button.value || selectedWords().words;
   if (opens) $(`#${opens}`).showModal();
+  if (phrase && !phrase.value) phrase.focus();
   if (closes !== undefined) button.closest("dialog").close();
   if (reason) $("#why").value = reason;
 });
@@ -170,7 +172,7 @@ document.addEventListener("click", (event) => {
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   if ($("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target.matches("input:not([type=checkbox]), select")) {
+  if (target.matches("input:not([type=checkbox]), select, textarea")) {
     // Enter leaves a field of a decision, where it would else press the first button.
     if (key === "Escape" || (key === "Enter" && target.form?.method === "post")) event.preventDefault(), target.blur();
     return;

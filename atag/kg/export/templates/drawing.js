@@ -50,8 +50,8 @@ class Drawing {
   }
 
   legend(largest) {
-    const top = 10 ** Math.floor(Math.log10(largest));
-    const samples = top > 1 ? [top / 10, top] : [top];
+    const top = largest < 10 ? largest : 10 ** Math.floor(Math.log10(largest));
+    const samples = [...new Set([Math.ceil(top / 10), top])];
     const dot = (r, kind) => shape("circle", { cx: r, r, class: kind });
     const bar = (count) => shape("line", { x2: 22, "stroke-width": this.widthOf(count) });
     const groups = [

@@ -35,7 +35,9 @@ function listMatches() {
   document.body.classList.toggle("searching", typed.length > 0);
   drawing.emphasise(typed.length ? (record) => matches.get(record.name) : null);
   details.replaceChildren(
-    html("p", { class: "quiet" }, `${counted(found.length, "abnormality", "abnormalities")}, with the number of ${unit} that have each.`),
+    html("p", { class: "quiet" }, found.length
+      ? `${counted(found.length, "abnormality", "abnormalities")}, with the number of ${unit} that have each.`
+      : "No abnormality matches. The reports may still have it, too seldom for the graph."),
     html("table", {}, ...byCount(found).map((node) => row(node.count, linkTo(node.name), because(node)))));
 }
 
