@@ -7,7 +7,7 @@ import torch
 
 from atag.certainty import GRADES
 from atag.extract.extractor import Extractor
-from atag.kg.graph import Abnormality, Graph
+from atag.kg.graph import Abnormality, Attribute, Graph
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.decoders.writer import Writer
 from atag.model.encoders.heads import HeldOut
@@ -268,3 +268,20 @@ def test_findings_in_one_place_name_it_once():
     spine = ("thoracic spine",)
     both = [PlannedFinding(name, spine, "possible") for name in ("scoliosis", "spondylosis")]
     assert text(ReportPlan(tuple(both)), section="findings").count("thoracic spine") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "attribute", "views", "kept"),
+    [
+        ("pleural effusion", "lower", BOTH, False),
+        ("cardiomegaly", "borderline", BOTH, False),
+        ("opacity", "lingula", FRONTAL, False),
+        ("opacity", "lingula", BOTH, True),
+    ],
+)
+def test_an_attribute_that_makes_no_sense_is_left_out(name, attribute, views, kept):
+    concept = LEXICON.ids_by_name(LEXICON.attributes)[attribute]
+    attributes = (Attribute(attribute, concept, LEXICON.attributes[concept], 10),)
+    one = Planner(Graph("one", (Abnormality(name, IDS[name], 10, attributes),)), LEXICON)
+    (planned,) = one.plan(Probabilities(torch.tensor([views]), *torch.full((2, 1, 1), 0.9)))
+    assert planned.findings[0].attributes == (attribute,) * kept

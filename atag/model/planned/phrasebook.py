@@ -78,6 +78,8 @@ class Phrasebook:
         for finding in findings:
             found, wanted = read[finding.name], set(finding.attributes)
             differing = {attribute.name for attribute in found.attributes} ^ wanted
+            if finding is not findings[-1]:  # a place that they share is named last
+                differing -= wanted & set(findings[-1].attributes)
             if found.status != ("present" if finding.certainty == "stated" else "uncertain"):
                 return False
             if not finding.explains and differing - IMPLIED_ATTRIBUTES:
@@ -96,7 +98,7 @@ class Phrasebook:
             phrases = [self._phrase(finding, article=True, renamed=renamed) for finding in subjects]
             if len({phrase.partition(" of the ")[2] for phrase in phrases}) == 1:  # one place
                 phrases[:-1] = [phrase.partition(" of the ")[0] for phrase in phrases[:-1]]
-            if inverted and not causes:
+            if (inverted or subjects[1:]) and not causes:  # a hedge at the end covers a whole list
                 verb = verbs[len(subjects) > 1 or self._is_plural(first)]
                 yield f"{listing(phrases, 'and')} {verb} present"
             yield f"there {verbs[self._is_plural(first)]} {listing(phrases, 'and')}{causes}"
@@ -128,6 +130,12 @@ class Phrasebook:
         side, place = typed.get("side", ""), typed.get("place", "")
         if not place and finding.name == "opacity" and renamed:
             place = "lung"
+        if (
+            side in ("left", "right")
+            and not place
+            and self._relations.site(finding.name) == "device"
+        ):
+            side += "-sided"
         before = [typed.get(kind, "") for kind in ("size", "change", "pattern")]
         after, link = "", "of" if self._relations.site(finding.name) in ("bone", None) else "in"
         if (side, place) == ("bilateral", "base"):

@@ -202,11 +202,15 @@ class Planner(nn.Module):
             first = sum(len(other.attributes) for other in self.graph.abnormalities[:column])
             joint = studies.attributes[row, first : first + len(node.attributes)]
             attributes = _sure_attributes(node, (joint / max(probability, 1e-9)).tolist())
+            if attributes.get("place") in RELATIONS["lobes"] and not studies.views[row, 1]:
+                del attributes["place"]
             if studies.sides is not None and studies.zones is not None and studies.views[row, 0]:
                 where = studies.sides[row, column], studies.zones[row, column]
                 attributes = self._seen_location(name, *where) | attributes
             grade: Grade = GRADES[grades[column]]
-            named = tuple(sorted(attributes.values()))
+            keys = (name, grade, *attributes.values())
+            unfit = {other for key in keys for other in RELATIONS["never_with"].get(key, ())}
+            named = tuple(sorted(set(attributes.values()) - unfit))
             findings.append(PlannedFinding(name, named, grade, round(probability, 6)))
         return findings
 

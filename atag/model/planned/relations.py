@@ -16,7 +16,7 @@ SERIOUS: tuple[str, ...] = tuple(RELATIONS["serious"])
 
 # What is denied of one of these observations sounds like a denial of the others.
 _AIRSPACE = {"Lung Opacity", "Consolidation", "Pneumonia"}
-_LOW = {"base", "lower", "lower lobe"}
+_LOW = {"base", "lower", "lower lobe", "middle lobe", "lingula", "retrocardiac"}
 _NEARLY_AS_LIKELY = 2 / 3
 
 
