@@ -8,11 +8,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from atag.etl.catalogue.corrections import standing_reviews
+from atag.etl.catalogue.datasets import Dataset
 from atag.etl.catalogue.findings import stored_reports
 from atag.etl.catalogue.schema import studies
 from atag.etl.ingest.findings import read_reports
-from atag.extract.finding import Finding
-from atag.review.session import SessionLike, derive
+from atag.extract.finding import Extraction, Finding
+from atag.review.session import CachedDerivation, SessionLike, derive
 
 _Z = 1.96
 _ROWS = ("present", "uncertain", "absent", "attributes of present findings")
@@ -70,8 +71,7 @@ def extractor_accuracy(dataset: str | None = None, *, workspace: SessionLike = N
         record = derivation.dataset(dataset)
         reviews = standing_reviews(derivation.catalogue, studies.c.dataset == record.name)
         keys = sorted(reviews)
-        reports = stored_reports(derivation.catalogue, keys)
-        extractions = list(read_reports(record, derivation.lexicon([record]), reports))
+        extractions = unreviewed(derivation, record, keys)
 
     overall = {row: Agreement() for row in _ROWS}
     abnormalities: dict[str, Agreement] = defaultdict(Agreement)
@@ -87,6 +87,12 @@ def extractor_accuracy(dataset: str | None = None, *, workspace: SessionLike = N
         abnormalities.items(), key=lambda r: (-r[1].false - r[1].missed, -r[1].right, r[0])
     )
     return Accuracy(len(keys), overall, dict(worst))
+
+
+def unreviewed(derivation: CachedDerivation, dataset: Dataset, keys: list[int]) -> list[Extraction]:
+    """What the extractor makes of some reports today, whatever their reviews say."""
+    reports = stored_reports(derivation.catalogue, keys)
+    return list(read_reports(dataset, derivation.lexicon([dataset]), reports))
 
 
 def _claims(findings: Iterable[Finding]) -> set[tuple[str, str, str]]:

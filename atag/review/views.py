@@ -12,13 +12,13 @@ from atag.etl.catalogue.datasets import NO_DATASET
 from atag.io.html import render_page
 from atag.io.tables import write_rows
 from atag.kg.curation import Decision
-from atag.review.accuracy import extractor_accuracy
+from atag.review.accuracy import extractor_accuracy, unreviewed
 from atag.review.addresses import Place, address, parsed, subject_address
 from atag.review.history import history
 from atag.review.queue_view import LISTED, queue_values
 from atag.review.reports import PAGE, Query, find_reports, matching_keys
 from atag.review.session import Session
-from atag.review.studies import Correction, keys_of, read_studies
+from atag.review.studies import Correction, difference, keys_of, read_studies
 from atag.review.terms import SAMPLE, added_terms, unknown_phrases
 
 
@@ -76,13 +76,16 @@ class Views:
         """Without a key, the first that meets the query."""
         key = self.place.key
         with self.session.derive() as derivation:
-            keys, _ = matching_keys(derivation, derivation.dataset(self.dataset), self.query, key)
+            dataset = derivation.dataset(self.dataset)
+            keys, _ = matching_keys(derivation, dataset, self.query, key)
             at = keys.index_of(key) if key else 0
             if at is None or keys.is_empty():
                 raise AtagError("There is no such study. Choose one among the reports.")
             [study] = read_studies(derivation.catalogue, [keys[at]])
+            extracted = unreviewed(derivation, dataset, [study.key])[0] if study.review else study
         return {
             "study": study,
+            "corrected": difference(extracted.findings, study.findings),
             "digest": text_digest(study.text),
             "findings": msgspec.to_builtins([Correction.of(finding) for finding in study.findings]),
             "here": address("study", **self.asked, key=study.key),

@@ -16,8 +16,10 @@ from atag.etl.curation import curation_log
 from atag.etl.graphs import load_graph
 from atag.kg.store import open_store
 from atag.review.server import MAX_BODY_BYTES, serving
+from atag.review.studies import review_study
 from atag.review.views import Views
 from tests.graph.corpus import OTHER, build_corpus
+from tests.review.corpus import NODULE
 
 REJECTION = {"graph": "ward", "who": "Ann", "verb": "reject", "abnormality": "scar"}
 
@@ -137,3 +139,12 @@ def test_every_view_of_labels_without_reports(tmp_path):
         assert "in the labels of" in pages["queue"].text
         assert "no report to review" in pages["study"].text
         assert "<h1>6 reports" in requests.get(f"{link}reports?finding=mass&status=present").text
+
+
+def test_a_reviewed_study_says_how_it_differs_from_the_extractor(link):
+    address = f"{link}study?words={NODULE}"
+    review_study(NODULE, why="Right")
+    assert "The extractor finds the same." in requests.get(address).text
+    review_study(NODULE, remove="emphysema", add="possible left mass", why="Misread")
+    said = "Removed: emphysema (present). Added: mass (uncertain, left)."
+    assert said in requests.get(address).text
