@@ -18,7 +18,7 @@ from atag.etl.catalogue.queries import (
     read_identities,
     read_keys,
 )
-from atag.etl.catalogue.schema import studies
+from atag.etl.catalogue.schema import UNLISTED, studies
 from atag.etl.graphs import current_catalogue
 from atag.etl.search.advice import Advice, read_advice, read_recommendations
 from atag.etl.search.novelty import NEW, with_new
@@ -49,6 +49,9 @@ class Cohort:
     unordered: int = 0
     """How many have no date, if a new finding was asked for."""
 
+    unlisted: int = 0
+    """How many were not searched, because the dataset's split file lacks them."""
+
     def __repr__(self) -> str:
         return f"<Cohort of {len(self.studies):,} studies, which are in `.studies`>"
 
@@ -65,6 +68,8 @@ class Cohort:
         lines = []
         if self.undated:
             lines.append(f"Not searched, because they have no date: {self.undated:,}.")
+        if self.unlisted:
+            lines.append(f"Not searched, because the split file lacks them: {self.unlisted:,}.")
         if self.unordered:
             lines.append(
                 f"With no date, so only the report can call a finding new: {self.unordered:,}. "
@@ -126,11 +131,14 @@ def find_cohort(
         doubted = unwanted and origin == "text" and uncertain != "absent"
         unread = len(read_keys(catalogue, among & has_unread())) if doubted else 0
         dated = sa.select(studies.c.key).where(readable, studies.c.date.is_not(None))
-        unordered = 0
+        unused = (studies.c.dataset == record.name) & (studies.c.split == UNLISTED)
+        unlisted, unordered = len(read_keys(catalogue, unused)), 0
         if any(isinstance(each, Criterion) and each.names(NEW) for each in (*wanted, *unwanted)):
             unordered = len(read_keys(catalogue, among & studies.c.date.is_(None)))
         table = table.drop("study", *(() if catalogue.scalar(dated.limit(1)) else ["date"]))
-    return Cohort(table.sort("id"), searched, origin, wanted, unwanted, undated, unread, unordered)
+    return Cohort(
+        table.sort("id"), searched, origin, wanted, unwanted, undated, unread, unordered, unlisted
+    )
 
 
 def search(

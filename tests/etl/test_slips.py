@@ -297,6 +297,9 @@ def test_a_split_file_that_lost_its_leading_zeros_still_reaches_the_studies(tabl
     build("h", split=table([("7", "test"), ("12", "train")], "id,split", "split.csv"))
     used = "SELECT id, split FROM studies WHERE listed_split IS NOT NULL ORDER BY id"
     assert select(used) == [("007", "test"), ("12", "train")]
+    assert find_cohort("h", "mass").warnings() == [
+        "Not searched, because the split file lacks them: 1."
+    ]
 
 
 def test_a_study_whose_id_lost_its_zeros_is_not_added_twice(table, texts):
