@@ -114,6 +114,12 @@ class DecoderConfig(_Settings, frozen=True):
     min_word_count: Count = 3
     """A word must stand in this many training reports to be learned."""
     max_tokens: Count = 120
+    salience: bool = False
+    """Whether the graph's nodes are scaled by the classifier's calibrated probabilities."""
+    finding_weight: Amount = 1.0
+    """The weight, in the loss of a whole report, of the sentences that state a finding."""
+    empty_rate: Rate = 0.0
+    """How often training hides the study from the decoder, which guidance compares with."""
 
     def __post_init__(self) -> None:
         _check_heads(self.width, self.heads)
@@ -149,6 +155,10 @@ class SearchConfig(_Settings, frozen=True):
     beams: Count = 12
     length_penalty: float = 0.7
     """Candidates are ranked by log-probability over length to this power."""
+    guidance: Amount | Literal["auto"] = 0.0
+    """Gamma, for the papers' decoders. `auto` chooses it by clinical scores on validation."""
+    no_repeats: Annotated[int, Meta(ge=0)] = 0
+    """No run of this many tokens is written twice in a report. 0 allows any repeat."""
     batch_size: Count = 64
 
 

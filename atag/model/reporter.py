@@ -80,7 +80,6 @@ class Reporter(Classifier):
         )
         if config.decoder.kind == "planned":
             return PlannedWriter(*about, spec, tokenizer, self.language.style, config.search)
-        limit = config.decoder.max_tokens
         return FreeWriter(
-            *about, decoder_kind(config.decoder)(spec), tokenizer, limit, config.search
+            *about, decoder_kind(config.decoder)(spec), tokenizer, config.decoder, config.search
         )

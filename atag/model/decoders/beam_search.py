@@ -6,12 +6,18 @@ from torch.nn import functional
 
 from atag.model.config import SearchConfig
 from atag.model.decoders.base import Decoder, State
+from atag.model.decoders.guidance import Guidance
 from atag.model.decoders.tokenizer import END, PAD, START, UNKNOWN
 
 
 @torch.no_grad()
 def beam_search(
-    decoder: Decoder, state: State, count: int, limit: int, config: SearchConfig
+    decoder: Decoder,
+    state: State,
+    count: int,
+    limit: int,
+    config: SearchConfig,
+    guidance: Guidance | None = None,
 ) -> list[list[list[int]]]:
     """For each of the `count` rows of `state`, its texts of up to `limit` tokens, best first.
 
@@ -19,7 +25,9 @@ def beam_search(
     """
     device, beams = decoder.words.device, config.beams
     rows = torch.arange(count, device=device)
-    state.reorder(rows.repeat_interleave(beams))
+    states = [state, guidance.empty] if guidance else [state]
+    for each in states:
+        each.reorder(rows.repeat_interleave(beams))
     texts = torch.full((count, beams, 1), START, device=device)
     scores = torch.full((count, beams), -torch.inf, device=device)
     scores[:, 0] = 0  # the beams start alike, so only one may grow
@@ -29,14 +37,21 @@ def beam_search(
     found: dict[int, list[list[int]]] = {}
 
     for step in range(1, limit + 1):
-        logits: Tensor = decoder(texts[..., -1].reshape(-1, 1), state).view(len(rows), beams, -1)
-        following = logits.float().log_softmax(-1)
+        last = texts[..., -1].reshape(-1, 1)
+        following, *usual = (
+            decoder(last, each).view(len(rows), beams, -1).float().log_softmax(-1)
+            for each in states
+        )
         following[..., [PAD, START, UNKNOWN]] = -torch.inf
+        if config.no_repeats:
+            _bar_repeats(following, texts, config.no_repeats)
+        if guidance:
+            following = guidance.apply(following, usual[0], texts)
         totals = scores[..., None] + torch.where(ended[..., None], only_padding, following)
         lengths = lengths + ~ended
         ranks = totals / lengths[..., None] ** config.length_penalty
         chosen = ranks.flatten(1).topk(beams).indices
-        parents, tokens = chosen // logits.shape[-1], chosen % logits.shape[-1]
+        parents, tokens = chosen // len(decoder.words), chosen % len(decoder.words)
 
         scores = totals.flatten(1).gather(1, chosen)
         lengths = lengths.gather(1, parents)
@@ -53,8 +68,17 @@ def beam_search(
             rows, texts, scores, lengths, ended, parents = (
                 kept[~finished] for kept in (rows, texts, scores, lengths, ended, parents)
             )
-        state.reorder(parents.flatten(), among_beams=not some_finished)
+        for each in states:
+            each.reorder(parents.flatten(), among_beams=not some_finished)
     return [
         [[token for token in text if token not in (START, END, PAD)] for text in found[row]]
         for row in sorted(found)
     ]
+
+
+def _bar_repeats(following: Tensor, texts: Tensor, length: int) -> None:
+    """Rule out each token that would end a run of `length` tokens which its text already has."""
+    if texts.shape[-1] >= length:
+        runs = texts.unfold(-1, length, 1)  # [rows, beams, runs, length]
+        begun = (runs[..., :-1] == texts[..., None, texts.shape[-1] - length + 1 :]).all(-1)
+        following.scatter_(-1, runs[..., -1].where(begun, PAD), -torch.inf)

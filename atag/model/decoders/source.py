@@ -39,8 +39,14 @@ class Memory(nn.Module):
             levels = zip(
                 self.identities, (embedding.abnormalities, embedding.attributes), strict=False
             )
+            sets = [(who, functional.layer_norm(nodes, nodes.shape[-1:])) for who, nodes in levels]
+            if not self.setup.config.salience:
+                return tuple(who + nodes for who, nodes in sets)
+            # A node speaks louder the likelier its abnormality is, and an attribute with it.
+            salience = 0.3 + 2 * embedding.abnormality_logits[..., None].sigmoid().sqrt()
+            scales = salience, salience[:, 1:].index_select(1, self.setup.layout.owner)
             return tuple(
-                who + functional.layer_norm(nodes, nodes.shape[-1:]) for who, nodes in levels
+                scale * (who + nodes / 2) for (who, nodes), scale in zip(sets, scales, strict=False)
             )
         visual = embedding.visual
         if self.kind == "pooled":

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import nn
 
@@ -16,11 +17,13 @@ from atag.kg.graph import Graph
 from atag.kg.membership import node_columns
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.classifier import Classified
-from atag.model.config import SearchConfig
+from atag.model.config import DecoderConfig, SearchConfig
 from atag.model.decoders.base import Decoder
 from atag.model.decoders.beam_search import beam_search
+from atag.model.decoders.guidance import Guidance, emptied
 from atag.model.decoders.outputs import Sentence
 from atag.model.decoders.tokenizer import Tokenizer
+from atag.model.encoders.graph import Embedding
 from atag.model.encoders.heads import HeldOut
 from atag.model.planned.composer import Composer, Statement
 from atag.model.planned.plan import Planner, Probabilities
@@ -140,18 +143,40 @@ class FreeWriter(Writer):
         lexicon: Lexicon,
         decoder: Decoder,
         tokenizer: Tokenizer,
-        max_tokens: int,
+        config: DecoderConfig,
         search: SearchConfig,
     ) -> None:
         super().__init__(graph, lexicon)
         self.decoder, self.tokenizer = decoder, tokenizer
-        self.max_tokens, self._search = max_tokens, search
+        self.max_tokens, self._search = config.max_tokens, search
+        self.salience = config.salience and config.reads_encoder
+        # Training chooses an automatic one.
+        self.guidance = nn.Buffer(
+            torch.tensor(0.0 if search.guidance == "auto" else search.guidance)
+        )
         self._last: tuple[Classified, list[PlainReport]] | None = None
 
     def write_plain(self, seen: Classified, plans: Sequence[ReportPlan]) -> list[PlainReport]:
         """Both wordings of the same studies take one search."""
         if not (last := self._last) or last[0] is not seen:
-            state = self.decoder.start(seen.embedding)
-            found = beam_search(self.decoder, state, len(plans), self.max_tokens, self._search)
-            last = self._last = seen, [self.tokenizer.decode(beams[0]) for beams in found]
+            last = self._last = (
+                seen,
+                self.decode(self.told(seen), float(self.guidance), self._search),
+            )
         return last[1]
+
+    def told(self, seen: Classified) -> Embedding:
+        """What the decoder starts from: with salience, the calibrated logits."""
+        if not self.salience:
+            return seen.embedding
+        normal = seen.embedding.abnormality_logits[:, :1]
+        logits = torch.cat([normal, seen.abnormalities.logit(1e-6)], dim=1)
+        return seen.embedding._replace(abnormality_logits=logits)
+
+    def decode(self, embedding: Embedding, gamma: float, search: SearchConfig) -> list[PlainReport]:
+        start, count = self.decoder.start, len(embedding.visual)
+        guidance = Guidance(start(emptied(embedding)), gamma) if gamma else None
+        found = beam_search(
+            self.decoder, start(embedding), count, self.max_tokens, search, guidance
+        )
+        return [self.tokenizer.decode(beams[0]) for beams in found]

@@ -16,9 +16,10 @@ from atag.model.planned.targets import Target, TargetReader
 from atag.model.planned.writer import PlannedWriter
 from atag.model.processes import done_once
 from atag.model.reporter import Reporter, TextStatistics
-from atag.model.training.decoder_phases import ReportPhase, SentencePhase
+from atag.model.training.decoder_phases import SentencePhase
 from atag.model.training.encoder_phase import EncoderPhase
 from atag.model.training.phase import Phase, subsample
+from atag.model.training.report_phase import ReportPhase
 
 SAMPLE_STUDIES = 512
 """This many are held at once, to take statistics from."""

@@ -9,10 +9,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from atag.errors import AtagError
-from atag.model.data.dataset import CachedStudies
 from atag.model.decoders.base import Decoder, State
 from atag.model.decoders.tokenizer import PAD, UNKNOWN
-from atag.model.decoders.writer import FreeWriter
 from atag.model.planned.sentence_plan import SentencePlan
 from atag.model.planned.targets import Target
 from atag.model.planned.writer import PlannedWriter
@@ -21,7 +19,7 @@ from atag.model.reporter import Reporter
 from atag.model.training.phase import Phase, batches_by_length
 
 
-class _DecoderPhase(Phase):
+class DecoderPhase(Phase):
     name = "decoder"
     score_name = "log-likelihood"
     decoder: Decoder
@@ -61,29 +59,7 @@ class _DecoderPhase(Phase):
         return losses.view(len(tokens), -1)
 
 
-class ReportPhase(_DecoderPhase):
-    usual_tokens = 50
-
-    def __init__(self, model: Reporter, writer: FreeWriter, studies: CachedStudies) -> None:
-        super().__init__(model, model.config.decoder_schedule)
-        # With the visual features, views go on being hidden, so the decoder learns to do with one.
-        self.visual, self.decoder, self.inputs = model.visual, writer.decoder, studies.features
-        self.studies = studies
-        self.tokenizer, self.max_tokens = writer.tokenizer, writer.max_tokens
-        self.sections = studies.snapshot.studies.select("findings", "impression")
-        self.lengths = torch.tensor(studies.snapshot.reports.str.len_chars().to_list())
-        self.training_rows = studies.rows("train", self.lengths > 0)
-        self.validation_rows = studies.rows("validation", self.lengths > 0)
-
-    def token_losses(self, rows: Tensor, inputs: Tensor) -> Tensor:
-        with torch.set_grad_enabled(inputs.requires_grad):
-            embedding = self.model.encode(inputs)
-        texts = (self.tokenizer.encode(*self.sections.row(row)) for row in rows.tolist())
-        cut = (text[: self.max_tokens + 1] for text in texts)
-        return self.teacher_forcing_loss(cut, self.decoder.start(embedding))
-
-
-class SentencePhase(_DecoderPhase):
+class SentencePhase(DecoderPhase):
     """Each distinct sentence is learned once, weighted by the root of its count."""
 
     usual_tokens = 8

@@ -1,0 +1,73 @@
+"""The papers' presets with guidance and with plain beam search: the tables of docs/results.md.
+
+    python benchmarks/paper_decoders.py FOLDER [--presets NAME...] [--seeds N...] [--split NAME]
+
+It needs the dataset `iu` in the workspace. Runs and scores are kept in FOLDER, so it resumes.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import polars as pl
+import torch
+from msgspec.structs import replace
+
+import atag
+from atag.etl.snapshots import export_snapshot
+from atag.model.data.dataset import CachedStudies
+from atag.model.presets import PRESETS
+from atag.model.run import Run
+from atag.snapshot import Snapshot
+
+KEYS = ("ce.13.micro.f1", "radrqi.f1", "bleu_4")
+
+
+@torch.inference_mode()
+def scores(run: Path, snapshot: Snapshot, split: str) -> dict[str, object]:
+    model = Run.load(run).model
+    writer, search = model.writer, model.config.search
+    studies = CachedStudies(snapshot, model.backbone, atag.Workspace().folder("features"), [split])
+    rows = studies.rows(split, torch.tensor(snapshot.reports.str.len_chars().to_list()) > 0)
+    seen = [writer.told(model.classify(studies.features(batch))) for batch in rows.split(128)]
+    searches = {
+        "guided": (float(writer.guidance), search),
+        "plain": (0.0, replace(search, beams=3, no_repeats=0)),
+    }
+    results: dict[str, object] = {"gamma": float(writer.guidance)}
+    for name, settings in searches.items():
+        reports = (report for batch in seen for report in writer.decode(batch, *settings))
+        card = atag.score(
+            references=snapshot.reports.gather(rows.numpy()),
+            generated=[" ".join(text for _, text in report) for report in reports],
+            metrics=["bleu", "ce", "radrqi"],
+        )
+        results[name] = card.to_frame().filter(pl.col("score").is_in(KEYS)).to_dicts()
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--presets", nargs="+", default=[p for p in PRESETS if p != "planned"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--set", action="append", default=[], help="as for atag train")
+    given = parser.parse_args()
+    folder = export_snapshot("iu")
+    for seed in given.seeds:
+        for preset in given.presets:
+            run = given.folder / "-".join([preset, *given.set, str(seed)])
+            timing, result = (Path(f"{run}.{name}.json") for name in ("cpu", given.split))
+            if not timing.exists():
+                started, settings = time.process_time(), [f"seed={seed}", *given.set]
+                atag.train(snapshot=folder, preset=preset, settings=settings, out=run)
+                timing.write_text(json.dumps(round(time.process_time() - started)))
+            if not result.exists():
+                result.write_text(json.dumps(scores(run, Snapshot.load(folder), given.split)))
+            print(run.name, f"{timing.read_text()} CPU s", result.read_text(), flush=True)
+
+
+if __name__ == "__main__":
+    main()
