@@ -2,7 +2,6 @@
 
 import re
 from functools import cache, lru_cache
-from itertools import pairwise
 
 from atag.extract.rulebook import rules
 from atag.kg.ontology.words import expand, plurals
@@ -20,13 +19,17 @@ def _listed(group: str) -> frozenset[str]:
     return frozenset(phrases).union(*map(plurals, phrases))
 
 
+@cache
+def _openers() -> frozenset[str]:
+    """The first words of the phrases that have several."""
+    phrases = (phrase for group in rules("exams") for phrase in _listed(group))
+    return frozenset(phrase.split()[0] for phrase in phrases if " " in phrase)
+
+
 def _phrases(text: str) -> set[str]:
-    words = _WORD.findall(text.lower())
-    return {
-        *words,
-        *map(" ".join, pairwise(words)),
-        *map(" ".join, zip(words, words[1:], words[2:], strict=False)),
-    }
+    words, openers = _WORD.findall(text.lower()), _openers()
+    starts = [index for index, word in enumerate(words) if word in openers]
+    return {*words, *(" ".join(words[at : at + length]) for at in starts for length in (2, 3))}
 
 
 @lru_cache(1024)

@@ -6,7 +6,6 @@ Every rewriting keeps the length of the text, so that positions in it still hold
 import re
 
 _BOX = re.compile(r"[☐□◻○☑☒■◼●⊠✓✔✗✘✅]|\[[ _]{0,3}\]|\( {1,3}\)|[\[(] ?[xX✓✔√] ?[\])]|\[[-+*]\]")
-_MAY_HAVE_BOX = re.compile(r"\([ xX]")
 _EMPTY = frozenset("☐□◻○[]() _-")
 _ANSWER = r"(?:yes|no|y|n|present|absent|normal|abnormal|none|not (?:present|seen))"
 _STARTS_WITH_ANSWER = re.compile(rf"^\s*{_ANSWER}\b", re.IGNORECASE)
@@ -80,7 +79,8 @@ def plain_form(text: str) -> str:
         text = _LEADER.sub(
             lambda dots: ":".ljust(len(dots[0])) if len(dots[0]) > 4 else dots[0], text
         )
-    if (not text.isascii() or "[" in text or _MAY_HAVE_BOX.search(text)) and _BOX.search(text):
+    bracketed = "[" in text or "( " in text or "(x" in text or "(X" in text
+    if (bracketed or not text.isascii()) and _BOX.search(text):
         text = _ANSWER_BELOW.sub(lambda gap: _blank(gap[0]), text)
         ticks = not all(map(_EMPTY.issuperset, _BOX.findall(text)))
         text = "".join(_ticked(line, ticks=ticks) for line in _LINE.findall(text))

@@ -81,9 +81,10 @@ def is_foreign(text: str) -> bool:
     words = set(_WORD.findall(_NAME.sub(" ", lowered)))
     familiar = set(filter(_is_familiar, words)) - _FOREIGN
     english = sum(map(_vote, familiar))
-    if lowered.isascii() and english >= len(words - familiar):  # the dictionary need not be loaded
+    others = [word for word in words - familiar if word.strip("x")]
+    if lowered.isascii() and english >= len(others):  # the dictionary need not be loaded
         return False
-    foreign = [word for word in words - familiar if _vote(word) < 0]
+    foreign = [word for word in others if _vote(word) < 0]
     if len(foreign) == 1 and familiar and _is_stray(foreign[0], lowered):
         return False
-    return english + sum(map(_vote, words - familiar)) < 0
+    return english + sum(map(_vote, others)) < 0

@@ -51,7 +51,9 @@ def without_paperwork(text: str, spans: Iterable[tuple[int, int]], scanner: Scan
     done = 0
     for start, end in spans:
         start = max(start, done)
-        bare = _ADDRESS.sub(lambda address: "www".ljust(len(address[0])), text[start:end])
+        bare = text[start:end]
+        if "www." in bare or "://" in bare or "@" in bare:
+            bare = _ADDRESS.sub(lambda address: "www".ljust(len(address[0])), bare)
         bare = _BLOCK.sub(lambda block: "\n".join(_blanked(block[0], scanner)), bare)
         parts += text[done:start], bare
         done = max(end, done)

@@ -38,6 +38,9 @@ class Account(NamedTuple):
     """Whether anything but a finding is denied or called normal."""
 
 
+_NOTHING_ELSE = Account((), normal=False)
+
+
 @lru_cache(1 << 12)
 def _is_striking(symbol: Symbol) -> bool:
     """Whether a symbol may be left unread even beside an abnormality."""
@@ -151,19 +154,20 @@ def _is_situs(clause: Clause) -> bool:
     return sides == {"left"} and all("leftward" in part.tags for part in parts)
 
 
+def _observes(clause: Clause) -> bool:
+    sighted = clause.link == "there" or clause.has("seen")
+    return clause.has("suggests", "means") or (sighted and not clause.has("clerical"))
+
+
 def _loose_places(
     clauses: list[Clause], mentioned: Mapping[int, Mentioned], asserts: Mentioned
 ) -> Iterator[int]:
     vouched = set(_vouched_for(clauses))
-    clerical = any(clause.has("clerical") for clause in clauses) and not any(
-        clause.has("body", "finding") for clause in clauses
-    )
+    keys = set().union(*[clause.keys for clause in clauses])
+    clerical = "clerical" in keys and keys.isdisjoint(("body", "finding"))
     for clause in clauses:
-        clerical = (clerical or clause.has("clerical")) and not clause.has("body", "finding")
-        observes = clause.has("suggests", "means") or (
-            (clause.link == "there" or clause.has("seen")) and not clause.has("clerical")
-        )
-        excused = (clerical and not observes) or clause.has("abnormal")
+        clerical = (clerical or "clerical" in clause.keys) and not clause.has("body", "finding")
+        excused = (clerical and not _observes(clause)) or "abnormal" in clause.keys
         for place, symbol in zip(clause.places, clause.symbols, strict=True):
             if "alarming" in symbol.tags:
                 yield place
@@ -227,9 +231,10 @@ def account(
     if mentioned:  # most statements with a finding have nothing else to account for
         rest = [symbol for place, symbol in enumerate(symbols) if place not in mentioned]
         if not any(map(_is_striking if asserts.abnormal else _is_telling, rest)):
-            return Account((), normal=False)
+            return _NOTHING_ELSE
     clauses = split_clauses(symbols, mentioned)
-    loose = _heads(symbols, list(_loose_places(clauses, mentioned, asserts)))
+    places = list(_loose_places(clauses, mentioned, asserts))
+    loose = _heads(symbols, places) if places else ()
     claims: Mapping[int, Claim] = {}
     if loose and any(symbol.role in _CUES for symbol in symbols):
         claims = judge([STAND_IN if i in loose else symbol for i, symbol in enumerate(symbols)])
@@ -237,7 +242,7 @@ def account(
     unread: list[tuple[int, int]] = []
     normal = left_over = False
     for previous, clause in zip([None, *clauses], clauses, strict=False):
-        heads = [place for place in clause.places if place in loose]
+        heads = [place for place in clause.places if place in loose] if loose else []
         said = _claims_in(clause, heads, claims, symbols) if heads else set()
         follows, left_over = left_over, not said.isdisjoint(("present", "uncertain"))
         # What is "absent" may be a part of the body: "absent left pectoralis".

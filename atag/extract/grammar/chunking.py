@@ -8,10 +8,8 @@ from atag.extract.grammar.symbols import Mention, Symbol
 from atag.extract.rulebook import listed
 
 # Of several joining words in a row, the last in this list counts.
-_LINKS = (
-    *("adjoins", "comma", "colon", "with", "like", "and", "or", "versus"),
-    *("there", "likewise", "break"),
-)
+_BY_STRENGTH = "adjoins comma colon with like and or versus there likewise break"
+_LINKS = {link: strength for strength, link in enumerate(_BY_STRENGTH.split())}
 _INFERENCES = ("suggests", "means", "cause")
 _VERBS = ("verb", "verbs")
 _PREPOSITIONS = ("in", "of", "near")
@@ -58,24 +56,26 @@ class _Chunker:
 
     def read(self, symbol: Symbol) -> None:
         role, phrase = symbol.role, self.phrases[-1]
-        if role == "post" and not phrase.head and (phrase.last.role != "word" or phrase.empty):
-            return
-        if role in _LINKS or role in ("advice", "post"):
-            self._link(role if role in _LINKS else "break")
+        if role in _LINKS:
+            self._link(role)
+        elif role in ("advice", "post"):
+            if role == "advice" or phrase.head or (phrase.last.role == "word" and not phrase.empty):
+                self._link("break")
         elif role != "that":
-            if self._is_over(phrase, role):
+            if not phrase.empty and self._is_over(phrase, role):
                 self._begin("adjoins")
             self._add(symbol)
-            self.phrases[-1].last, self.phrases[-1].empty = symbol, False
+            phrase = self.phrases[-1]
+            phrase.last, phrase.empty = symbol, False
         elif phrase.head:
             self._link("comma")
 
     def settle(self) -> None:
         """Give the current phrase whatever was waiting."""
-        self.phrases[-1].after += self._located + self._waiting.before
-        self._located, self._slot = [], ""
-        if self._waiting.before or self._waiting.roles:
-            self._waiting = Phrase()
+        waiting, self._slot = self._waiting, ""
+        if self._located or waiting.before or waiting.roles:
+            self.phrases[-1].after += self._located + waiting.before
+            self._located, waiting.before, waiting.roles = [], [], set()
 
     def _begin(self, link: str) -> Phrase:
         """Start a phrase with whatever was waiting."""
@@ -111,7 +111,7 @@ class _Chunker:
             self.settle()
             phrase = self._begin(role)
         elif (phrase.link, role) != ("colon", "there"):
-            phrase.link = max(phrase.link, role, key=_LINKS.index)
+            phrase.link = max(phrase.link, role, key=_LINKS.__getitem__)
         phrase.comma |= role == "comma"
 
     def _add(self, symbol: Symbol) -> None:

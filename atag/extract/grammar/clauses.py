@@ -1,10 +1,11 @@
 """The clauses of a statement, each with what kinds of word it has."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from atag.extract.grammar.symbols import COLON, Symbol, Symbols
 
@@ -24,10 +25,11 @@ class Mentioned(NamedTuple):
 
 
 NAMED = Mentioned(asserted=False, abnormal=False)
+INCIDENTAL = Mentioned(asserted=True, abnormal=False)
+ABNORMAL = Mentioned(asserted=True, abnormal=True)
 
 
-@dataclass(slots=True)
-class Clause:
+class Clause(Struct, gc=False):
     link: str
     places: list[int] = field(default_factory=list)
     symbols: list[Symbol] = field(default_factory=list)

@@ -25,16 +25,17 @@ class Combiner:
         for candidates in self._rules.values():
             candidates.sort(key=lambda rule: -len(rule[0]))
         self._firsts = {keys[0] for candidates in self._rules.values() for keys, _ in candidates}
+        self._lasts = set(self._rules)
 
     def combine(self, symbols: list[Symbol]) -> list[Symbol]:
         combined: list[Symbol] = []
         begun = False
         for symbol in symbols:
             combined.append(symbol)
-            if begun and self._reduce(combined):
-                self._reduce(combined)  # "may" and "not seen" make something else again
-            elif not begun:
+            if not begun:
                 begun = not self._firsts.isdisjoint(symbol.keys)
+            elif not self._lasts.isdisjoint(symbol.keys) and self._reduce(combined):
+                self._reduce(combined)  # "may" and "not seen" make something else again
         return combined
 
     def _reduce(self, symbols: list[Symbol]) -> bool:

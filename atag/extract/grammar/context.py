@@ -4,7 +4,7 @@ from copy import copy
 
 from atag.extract.finding import FindingAttribute
 from atag.extract.grammar.phrase import Phrase
-from atag.extract.grammar.symbols import PLAIN, Mention, Symbol
+from atag.extract.grammar.symbols import PLAIN, Mention, Symbol, marks_of
 from atag.extract.rulebook import listed
 
 _BREAK, _PAST, _LOSS, _GONE, _VERSUS = map(Symbol, ("break", "past", "loss", "gone", "versus"))
@@ -194,7 +194,7 @@ def _is_withdrawable(symbol: Symbol) -> bool:
 
 def in_context(symbols: list[Symbol], hardware_failure: Symbol | None) -> list[Symbol]:
     """The symbols as the grammar should take them. `symbols` is changed along the way."""
-    keys = {key for symbol in symbols for key in (*symbol.keys, *symbol.tags)}
+    keys = marks_of(symbols)
     if keys.isdisjoint(_TRIGGERS) and len(keys & listed("grades")) < 2:
         return symbols
     if "differential" in keys:

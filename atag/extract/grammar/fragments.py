@@ -180,6 +180,8 @@ def _merge(fragment: Phrase, target: Phrase) -> None:
 def resolve_fragments(phrases: list[Phrase]) -> list[Phrase]:
     """The phrases that remain. Those still without a finding may bound the reach of a cue."""
     _drop_topics(phrases)
+    if all(phrase.head for phrase in phrases):
+        return phrases
     last_finding = max((index for index, phrase in enumerate(phrases) if phrase.head), default=0)
     kept: list[Phrase] = []
     for index, (phrase, following) in enumerate(

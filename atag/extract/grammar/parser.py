@@ -1,14 +1,13 @@
 """The grammar: from the symbols of one statement to what it says of each finding."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from atag.extract.chexpert import is_incidental
 from atag.extract.finding import FindingAttribute, Status
 from atag.extract.grammar.accounting import account
 from atag.extract.grammar.chunking import chunk
-from atag.extract.grammar.clauses import NAMED, Mentioned
+from atag.extract.grammar.clauses import ABNORMAL, INCIDENTAL, NAMED
 from atag.extract.grammar.combination import Combiner
 from atag.extract.grammar.composition import Composer
 from atag.extract.grammar.context import in_context, present_sizes
@@ -17,13 +16,13 @@ from atag.extract.grammar.linking import attributes_of, informative, share_attri
 from atag.extract.grammar.phrase import Claim, Phrase
 from atag.extract.grammar.scanner import Scanner
 from atag.extract.grammar.status import assign_status
-from atag.extract.grammar.symbols import Mention, Symbol, Symbols, concept_symbol
+from atag.extract.grammar.symbols import Mention, Symbol, Symbols, concept_symbol, marks_of
 from atag.extract.rulebook import rules
 from atag.kg.ontology.lexicon import Lexicon
 
 _TOPICS = {
     "measure": "measure",
-    "device": "device",
+    "site device": "device",
     "advice": "advice",
     "pending": "advice",
     "followup": "advice",
@@ -34,11 +33,7 @@ _TOPICS = {
     "unchanged": "steady",
     "change": "steady",
 }
-
-
-@lru_cache(1 << 12)
-def _topics(symbol: Symbol) -> list[str]:
-    return [_TOPICS[key] for key in (*symbol.keys, *symbol.tags, symbol.site) if key in _TOPICS]
+_TOPICAL = frozenset(_TOPICS)
 
 
 class ParsedFinding(NamedTuple):
@@ -83,15 +78,18 @@ class Parser:
         for phrase in phrases:
             if head := phrase.head:
                 asserted = phrase.status in ("present", "uncertain")
-                mention = Mentioned(asserted, asserted and head.concept not in self._incidental)
-                mentioned |= dict.fromkeys(head.places, mention)
+                mention = ABNORMAL if head.concept not in self._incidental else INCIDENTAL
+                for place in head.places:
+                    mentioned[place] = mention if asserted else NAMED
                 if phrase.status != "hypothetical":
-                    attributes = present_sizes(attributes_of(phrase), phrase)
+                    described = phrase.before or phrase.after
+                    attributes = present_sizes(attributes_of(phrase), phrase) if described else []
                     findings.append(self._finding(head, phrase.status, attributes))
 
         unread, normal = account(symbols, mentioned, self._claims)
-        topics = [topic for symbol in symbols for topic in _topics(symbol)]
-        topics += ["own term" for finding in findings if finding.concept in self._users_own]
+        topics = [*map(_TOPICS.__getitem__, marks_of(symbols) & _TOPICAL)]
+        if self._users_own:
+            topics += ["own term" for finding in findings if finding.concept in self._users_own]
         return Parse(
             findings, unread, frozenset(topics + ["normal"] * normal + ["unread"] * bool(unread))
         )
@@ -108,7 +106,7 @@ class Parser:
 
     def _phrases(self, symbols: Sequence[Symbol]) -> list[Phrase]:
         composed = self._composer.compose(symbols)
-        if not any(symbol.role == "finding" for symbol in composed):
+        if Mention not in map(type, composed):
             return []
         composed = in_context(composed, self._findings.get("hardware failure"))
         phrases = resolve_fragments(chunk(self._combiner.combine(composed)))
@@ -127,5 +125,5 @@ class Parser:
         if others := self._elsewhere.get(head.name):  # emphysema of the neck is no lung disease
             moved = (self._findings.get(others.get(a.name)) for a in attributes)
             finding = next(filter(None, moved), head)
-        kept = informative(attributes, finding.name, finding.site)
+        kept = informative(attributes, finding.name, finding.site) if attributes else ()
         return ParsedFinding(finding.name, finding.concept, status, kept, head.first, head.last)

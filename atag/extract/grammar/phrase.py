@@ -1,7 +1,8 @@
 """The unit of the grammar: at most one finding, with the words said directly of it."""
 
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from atag.extract.finding import FindingAttribute, Status
 from atag.extract.grammar.symbols import PLAIN, Mention, Symbol
@@ -36,8 +37,7 @@ VERDICTS: dict[str, Claim] = {
 """The same for cues that stand after a finding. Where none came before, they lead."""
 
 
-@dataclass(slots=True, eq=False)
-class Phrase:
+class Phrase(Struct, eq=False, gc=False):
     link: str = "break"
     """What joins it to the phrase before. The role of a joining word, or:
 
@@ -76,13 +76,13 @@ class Phrase:
 
     @property
     def has_verb(self) -> bool:
-        return self.has("verb", "verbs")
+        return "verb" in self.roles or "verbs" in self.roles
 
     def has(self, *roles: str) -> bool:
         return not self.roles.isdisjoint(roles)
 
     def of_type(self, *types: str) -> list[FindingAttribute]:
-        return [attribute for attribute in self.attributes if attribute.type in types]
+        return [attribute for attribute in self.before + self.after if attribute.type in types]
 
     def is_among(self, names: frozenset[str]) -> bool:
         return self.head is not None and self.head.name in names

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
+from operator import attrgetter
 
 from atag.extract.grammar.phrase import Phrase
 from atag.extract.grammar.symbols import STAND_IN
 from atag.extract.rulebook import listed, names, rules
 from atag.kg.ontology.lexicon_chest import read_chest_file
 
-_INSEPARABLE = ("or", "versus", "twin")
+_INSEPARABLE = frozenset({"or", "versus", "twin"})
 _LOOK_ALIKES = [frozenset(names(group)) for group in rules("findings")["look_alikes"]]
+_LEAD, _VERDICT, _LINK, _STATUS = map(attrgetter, ("lead", "verdict", "link", "status"))
 _LISTING = ("comma", "and", "adjoins")
 
 
@@ -179,10 +181,10 @@ def _items_before(phrases: list[Phrase], index: int) -> Iterator[Phrase]:
 def _doubt_alternatives(phrases: list[Phrase]) -> None:
     unchanged = False  # "no change in A, B or C" offers no choice
     for index, (first, second) in enumerate(pairwise(phrases)):
-        if first.attributes:
+        if first.before or first.after:
             unchanged = any(attribute.name == "unchanged" for attribute in first.before)
-        choice = first.has("either") or _are_rivals(first, second)
-        rivals = second.link == "or" and not unchanged and choice
+        choice = second.link == "or" and not unchanged
+        rivals = choice and (first.has("either") or _are_rivals(first, second))
         twins = second.link == "twin" and first.status == "uncertain"
         if rivals or twins or second.link == "versus":
             listed_too = _items_before(phrases, index) if rivals and second.comma else ()
@@ -192,9 +194,12 @@ def _doubt_alternatives(phrases: list[Phrase]) -> None:
 
 
 def assign_status(phrases: list[Phrase]) -> None:
-    _spread_leads(phrases)
-    _spread_verdicts(phrases)
-    _doubt_alternatives(phrases)
+    if any(map(_LEAD, phrases)):
+        _spread_leads(phrases)
+    if any(map(_VERDICT, phrases)):
+        _spread_verdicts(phrases)
+    if "present" in map(_STATUS, phrases) and not _INSEPARABLE.isdisjoint(map(_LINK, phrases)):
+        _doubt_alternatives(phrases)
     for first, second in pairwise(phrases):
         if second.link == "likewise" and first.head:  # "A has resolved, as has B"
             second.status = second.lead or second.verdict or first.status

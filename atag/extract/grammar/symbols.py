@@ -1,8 +1,9 @@
 """What each phrase of the lexicon and of the rules means to the grammar."""
 
-from copy import copy
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cache
+from operator import attrgetter
 
 from atag.extract.finding import FindingAttribute
 from atag.extract.rulebook import listed, rules
@@ -35,13 +36,23 @@ class Symbol:
     """Whether it is a run of words that mean nothing to the grammar."""
     keys: tuple[str, ...] = field(init=False)
     """What a pattern may call this symbol."""
+    marks: frozenset[str] = field(init=False)
+    """Its keys, tags and site, by which a statement is quickly searched."""
 
     def __post_init__(self) -> None:
         trend = ("trend",) if self.name in listed("trends") else ()
         self.keys = (self.role, self.name.replace(" ", "_"), *trend)
+        self.marks = self.tags.union(self.keys, [f"site {self.site}"])
 
 
 Symbols = tuple[Symbol, ...]
+
+_MARKS = attrgetter("marks")
+
+
+def marks_of(symbols: Iterable[Symbol]) -> set[str]:
+    return set().union(*map(_MARKS, symbols))
+
 
 COLON = Symbol("colon")
 STAND_IN = Symbol("finding", "unknown finding", noun=True, concept="unknown")
@@ -124,9 +135,8 @@ def with_ordinary_words(meanings: dict[str, Symbols]) -> dict[str, Symbols]:
             tags -= {"descriptive", "placing"} if tags & _HARMLESS else set()
             meanings[phrase] = (unnamed(tags - {"plain"}),)
         elif len(meaning := meanings[phrase]) == 1 and meaning[0] is not COLON:
-            tagged = shared.setdefault((meaning[0], tags), copy(meaning[0]))
-            tagged.tags |= tags
-            meanings[phrase] = (tagged,)
+            tagged = replace(meaning[0], tags=meaning[0].tags | tags)
+            meanings[phrase] = (shared.setdefault((meaning[0], tags), tagged),)
     return meanings
 
 
@@ -139,7 +149,7 @@ class Mention(Symbol):
         self.role, self.name, self.noun = finding.role, finding.name, finding.noun
         self.concept, self.site, self.keys = finding.concept, finding.site, finding.keys
         self.attribute, self.type = None, ""
-        self.tags, self.unnamed = finding.tags, False
+        self.tags, self.marks, self.unnamed = finding.tags, finding.marks, False
         self.first, self.last = first, last
         self.places: tuple[int, ...] = (first,)  # of the symbols that name it
         # As the side is in "elevation of the left diaphragm".
