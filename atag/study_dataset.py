@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 import torch
 from torch import Tensor
@@ -85,7 +85,7 @@ class StudyDataset(Dataset[StudyItem]):
             image_root=Path(images) if images else None,
         )
         self._rows: list[int] = self._studies.rows(split).tolist()
-        self._input = "features" if backbone else "images"
+        self._input: Literal["features", "images"] = "features" if backbone else "images"
 
     def __len__(self) -> int:
         return len(self._rows)
