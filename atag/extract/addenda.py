@@ -16,26 +16,38 @@ _MISTAKE = re.compile(
     r"|withdrawn|retracted|rescinded|revoked|cancell?ed|disregard|disagree|(?:not|n.t) agree"
     r"|(?:should|to) be (?:deleted|removed|struck|ignored|omitted)"
     r"|no longer (?:thought|believed|felt|suspected|considered)|not (?:borne out|substantiated)"
-    r"|art[ei]fact|skin.?fold|nipple|summation|composite shadow|superimposition|button|clothing"
-    r"|external to|outside the patient|hair|braid|mach (?:band|effect|line)|companion shadow"
-    r"|(?:edge|border|margin) of the scapula|scapular (?:edge|border|margin)|end.on"
-    r"|overlap\w* (?:of )?(?:\w+ )?(?:ribs?|vessels|structures|shadows)"
-    r"|fat pad|breast (?:shadow|tissue))"
+    r"|(?:does|did) not apply"
+    r"|(?:is|was|are|were|be|represent\w*|reflect\w*|due to|caused by|corresponds? to"
+    r"|consistent with|in keeping with|likely|probably)\s+"
+    r"(?:(?!separate|seen|with\b|near|from|not\b)[\w'-]+\s+){0,4}?"
+    r"(?:art[ei]fact|skin.?(?:fold|lesion|tag)|nipple|summation|composite|superimposition|button"
+    r"|clothing|external|outside the patient|hair|braid|mach (?:band|effect|line)|companion shadow"
+    r"|(?:edge|border|margin) of the scapula|scapular (?:edge|border|margin)|end.on|overlap"
+    r"|fat pad|breast (?:shadow|tissue)))"
 )
 _NO_MISTAKE = re.compile(
     r"\b(?:(?<!be )omit|left out|missed|overlooked|sided?\b|laterality|should (?:read|state|say)"
-    r"|not (?:mentioned|reported|described)|(?:as|called) (?:normal|negative|absent|left|right)"
+    r"|not (?:mentioned|reported|described)|delay|persists"
+    r"|(?:as|called) (?:normal|negative|absent|left|right|small|large|mild|moderate|severe|new|old)"
     r"|(?:not|no|than|versus|vs|or|may|might|could|possibl\w+|exclude)\W+(?:\w+\W+){0,4}"
     r"(?:art[ei]f|skin|nipple|summ|error|mistake))"
 )
-_OBJECTS = re.compile(r"(?:disagree|agree) with(?:(?!\b(?:there|is|see|shows?)\b)[^,;:])*")
+_DISOWNS = re.compile(  # what follows, to the end of its clause
+    r"(?:(?:dis|not |n.t )agree with|\b(?:ignore|disregard|delete|strike|retract|rescind)\b"
+    r"|\bwithdraw (?:my|our|the (?:comment|report|diagnosis|finding))"
+    r"|(?:incorrectly|wrongly|mistakenly|erroneously) (?:describ|report|stat|mention|call)ed)"
+    r"(?:(?!\b(?:there|is|see|shows?|and|but)\b)[^,;:])*"
+)
 _REWORDS = re.compile(r"\bshould (?:have )?(?:read|state|say|said|be read)|[\"”'] as [\"“']")
 _LOST_DENIAL = re.compile(r"[\"“']not?[\"”'] (?:was|is|has been) (?:\w+ )?(?:omit|miss|left|drop)")
 _IS_NORMAL = re.compile(
     r"\s+(?:(?:is|was|are|represents?|reflects?|corresponds?|due|to|in fact|actually|just|only|an?"
     r"|the)\s+)+normal"
 )
-_REFERS_BACK = re.compile(r"\b(?:this|that|it|findings?|above|reading|diagnosis|appearance)\b")
+_REFERS_BACK = re.compile(
+    r"\b(?:this|that|it|findings?|above(?: report)?|reading|diagnosis|appearance)\b"
+    r"(?=\W*$|\s+(?:is|was|are|were|has|should|stands|represent|reflect|correspond|\w+ly\b|above))"
+)
 _ALL_NORMAL = re.compile(
     r"(?:(?P<lungs>lungs|lung fields)|chest|study|exam\w*|radiograph|film|x.?ray)"
     r"(?:\s+(?:is|are|appears?|considered|in fact|actually|entirely))+"
@@ -63,8 +75,10 @@ def _mistaken(
         return [finding for finding in own if finding.end <= cue.start() and reworded]
     if _NO_MISTAKE.search(text, start, end):
         return []
-    if own and (cue := _OBJECTS.search(text, start, end)) and _MISTAKE.search(text, start, end):
-        return [finding for finding in own if cue.start() < finding.start < cue.end()]
+    if (cue := _DISOWNS.search(text, start, end)) and (
+        disowned := [finding for finding in own if cue.start() < finding.start < cue.end()]
+    ):
+        return disowned
     if not (cue := _MISTAKE.search(text, start, end)):
         return [finding for finding in own if _IS_NORMAL.match(text, finding.end, end)]
     if own:

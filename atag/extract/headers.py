@@ -36,11 +36,16 @@ _SIGNED = r"(?:[ ]*+(?:[(\[#\d]|by\b|dated\b|on\b)[^\n]{0,60}?(?::(?!\d)|$))?"  
 _BANNER = re.compile(
     r"(?:(?P<banner>final|original)|(?P<preliminary>preliminary)) report"
     r"(?! (?:is|was|will|to|by|[a-z]+ed)\b)[ *=–—-]*+:?"
-    rf"|(?:(?:final )?addendum\b(?! (?:is|was|will|to)\b){_SIGNED}|correction(?= [-–—]))"
+    r"|(?:(?:(?:addendum|amendment|correction) to (?:the )?(?:\w+ )?report|(?:final )?addendum"
+    r"|(?:amended|revised|corrected|supplementary) report|report amended)"
+    rf"\b(?! (?:is|was|will|to|[a-z]+ed)\b){_SIGNED}|correction(?= [-–—]))"
     r"[ *=–—-]*+:?",
     re.MULTILINE,
 )
-_BANNER_WORDS = ("final ", "original r", "preliminary r", "addendum", "correction")
+_BANNER_WORDS = (
+    *("final ", "original r", "preliminary r", "addendum", "correct"),
+    *("amend", "report amend", "revised r", "supplementary r"),
+)
 _DEVICES_ALONE = re.compile(r"^[ #*]*+([A-Z][A-Za-z ,/&]{4,40}?)[ *]*+\r?$", re.MULTILINE)
 
 _BARE_NAMES = (

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, starmap
 
 from atag.extract.grammar.clauses import is_body
+from atag.extract.grammar.phrase import LEADS, VERDICTS
 from atag.extract.grammar.scanner import Scanner
 from atag.extract.grammar.symbols import Symbol, Symbols
 
@@ -19,16 +20,19 @@ _BLOCK = re.compile(rf"^(?:{_LINE})++", re.MULTILINE)
 _NUMBERED = re.compile(r"\d{5}|(?:[:#]|\bno\b)\W*+[a-z]*-?(?:\d{3}|\d\d?[/.-]\w+[/.-]\d)", re.I)
 _ADDRESS = re.compile(r"(?<!\S)(?:www\.|https?:|[\w.-]++@)\S*\w")
 _INITIALS = re.compile(r"\W*+[A-Z]{2,3} ?[:/] ?[A-Z]{2,3}\W*+")
-_SPECIALTY = re.compile(
-    r"\b(?:cancer|tb|tuberculosis|heart|lung|chest|cardiac|thoracic|trauma|base)\s+"
+_CLINICAL = frozenset({"finding", "seen", "there", "verb", "verbs", "normal", *LEADS, *VERDICTS})
+_NAMING = re.compile(  # words that are clinical anywhere else
+    r"\bno\b(?=[ .:#]*+\d)|\bRT\b(?:\(R\))?$"
+    r"|\b(?:cancer|tb|tuberculosis|heart|lung|chest|cardiac|thoracic|trauma|base)\s+"
     r"(?=(?:\w+\s+)?(?:cent(?:er|re)|hospital|institute|clinic|care|health))",
     re.IGNORECASE,
 )
 
 
 def _is_clinical(symbol: Symbol) -> bool:
-    striking = symbol.role in ("finding", "seen") or "alarming" in symbol.tags
-    return striking or is_body(symbol) or symbol.name == "normal"
+    """In capitals, a wrapped line of a sentence looks like a name, but has such words."""
+    striking = symbol.type in ("side", "size", "change") or "alarming" in symbol.tags
+    return striking or is_body(symbol) or not _CLINICAL.isdisjoint(symbol.keys)
 
 
 def _is_official(line: str, symbols: Symbols) -> bool:
@@ -38,7 +42,7 @@ def _is_official(line: str, symbols: Symbols) -> bool:
 
 def _blanked(block: str, scanner: Scanner) -> Iterator[str]:
     """One official line, such as "Consultant Radiologist", speaks for the names beside it."""
-    lines = [(line, scanner.read(_SPECIALTY.sub("", line))) for line in block.split("\n")]
+    lines = [(line, scanner.read(_NAMING.sub("", line))) for line in block.split("\n")]
     for clinical, group in groupby(lines, lambda line: any(map(_is_clinical, line[1]))):
         run = list(group)
         paperwork = not clinical and any(starmap(_is_official, run))

@@ -8,9 +8,10 @@ from atag.kg.ontology.lexicon import Lexicon
 
 _NAME = re.compile(r"(?:(?:[A-Z][a-z'’]*+)++[\s,-]*+){1,4}(?:\(?[A-Z]{2,}\)?)?")
 _PURPOSE = re.compile(  # "Chest radiograph for a diving medical"
-    r"(?:(?:routine|chest|pa|erect|frontal|x.?ray|cxr|radiograph|film|exam\w*|study|this|is|was|an?)\s+)++"
+    r"(?:(?:routine|screening|baseline|chest|pa|erect|frontal|x.?ray|cxr|radiograph|film|exam\w*|study|this|is|was|an?)\s+)++"
     r"(?:(?:done|taken|obtained|performed|requested)\s+)?(?:for|as part of|prior to|before)"
-    r"(?:\s++(?!show|reveal|demonstrat|with\b|is\b|confirm|suggest)[\w'’-]++){1,6}",
+    r"(?:\s++(?!show|reveal|demonstrat|with\b|is\b|confirm|suggest)[\w'’-]++){1,6}"
+    r"|[\w\s():-]{0,50}\bmedical\W*",
     re.IGNORECASE,
 )
 _RATIO = re.compile(

@@ -11,10 +11,12 @@ _BREAK, _PAST, _LOSS, _GONE, _VERSUS = map(Symbol, ("break", "past", "loss", "go
 _UNASSESSED, _DIFFERENTIAL = Symbol("unassessed"), Symbol("differential")
 _REACH = 8  # symbols
 _JOINTS = frozenset({"comma", "break", "and", "with"})
+_RIVALS = frozenset({"mimic", "unknown", "alarming"})
 _TRIGGERS = frozenset(
-    {"told", "view", "formerly", "than", "retracted", "mimic"}  # tags
+    {"told", "view", "formerly", "than", "retracted", *_RIVALS}  # tags
     | {"lung_resection", "fracture", "differential"}
 )
+_DATES = frozenset({"exam", "earlier"})
 _DESCRIBING = frozenset({"attribute", "in", "of", "the", "finding"})
 _WITHIN_A_DEVICE = frozenset({"word", "verb", "verbs", "of", "the", "a", "one", "portion"})
 _ALONG_A_DEVICE = frozenset({"left", "right", "upper", "lower", "superior", "inferior", "middle"})
@@ -27,7 +29,7 @@ class EarlierSize(FindingAttribute, frozen=True, gc=False):
 def _dates_an_exam(symbols: list[Symbol], index: int) -> bool:
     """As "prior" does, and the "of" of "the CT of 2019"."""
     if (
-        symbols[index].role in ("of", "near")
+        symbols[index].role in ("of", "near", "in")
         and index
         and symbols[index + 1 : index + 2] == [PLAIN]
     ):
@@ -109,7 +111,9 @@ def _is_dated(after: list[Symbol]) -> bool:
     if not after or not after[0].tags.isdisjoint(("comparing", "than")):
         return False
     if after[0].role == "in":
-        return _is_earlier(after) or ("exam" in after[1].tags if len(after) == 2 else False)
+        return _is_earlier(after) or (
+            len(after) == 2 and after[1].tags <= _DATES and after[1].unnamed
+        )
     closes = len(after) == 1 or after[1].role in _JOINTS
     return closes and (after[0].role == "pending" or "earlier" in after[0].tags)
 
@@ -132,8 +136,10 @@ def _is_earlier_size(symbols: list[Symbol], index: int) -> bool:
         if "formerly" in before.tags:
             return True
         if isinstance(before.attribute, EarlierSize):  # "previously small to moderate"
+            if (before.name, symbols[index].name) == ("massive", "large"):  # one word
+                return True
             return not any(s.role == "near" for s in symbols[max(index - 4, 0) : index])
-        if before.role not in ("seen", "verb", "a", "the", "word"):
+        if before.role not in ("seen", "a", "the", "word"):
             break
     return False
 
@@ -166,11 +172,13 @@ def _joins_findings(symbols: list[Symbol], index: int) -> bool:
 
 
 def _offers_mimic(symbols: list[Symbol], index: int) -> bool:
-    """Whether an "or" stands between a finding and what may only look like one."""
+    """Whether an "or" stands between a finding and what may look like one, or is unknown."""
     before = [s for s in symbols[max(index - 4, 0) : index] if s.role != "attribute"][-1:]
     after = [s for s in symbols[index + 1 : index + 5] if s.role not in ("a", "attribute")][:1]
     pair = before + after
-    return any("mimic" in s.tags for s in pair) and any(s.role == "finding" for s in pair)
+    return any(s.unnamed and s.tags & _RIVALS for s in pair) and any(
+        s.role == "finding" for s in pair
+    )
 
 
 def _with_subject_first(symbols: list[Symbol]) -> list[Symbol]:
