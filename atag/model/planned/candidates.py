@@ -46,6 +46,8 @@ class CandidateFilter:
 
     def _reads_well(self, text: str, plan: SentencePlan) -> bool:
         said = words(text)
+        if said[-2:-1] in (["is"], ["are"]):  # cut short, as in "A catheter is."
+            return False
         things = [self._lexicon.terms.get(word, word) for word in said if word not in _MAY_RECUR]
         is_fluent = len(set(things)) == len(things) and self._trigrams.keys() >= trigrams_of(
             said[:-1]

@@ -67,7 +67,7 @@ class Composer:
                 text = f"Negative for {listing(denied, 'or')}."
                 impression = [Statement("impression", text, dict.fromkeys(denied, "denied"))]
             likely = [process[0] for process in processes if process[0].certainty != "possible"]
-            briefly = [[structs.replace(finding, attributes=())] for finding in likely]
+            briefly = [[self._with_side_only(finding)] for finding in likely]
             impression += self._summaries(briefly[:MAX_INCIDENTAL])
         impression += _scope("not excluded", plan.not_excluded)
         impression += _scope("not assessed", plan.not_assessed)
@@ -129,6 +129,10 @@ class Composer:
         serious = sum(not rank(process)[0] for process in processes)
         for process in sorted(processes, key=rank)[: max(serious, MAX_SUMMED_UP)]:
             yield from _worded("impression", process, self._phrasebook.sum_up)
+
+    def _with_side_only(self, finding: PlannedFinding) -> PlannedFinding:
+        sides = (b for b in finding.attributes if self._relations.attribute_type(b) == "side")
+        return structs.replace(finding, attributes=tuple(sides))
 
     def _matters(self, process: Findings) -> bool:
         names = (finding.name for finding in process)
