@@ -16,7 +16,7 @@ from atag.certainty import CLAIMS, GRADES
 
 MAX_HIDDEN = 0.1
 """The share of true cases that a denial may hide."""
-CONFIDENCE = 0.975
+CONFIDENCE = 0.99
 """That a denial hides no more. It must outlast the step from the folds to the whole model."""
 FRONTAL_CONFIDENCE = 0.9
 """A frontal alone shows less, and at the higher confidence would rule out next to nothing."""
@@ -26,6 +26,8 @@ MIN_CASES = 50
 """With fewer true cases, a denial's threshold would rest on the lowest one or two."""
 MIN_CLEARED = 1 / 3
 """A finding that can be denied in fewer of the studies without it is not assessed at all."""
+STATED_MARGIN = 0.03
+"""A cut that just meets its claim on the studies that chose it falls short on new ones."""
 MIN_STATEMENTS = 10
 LIKELIER_THAN_NOT = 0.5
 _Z = 1.2816  # for a one-sided 90% bound
@@ -78,7 +80,8 @@ class Thresholds(nn.Module):
             # Many sure findings must not carry a doubtful one along.
             claim = CLAIMS[grade][0]
             candidates = truth[taken : int((scores >= _logit(claim)).sum())]
-            if count := _longest_run(candidates, claim, _Z * with_margin):
+            aim = claim + STATED_MARGIN * (grade == "stated" and not with_margin)
+            if count := _longest_run(candidates, aim, _Z * with_margin):
                 taken += count
                 cut = float(scores[taken - 1])
             reached = reliability.reached_at(cut).clamp(min=LIKELIER_THAN_NOT)
