@@ -9,7 +9,7 @@ from atag.extract.exams import describes_another_part, names_chest
 from atag.extract.finding import Extraction, Finding, Labels, Recommendation, SkipReason, Span
 from atag.extract.forms import plain_form
 from atag.extract.grammar.parser import Parser
-from atag.extract.grammar.scanner import Memo, Scanner
+from atag.extract.grammar.scanner import Memo, Scanner, offsets
 from atag.extract.language import is_foreign
 from atag.extract.measurements import add_sizes
 from atag.extract.paperwork import without_paperwork
@@ -120,18 +120,23 @@ class Extractor:
             if kind not in _READ:
                 continue
             report_topics.add(kind)
-            for origin, stop, (symbols, extents, at) in passages(text, start, end, self.scanner):
+            for origin, stop, (symbols, extents, pieces) in passages(
+                text, start, end, self.scanner
+            ):
                 parsed, left_over, topics = self._parses[symbols]
                 statements.append(statement := Statement(kind, origin, stop, [], [], topics))
                 report_topics |= topics
+                if not parsed and not left_over:
+                    continue
+                at = offsets(pieces, origin)
                 for name, concept, status, attributes, first, last in parsed:
                     left, right = at[2 * extents[first][0] - 1], at[2 * extents[last][1]]
                     statement.findings.append(
-                        Finding(name, concept, status, attributes, origin + left, origin + right)
+                        Finding(name, concept, status, attributes, left, right)
                     )
                 for first, last in left_over:
                     left, right = at[2 * extents[first][0] - 1], at[2 * extents[last][1]]
-                    statement.unread.append(Span(origin + left, origin + right))
+                    statement.unread.append(Span(left, right))
         return statements, report_topics
 
 

@@ -42,9 +42,8 @@ _BANNER = re.compile(
     r"[ *=–—-]*+:?",
     re.MULTILINE,
 )
-_BANNER_WORDS = (
-    *("final ", "original r", "preliminary r", "addendum", "correct"),
-    *("amend", "report amend", "revised r", "supplementary r"),
+_BANNER_LEAD = re.compile(
+    "(?:final|original|preliminary|amended|revised|corrected|supplementary) $"
 )
 _DEVICES_ALONE = re.compile(r"^[ #*]*+([A-Z][A-Za-z ,/&]{4,40}?)[ *]*+\r?$", re.MULTILINE)
 
@@ -128,9 +127,11 @@ def _with_colons(text: str) -> Iterator[Header]:
 
 def _banners(text: str, lowered: str) -> Iterator[Header]:
     """FINAL REPORT, ADDENDUM and the like, where they begin a line or a sentence."""
-    for word in _BANNER_WORDS:
-        at = -1
-        while (at := lowered.find(word, at + 1)) >= 0:  # far faster than a search for the pattern
+    for word in ("report", "addendum", "amendment", "correction"):
+        found = -1
+        while (found := lowered.find(word, found + 1)) >= 0:  # far faster than the pattern's search
+            lead = _BANNER_LEAD.search(lowered, max(found - 14, 0), found)
+            at = lead.start() if lead else found
             window = text[max(0, at - _LONGEST) : at]
             before = window.rstrip(" \t_*#=-")
             begins = before.endswith(("\n", "\r", ".")) and text[at].isupper()

@@ -17,7 +17,9 @@ _LINE = (  # after any label, each word has a capital or a digit
     rf"(?:[^\w\n]|[A-Z\d][\w'’]*+|(?:{_SMALL_WORDS})\b)++$\n?"
 )
 _BLOCK = re.compile(rf"^(?:{_LINE})++", re.MULTILINE)
-_NUMBERED = re.compile(r"\d{5}|(?:[:#]|\bno\b)\W*+[a-z]*-?(?:\d{3}|\d\d?[/.-]\w+[/.-]\d)", re.I)
+_NUMBERED = re.compile(
+    r"\d{5}|(?:[:#]|\bno\b)\W*+[a-z]*-?(?:\d{3}|(?<=[a-z]{2})\d|\d\d?[/.-]\w+[/.-]\d)", re.I
+)
 _ADDRESS = re.compile(r"(?<!\S)(?:www\.|https?:|[\w.-]++@)\S*\w")
 _INITIALS = re.compile(r"\W*+[A-Z]{2,3} ?[:/] ?[A-Z]{2,3}\W*+")
 _CLINICAL = frozenset({"finding", "seen", "there", "verb", "verbs", "normal", *LEADS, *VERDICTS})

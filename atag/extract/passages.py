@@ -82,7 +82,7 @@ def passages(text: str, start: int, end: int, scanner: Scanner) -> Iterator[tupl
 
 
 def _under(heading: tuple[Symbol, ...], scan: Scan) -> Scan:
-    symbols, extents, offsets = scan
+    symbols, extents, pieces = scan
     if _label(symbols):
         return scan
-    return heading + symbols, extents[:1] * len(heading) + extents, offsets
+    return heading + symbols, extents[:1] * len(heading) + extents, pieces

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 
 from atag.extract.finding import Recommendation
@@ -96,6 +96,7 @@ def _interval(clause: str) -> str | None:
     return f"{least}{most:g} {unit}{'' if most == 1 else 's'}"
 
 
+@lru_cache(1 << 12)
 def _advice(clause: str, *, headed: bool) -> tuple[str | None, str | None] | None:
     """The exam and the interval, if a clause advises anything."""
     cue = _any_of(_RULES["advises"]).search(clause)

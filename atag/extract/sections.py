@@ -14,7 +14,7 @@ STATING = frozenset(["findings", "impression", "addendum", "remark"])
 _OPENING = frozenset(["history", "comparison", "exam", "details"])
 _ABOVE_FINDINGS = {"view": "exam", "part": "details"}
 _FIRST_LINE = re.compile(r"[\s_]*+([^\n]*)")
-_GOES_ON = re.compile(r"(?<![.:])\n *[a-z]")
+_GOES_ON = re.compile(r"(?<![.:])\n *(?:[a-z]|(?i:to)\s)")
 _FIRST_PARAGRAPH = re.compile(r"\s*+\S.*?\n[^\S\n]*\n(?=\s*\S)", re.DOTALL)
 _ASKS = re.compile(
     r"\?|\b(?:eval\w*|assess\w*|rule|r/o|history|s/p|status|old|please|concern|question|query"

@@ -9,7 +9,7 @@ from atag.extract.grammar.symbols import ordinary_words
 from atag.extract.sections import sections
 from atag.extract.statements import statements
 from atag.kg.ontology.lexicon import Lexicon
-from atag.kg.ontology.words import WORD, normal_form
+from atag.kg.ontology.words import normal_form
 
 _LONGEST = 4  # words
 _TELLING = frozenset({"descriptive", "placing", "alarming"})
@@ -26,12 +26,10 @@ def _is_content(word: str) -> bool:
 def _unknown_phrases(text: str, scanner: Scanner) -> Iterator[str]:
     for section in sections(text):
         for start, end in statements(text, section.start, section.end):
-            symbols, extents, at = scanner.scan(statement := text[start:end])
+            symbols, extents, pieces = scanner.scan(text[start:end])
             for symbol, (first, last) in zip(symbols, extents, strict=True):
                 if not symbol.tags.isdisjoint(("unknown", "alarming")):
-                    words = map(
-                        normal_form, WORD.findall(statement[at[2 * first - 1] : at[2 * last]])
-                    )
+                    words = map(normal_form, pieces[2 * first - 1 : 2 * last : 2])
                     runs = (list(run) for content, run in groupby(words, _is_content) if content)
                     yield from (" ".join(run[-_LONGEST:]) for run in runs)
 

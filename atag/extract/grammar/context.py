@@ -97,7 +97,11 @@ def _is_earlier(symbols: list[Symbol]) -> bool:
 def _was_only_earlier(symbols: list[Symbol], index: int) -> bool:
     """As in "an effusion was present on the prior study", with no word of it now."""
     before, after = symbols[max(index - _REACH, 0) : index], symbols[index + 1 : index + 2 * _REACH]
-    if not after or after[0].role != "seen" or not _is_earlier(after[1:]):
+    if not after or after[0].role != "seen":
+        return False
+    if symbols[0].role == "in" and _is_earlier(symbols):  # "on the prior study an effusion was ..."
+        return len(after) == 1 and not any(s.role in ("no", "break") for s in symbols[:index])
+    if not _is_earlier(after[1:]):
         return False
     if any(
         symbol.role in ("the", "no", "comma", "that", "and", "verb", "verbs") for symbol in before

@@ -26,11 +26,8 @@ Result = TypeVar("Result")
 Extents = tuple[tuple[int, int], ...]
 """The first and last word of each symbol, counted from 1."""
 
-Scan = tuple[Symbols, Extents, tuple[int, ...]]
-"""A text's symbols, their extents, and its offsets.
-
-Word `n` lies from `offsets[2 * n - 1]` to `offsets[2 * n]`.
-"""
+Scan = tuple[Symbols, Extents, list[str]]
+"""A text's symbols, their extents, and its pieces: the gaps and the words by turns."""
 
 _MEANING = ""  # the key under which a node of the trie keeps its symbols
 _OTHER = "\0"  # the code of every word that is in no phrase
@@ -47,20 +44,20 @@ _LETTERS = frozenset(ascii_lowercase)
 _MOST_SPELLINGS = 1 << 17
 _MISTYPED_LENGTHS = range(7, 16)
 _MOST_REMEMBERED = 1 << 16
-_LONGEST_STOCK_SENTENCE = 100  # characters
+_LONGEST_REMEMBERED = 60
 
 
 class Memo(dict[Key, Result]):
     """The results for recent statements of ordinary length. Reports say much the same."""
 
-    def __init__(self, work: Callable[[Key], Result], longest: int = 60) -> None:
-        self._work, self._longest = work, longest
+    def __init__(self, work: Callable[[Key], Result]) -> None:
+        self._work = work
 
     def __missing__(self, key: Key) -> Result:
         result = self._work(key)
         if len(self) >= _MOST_REMEMBERED:
             self.clear()
-        if len(key) <= self._longest and _MOST_REMEMBERED:
+        if len(key) <= _LONGEST_REMEMBERED and _MOST_REMEMBERED:
             self[key] = result
         return result
 
@@ -120,7 +117,7 @@ class Scanner:
         self._shared: Memo[Symbols, Symbols] = Memo(_Shared)
         self._spell = _Spellings(self._codes).__getitem__
         self._matches = Memo(self._match)
-        self.scan: Callable[[str], Scan] = Memo(self._scan, _LONGEST_STOCK_SENTENCE).__getitem__
+        self._stock = Memo(self._scan)
         self._learn(meanings)
         self._closing = _closing(meanings, self._codes)
         readings = {words: self._match(self._coded(words))[0] for words in {*paraphrases.values()}}
@@ -129,13 +126,18 @@ class Scanner:
     def read(self, text: str) -> Symbols:
         return self._scan(text)[0]
 
+    def scan(self, text: str) -> Scan:
+        """Short sentences recur word for word, unless they end in a date or a time."""
+        stock = len(text) <= _LONGEST_REMEMBERED and text[-1:].isalpha()
+        return self._stock[text] if stock else self._scan(text)
+
     def _scan(self, text: str) -> Scan:
         pieces = WORD.split(text)
         words = "".join(map(self._spell, pieces[1::2]))
         if closing := self._closing.search(words, 1):
             words = words[: closing.start()]
         symbols, extents = self._matches[words]
-        return symbols, extents, tuple(accumulate(map(len, pieces), initial=0))
+        return symbols, extents, pieces
 
     def _coded(self, phrase: str) -> str:
         return "".join([self._codes.get(word, _OTHER) for word in phrase.split()])
@@ -196,3 +198,8 @@ def _codes(meanings: dict[str, Symbols], paraphrases: Iterable[str]) -> dict[str
     groups = {word: meaning for word, meaning in meanings.items() if " " not in word} | groups
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups.values()), 1)}
     return {word: chr(numbers[group]) for word, group in groups.items()}
+
+
+def offsets(pieces: list[str], origin: int) -> list[int]:
+    """Word `n` lies from `offsets[2 * n - 1]` to `offsets[2 * n]`."""
+    return list(accumulate(map(len, pieces), initial=origin))
