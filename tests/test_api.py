@@ -41,10 +41,11 @@ def test_the_docstrings_examples_are_true():
         for path in sources
         if ">>> " in path.read_text(encoding="utf-8")
     ]
-    results = {
-        name: doctest.testmod(import_module(name.removesuffix(".__init__"))) for name in names
-    }
-    assert [name for name, result in results.items() if result.failed] == []
+    modules = [import_module(name.removesuffix(".__init__")) for name in names]
+    tests = [test for module in modules for test in doctest.DocTestFinder().find(module)]
+    with_output = [test for test in tests if any(example.want for example in test.examples)]
+    assert len(with_output) > 10
+    assert [test.name for test in with_output if doctest.DocTestRunner().run(test).failed] == []
 
 
 @pytest.mark.parametrize(
