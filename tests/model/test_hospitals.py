@@ -161,7 +161,7 @@ def test_the_ridge_does_not_take_the_hospital_for_the_finding():
 def test_a_side_and_a_zone_are_read_from_the_map():
     detector = Detector(abnormalities=2, grid=8, width=1, hidden=1)
     for weights in detector.parameters():
-        torch.nn.init.constant_(weights, float(weights.shape[-2:] == (1, 1)))
+        torch.nn.init.constant_(weights, float(weights.shape[2:] == (1, 1)))
     upper_right = 20 * box_shares(torch.tensor([[0.125, 0.125, 0.25, 0.25]]), 8)  # the image's left
     found = detector(upper_right[..., None])
     assert {SIDES[side] for side in found.sides[0].argmax(-1)} == {"right"}
