@@ -190,3 +190,13 @@ def test_each_label_is_calibrated_by_its_own_known_cases():
         calibration.refit(calibration(logits.sigmoid()), truth, counted)
     assert calibration.slopes.tolist() == pytest.approx([2, 0.5, 1], rel=0.15)
     assert calibration.shifts.tolist() == pytest.approx([1, 1, 0], abs=0.2)
+
+
+def test_another_dataset_tells_of_the_slope_but_not_of_the_frequency():
+    torch.manual_seed(0)
+    logits, other = 2 * torch.randn(6000, 1) - 3, (torch.arange(6000) >= 1000)[:, None]
+    truth = torch.rand(6000, 1) < (2 * logits + 3 + 4 * other).sigmoid()
+    calibration = LabelCalibration(1)
+    calibration.refit(logits.sigmoid(), truth, ~other, other[None])
+    assert calibration.slopes.item() == pytest.approx(2, rel=0.1)
+    assert calibration.shifts.item() == pytest.approx(3, abs=0.6)

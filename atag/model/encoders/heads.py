@@ -82,15 +82,25 @@ class LabelCalibration(nn.Module):
     def forward(self, probabilities: Tensor) -> Tensor:
         return (self.slopes * probabilities.logit(1e-7) + self.shifts).sigmoid()
 
-    def refit(self, probabilities: Tensor, truth: Tensor, counted: Tensor) -> "LabelCalibration":
-        """Correct it by held-out outputs of its own. Returns the correction alone, on the CPU."""
+    def refit(
+        self, probabilities: Tensor, truth: Tensor, counted: Tensor, others: Tensor | None = None
+    ) -> "LabelCalibration":
+        """Correct it by held-out outputs of its own. Returns the correction alone, on the CPU.
+
+        `others` is [datasets, studies, labels]: further known cells, which tell of the slopes.
+        Each such dataset has shifts of its own, so its frequencies count for nothing.
+        """
         logits = probabilities.logit(1e-7)
+        others = counted[None][:0] if others is None else others
         pivots = (logits * counted).sum(0) / counted.sum(0).clamp(min=1)
-        log_slopes, shifts = _fit_logistic(
-            lambda fitted: fitted[0].exp() * (logits - pivots) + pivots + fitted[1],
-            torch.tensor(self.PENALTIES)[:, None].expand(-1, len(pivots)),
-            truth,
-            counted,
+
+        def calibrated(fitted: Tensor) -> Tensor:
+            offsets = (fitted[2:, None] * others).sum(0)
+            return fitted[0].exp() * (logits - pivots) + pivots + fitted[1] + offsets
+
+        penalties = torch.tensor([*self.PENALTIES, *[0.01] * len(others)])
+        log_slopes, shifts, *_ = _fit_logistic(
+            calibrated, penalties[:, None].expand(-1, len(pivots)), truth, counted | others.any(0)
         )
         change = LabelCalibration(len(pivots))
         change.slopes.copy_(log_slopes.exp())

@@ -40,7 +40,9 @@ def calibrate(
     truth, counted = labels.abnormalities[rows], labels.counted(rows, labels.known)
     counted &= views.any(1, keepdim=True)
 
-    refined = model.label_calibration.refit(both, truth, counted)
+    of_dataset = labels.datasets[rows] == torch.arange(len(labels.dataset_names))[:, None]
+    others = labels.known[rows] & ~counted & views.any(1, keepdim=True) & of_dataset[..., None]
+    refined = model.label_calibration.refit(both, truth, counted, others)
     both, frontal = refined(both), refined(frontal)
     model.abnormality_calibration.threshold.copy_(best_threshold(both[counted], truth[counted]))
     if model.detector:
