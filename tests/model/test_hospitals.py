@@ -166,6 +166,8 @@ def test_a_side_and_a_zone_are_read_from_the_map():
     found = detector(upper_right[..., None])
     assert {SIDES[side] for side in found.sides[0].argmax(-1)} == {"right"}
     assert {ZONES[zone] for zone in found.zones[0].argmax(-1)} == {"upper"}
+    untaught = detector.eval()(upper_right[..., None])
+    assert not untaught.sides.any() and not untaught.zones.any()
     assert peaks_of(found.maps.exp())[0, 0].tolist() == pytest.approx([0.1875] * 2, abs=0.01)
 
 

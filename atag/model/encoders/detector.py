@@ -81,6 +81,8 @@ class Detector(nn.Module):
         both = extent * logits.detach() + evenness * (left - right).abs()
         sides = torch.stack([lean, -lean, both], -1) + POSITION_GAIN * self.side_bias
         zones = _log_sums(shares.sum(-1), self.thirds) + POSITION_GAIN * self.zone_bias
+        if not self.training:  # a bias that is still zero was never taught, so nothing is known
+            sides, zones = sides * self.side_bias.any(), zones * self.zone_bias.any()
         return Detections(maps, logits, sides, zones)
 
 
