@@ -73,7 +73,7 @@ def test_max_steps_ends_each_phase_and_the_curves_are_kept(trained):
     assert [len(epochs) for epochs in history.values()] == [2, 1]
     assert len(ElementTree.parse(run / "curves.svg").findall(".//{*}polyline")) == 4
     picture = (run / "curves.svg").read_text()
-    assert "validation macro ROC-AUC" in picture and "validation log-likelihood" in picture
+    assert "validation micro PR-AUC" in picture and "validation log-likelihood" in picture
     assert f"kept: epoch {best_epoch(history['encoder']) + 1}" in picture
     events = max((run / "tensorboard" / "encoder").iterdir())
     assert events.name == "events.out.tfevents.00002"

@@ -111,7 +111,7 @@ def test_the_paper_size_has_the_papers_figures():
     [
         ("sentsat", "decoder.gate=sentence", "source=attributes"),
         ("trans-ag", "encoder.kind=linear", "kind=graph"),
-        ("cnn-transformer", "decoder.heads=3", "do not divide"),
+        ("cnn-transformer", "decoder.heads=5", "do not divide"),
         ("sentsat-atag", "decoder.gate=token", "no decoder 'sentence-lstm with a token gate'"),
         ("wordsat", "decoder.kind=os:system", "no decoder"),
     ],
