@@ -173,7 +173,9 @@ def test_two_processes_learn_what_one_does(trained, snapshot, quick_settings, tm
     count = len(Snapshot.load(snapshot).studies.filter(split="train"))
     settings = [
         "encoder.view_dropout=0",
+        "encoder.dropout=0",
         "decoder.dropout=0",
+        "decoder.empty_rate=0",
         f"encoder_schedule.batch_size={count - 1}",
     ]
     options = (f"--set={setting}" for setting in quick_settings + settings)

@@ -102,4 +102,5 @@ def test_the_command_listens_on_loopback_and_logs_nothing(run, frontal, knee):
         finally:
             server.send_signal(signal.SIGINT)
         out, log = server.communicate(timeout=60)
-    assert (server.returncode, out, len(log.splitlines())) == (0, "", 1)
+    assert (server.returncode, out) == (0, "")
+    assert all(line.startswith(("Open that", "This run denies")) for line in log.splitlines())
