@@ -93,7 +93,7 @@ def test_a_removed_patients_features_go(shards, tmp_path, workspace):
 
 def test_a_patient_whom_only_a_snapshot_knows(shards, tmp_path):
     snapshot = export_snapshot("h")
-    build("h", write_hospital(tmp_path / "next.csv", range(9)))
+    build("h", write_hospital(tmp_path / "next.csv", range(9)), replace=True)
     (broken := export_snapshot("h")).joinpath("studies.parquet").write_text("damaged")
     assert set(remove_patient("h", "C").snapshots) == {snapshot, broken}
     assert shards() == ["AB", "D"]

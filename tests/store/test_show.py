@@ -55,5 +55,5 @@ def test_the_page_works_offline_and_names_stay_text(page, tmp_path):
 
     GraphView(Graph("empty", ()), {}).write_html(empty := tmp_path / "empty.html")
     page.goto(empty.as_uri())
-    assert "0 abnormalities" in page.text_content("#details")
+    assert "No abnormality matches" in page.text_content("#details")
     assert (page.errors, page.fetched) == ([], [path.as_uri(), empty.as_uri()])

@@ -89,7 +89,8 @@ def test_a_page_shows_each_sentences_evidence_and_fetches_nothing(
         page.locator(".sentence").nth(place).click()
         assert page.locator("#evidence .finding").count() == len(sentence.findings)
         for finding in sentence.findings[:1]:
-            assert finding.concept in page.text_content("#evidence")
+            concept = "Not in RadLex" if finding.concept.startswith("local:") else finding.concept
+            assert concept in page.text_content("#evidence")
             weights = np.ravel(finding.attention["frontal"]) / np.max([*finding.attention.values()])
             np.testing.assert_allclose(painted(page), weights, atol=0.01)
 
