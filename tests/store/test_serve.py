@@ -98,7 +98,10 @@ def test_a_curator_follows_the_link_and_rejects_an_abnormality(page, serving, cl
     page.click(".monaco-editor >> nth=0")
     page.keyboard.insert_text(':param who => "Dr A"')
     page.click("[data-testid=editor-Run]")
-    page.wait_for_selector("text=Successfully set your parameter >> nth=1")
+    deadline = time.monotonic() + 60  # Browser's policy on scripts bars `wait_for_function`
+    while "Dr A" not in page.evaluate("localStorage['neo4j.history'] ?? ''"):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
     page.reload()
     page.wait_for_selector("text=Successfully set your parameters")
 
