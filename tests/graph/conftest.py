@@ -30,4 +30,4 @@ def ward_and_clinic(_catalogues, workspace):
 @pytest.fixture
 def dgl(monkeypatch):
     monkeypatch.setenv("DGLBACKEND", "pytorch")
-    return pytest.importorskip("dgl", reason="needs the extra `dgl`")
+    return pytest.importorskip("dgl", reason="needs DGL, which has no build past Python 3.11")

@@ -24,7 +24,7 @@ def sizes(layout):
 
 
 def test_graph_attention_equals_dgl_in_outputs_and_gradients(layout):
-    dgl = pytest.importorskip("dgl")
+    dgl = pytest.importorskip("dgl", reason="needs DGL, which has no build past Python 3.11")
     ours = GraphAttention(width=8, heads=2)
     theirs = dgl.nn.GATConv(8, 4, num_heads=2)
     with torch.no_grad():
