@@ -13,7 +13,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
-NEEDS = {"checkout", "data", "docker", "download", "gpu", "hours", "server", "terminal"}
+NEEDS = {"checkout", "data", "dgl", "docker", "download", "gpu", "hours", "server", "terminal"}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import ast
 import re
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -67,7 +68,8 @@ def test_the_examples_run(page, prepared, monkeypatch, capsys):
     shutil.copytree(start, folder)
     monkeypatch.chdir(folder)
     monkeypatch.delenv("ATAG_HOME")
-    blocks = [block for block in page.blocks if not block.needs]
+    at_hand = {"", "dgl"} if find_spec("dgl") else {""}  # it has no build past Python 3.11
+    blocks = [block for block in page.blocks if block.needs in at_hand]
     if not any(_TRAINS_RUN.search(block.source) for block in blocks):
         shutil.copytree("run-a", "run")
     names = {"__name__": "__main__"}
