@@ -206,8 +206,6 @@ def _read(
 def _as_table(texts: Any) -> tables.Table:
     if isinstance(texts, PathLike) or (isinstance(texts, str) and _names_a_file(texts)):
         return Path(texts)
-    if isinstance(texts, pl.LazyFrame):
-        return texts.collect()
     if tables.is_frame(texts):
         return cast(tables.Frame, texts)
     if isinstance(texts, Mapping) or getattr(getattr(texts, "index", None), "name", None):

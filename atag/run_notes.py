@@ -6,8 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from atag.errors import AtagError
-from atag.io.atomic import UNDECODABLE, atomic_path
+from atag.io.atomic import atomic_path, read_note
 from atag.patients import short_digest
 from atag.workspace import Workspace
 
@@ -60,9 +59,4 @@ def _write(file: Path, note: RunNote) -> None:
 
 
 def _read(file: Path) -> RunNote:
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=RunNote)
-    except UNDECODABLE as error:
-        raise AtagError(
-            f"{file} is damaged ({error}). Restore it, or delete it to forget its run."
-        ) from error
+    return read_note(file, RunNote, about="run")

@@ -85,6 +85,7 @@ class StudyDataset(Dataset[StudyItem]):
             image_root=Path(images) if images else None,
         )
         self._rows: list[int] = self._studies.rows(split).tolist()
+        self._reports = snapshot.reports
         self._input: Literal["features", "images"] = "features" if backbone else "images"
 
     def __len__(self) -> int:
@@ -102,7 +103,7 @@ class StudyDataset(Dataset[StudyItem]):
             attributes=torch.tensor(snapshot.attributes[row], dtype=torch.float32),
             findings=study["findings"],
             impression=study["impression"],
-            text=f"{study['findings']} {study['impression']}".strip(),
+            text=self._reports[row],
         )
         stored = self._studies[row].float()
         item[self._input] = self.transform(stored) if self.transform else stored

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from atag.errors import AtagError
-from atag.io.atomic import UNDECODABLE, atomic_path, discard_drafts
+from atag.io.atomic import atomic_path, discard_drafts, read_note
 from atag.patients import patient_key, short_digest
 from atag.run_notes import Digests, digests_of, read_run_notes
 from atag.snapshot import (
@@ -160,12 +160,7 @@ def _notes(workspace: Workspace) -> dict[Path, _Note]:
 def _read_note(file: Path) -> _Note:
     if file.suffix != ".json":
         return _Note([file.read_bytes()])
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=_Note)
-    except UNDECODABLE as error:
-        raise AtagError(
-            f"{file} is damaged ({error}). Restore it, or delete it to forget its snapshot."
-        ) from error
+    return read_note(file, _Note, about="snapshot")
 
 
 def _places(workspace: Workspace) -> set[Path]:

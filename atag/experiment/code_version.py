@@ -1,9 +1,10 @@
 """The version of the code that a cell depends on, so that changed code reuses no stale result."""
 
 from functools import cache
-from importlib.metadata import entry_points, version
+from importlib.metadata import entry_points
 from pathlib import Path
 
+from atag import __version__
 from atag.experiment.rows import digest
 from atag.io.atomic import sha256
 
@@ -24,7 +25,7 @@ def code_version(code: tuple[tuple[str, ...], tuple[str, ...]]) -> str:
     files = (file for folder in folders for file in sorted((_PACKAGE / folder).rglob("*")))
     points = (point for group in groups for point in entry_points(group=group))
     return digest(
-        version("atag"),
+        __version__,
         [sha256(file) for file in files if file.suffix in _SOURCES],
         sorted((point.value, point.dist.version if point.dist else "") for point in points),
     )

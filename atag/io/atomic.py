@@ -140,3 +140,13 @@ def read_versioned(path: Path, record: type[Record], *, kind: str, newest: int) 
         return msgspec.json.decode(content, type=record)
     except UNDECODABLE as error:
         raise AtagError(f"{path} is damaged ({error}). Copy or make the {kind} again.") from error
+
+
+def read_note(file: Path, shape: type[Record], *, about: str) -> Record:
+    """What a workspace remembers of a run or a snapshot."""
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=shape)
+    except UNDECODABLE as error:
+        raise AtagError(
+            f"{file} is damaged ({error}). Restore it, or delete it to forget its {about}."
+        ) from error

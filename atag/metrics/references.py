@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import version
 from itertools import chain
 
+from atag import __version__
 from atag.errors import AtagError
 from atag.kg.ontology.lexicon import Lexicon
 from atag.metrics import controls
@@ -164,7 +164,7 @@ class ReferenceSet:
 
     def _signature(self, systems: Systems, texts: bool) -> dict[str, object]:
         settings = self._settings
-        fields = {"atag": version("atag"), **(self._text_fields(systems) if texts else {})}
+        fields = {"atag": __version__, **(self._text_fields(systems) if texts else {})}
         if settings.abnormalities:
             fields["abnormalities"] = ",".join(settings.abnormalities)
         return fields | {"resamples": settings.resamples, "seed": settings.seed}

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
-from importlib.metadata import version
 from pathlib import Path
 
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from atag import __version__
 from atag.console import logger
 from atag.errors import AtagError
 from atag.etl.catalogue.corrections import standing_terms
@@ -76,7 +76,7 @@ def _means(catalogue: sa.Connection, dataset: Dataset) -> dict[str, str]:
     """Fingerprints of all that findings depend on, other than the studies."""
     files = {"--lexicon": dataset.lexicon_file, "--radgraph": dataset.radgraph_file}
     return {
-        "atag": version("atag"),
+        "atag": __version__,
         "catalogue": str(FORMAT),
         "rules": rulebook.fingerprint(),
         "radlex": ontology_hash(catalogue),
