@@ -134,11 +134,11 @@ def test_inference_leaves_the_users_own_state_alone(run, study):
         ReportWriter(run, device="abacus")
 
 
-def test_caches_are_listed_private_and_pruned(home, run, tmp_path):
-    shutil.copytree(home / "features", tmp_path / "features")
+def test_caches_are_listed_private_and_pruned(snapshot, config, tmp_path):
+    train(snapshot=snapshot, out=tmp_path / "run", config=config, workspace=tmp_path)
     (cache,) = list_caches(workspace=tmp_path)
     assert cache.description == "filters, 32 pixels, grid 4" and cache.size > 100_000
-    assert not any(file.stat().st_mode & 0o077 for file in (home / "features").rglob("*.*"))
+    assert not any(file.stat().st_mode & 0o077 for file in (tmp_path / "features").rglob("*.*"))
     assert prune_caches(unused_for=1, workspace=tmp_path) == []
     with pytest.raises(AtagError, match="no cache"):
         prune_caches([".."], workspace=tmp_path)
