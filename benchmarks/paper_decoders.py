@@ -12,10 +12,10 @@ from pathlib import Path
 
 import polars as pl
 import torch
-from msgspec.structs import replace
 
 import atag
 from atag.etl.snapshots import export_snapshot
+from atag.model.config import SearchConfig
 from atag.model.data.dataset import CachedStudies
 from atag.model.presets import PRESETS
 from atag.model.run import Run
@@ -27,17 +27,15 @@ KEYS = ("ce.13.micro.f1", "radrqi.f1", "bleu_4")
 @torch.inference_mode()
 def scores(run: Path, snapshot: Snapshot, split: str) -> dict[str, object]:
     model = Run.load(run).model
-    writer, search = model.writer, model.config.search
+    writer = model.writer
     studies = CachedStudies(snapshot, model.backbone, atag.Workspace().folder("features"), [split])
     rows = studies.rows(split, torch.tensor(snapshot.reports.str.len_chars().to_list()) > 0)
-    seen = [writer.told(model.classify(studies.features(batch))) for batch in rows.split(128)]
-    searches = {
-        "guided": (float(writer.guidance), search),
-        "plain": (0.0, replace(search, beams=3, no_repeats=0)),
-    }
+    seen = (model.classify(studies.features(batch)) for batch in rows.split(128))
+    given = [(batch.embedding, writer.plan(batch)) for batch in seen]
+    searches = {"guided": writer.search, "plain": SearchConfig(beams=3, length_penalty=1)}
     results: dict[str, object] = {"gamma": float(writer.guidance)}
-    for name, settings in searches.items():
-        reports = (report for batch in seen for report in writer.decode(batch, *settings))
+    for name, search in searches.items():
+        reports = (report for batch in given for report in writer.decode(*batch, search))
         card = atag.score(
             references=snapshot.reports.gather(rows.numpy()),
             generated=[" ".join(text for _, text in report) for report in reports],

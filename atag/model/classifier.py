@@ -20,6 +20,7 @@ from atag.model.encoders.graph_index import GraphIndex
 from atag.model.encoders.heads import Calibration, LabelCalibration, Propagation, RidgeHead
 from atag.model.encoders.ood import OODDetector
 from atag.model.encoders.projection import VisualFeatures, pooled, views_present
+from atag.model.encoders.sides import SideCalibration
 
 ENCODER_GRID, RIDGE_GRID = 8, 4
 """Beside a detector, the other heads read features that are pooled to these sizes."""
@@ -89,7 +90,7 @@ class Classifier(nn.Module):
         self.abnormality_calibration = Calibration(count)
         self.attribute_calibration = Calibration(len(graph.pairs))
         self.label_calibration = LabelCalibration(count)
-        self.side_sharpness = nn.Buffer(torch.ones(()))
+        self.side_calibration = SideCalibration(count)
         # Whether each abnormality's peak lay in more held-out boxes than one fixed point did.
         self.localises = nn.Buffer(torch.zeros(count, dtype=torch.bool))
         sides = [[name == side for side in SIDES] for _, name in graph.pairs]
@@ -151,10 +152,11 @@ class Classifier(nn.Module):
         given = self.attribute_calibration(evidence)
         attention, sides, zones = embedding.attention, None, None
         if found:
-            sides, zones = (self.side_sharpness * found.sides).softmax(-1), found.zones.softmax(-1)
+            maps, zones = found.maps.exp(), found.zones.softmax(-1)
+            sides = self.side_calibration(maps, abnormalities)
             given = self._with_sides(given, sides).where(views[:, :1], given)
             lateral = _on_grid(attention[:, 1], self.config.backbone.grid)
-            attention = torch.stack([found.maps.exp(), lateral], 1)
+            attention = torch.stack([maps, lateral], 1)
         peaks = peaks_of(attention).where(views[..., None, None], math.nan)
         attributes = given * abnormalities[:, self.index.pair_owner]
         return Classified(

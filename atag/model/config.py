@@ -115,7 +115,7 @@ class DecoderConfig(_Settings, frozen=True):
     """A word must stand in this many training reports to be learned."""
     max_tokens: Count = 120
     salience: bool = False
-    """Whether the graph's nodes are scaled by the classifier's calibrated probabilities."""
+    """Whether the nodes or tags that the report is to mention are marked for the decoder."""
     finding_weight: Amount = 1.0
     """The weight, in the loss of a whole report, of the sentences that state a finding."""
     empty_rate: Rate = 0.0
@@ -159,6 +159,8 @@ class SearchConfig(_Settings, frozen=True):
     """Gamma, for the papers' decoders. `auto` chooses it by clinical scores on validation."""
     no_repeats: Annotated[int, Meta(ge=0)] = 0
     """No run of this many tokens is written twice in a report. 0 allows any repeat."""
+    min_tokens: Annotated[int, Meta(ge=0)] | Literal["auto"] = 0
+    """Of the Findings. `auto` is the median of the training reports."""
     batch_size: Count = 64
 
 

@@ -13,9 +13,10 @@ from atag.model.blocks import decoder_kind
 from atag.model.classifier import Classified, Classifier
 from atag.model.config import Config
 from atag.model.decoders.base import DecoderSpec
+from atag.model.decoders.free_writer import FreeWriter
 from atag.model.decoders.outputs import Predictions
 from atag.model.decoders.tokenizer import MARKS, Tokenizer
-from atag.model.decoders.writer import FreeWriter, NoWriter, Writer
+from atag.model.decoders.writer import NoWriter, Writer
 from atag.model.planned.style import Style
 from atag.model.planned.writer import PlannedWriter
 

@@ -18,6 +18,7 @@ from atag.model.config import EncoderConfig
 from atag.model.data.labels import NodeTargets, Targets
 from atag.model.encoders.detector import SIDES, ZONES, Detector, box_shares, peaks_of
 from atag.model.encoders.heads import LabelCalibration, Propagation, RidgeHead
+from atag.model.encoders.sides import MIN_SIDES, SideCalibration
 from atag.model.generate import ReportWriter
 from atag.model.predict import Selection, run_outputs
 from atag.model.run import RunManifest
@@ -167,8 +168,26 @@ def test_a_side_and_a_zone_are_read_from_the_map():
     assert {SIDES[side] for side in found.sides[0].argmax(-1)} == {"right"}
     assert {ZONES[zone] for zone in found.zones[0].argmax(-1)} == {"upper"}
     untaught = detector.eval()(upper_right[..., None])
-    assert not untaught.sides.any() and not untaught.zones.any()
+    assert not untaught.zones.any()
     assert peaks_of(found.maps.exp())[0, 0].tolist() == pytest.approx([0.1875] * 2, abs=0.01)
+
+
+def test_a_side_is_only_as_sure_as_held_out_studies_bear_out():
+    torch.manual_seed(0)
+    leans, probabilities = 3 * torch.randn(3000, 1).expand(-1, 2), torch.full((3000, 2), 0.5)
+    sides = torch.stack([leans[:, 0] < 0, torch.zeros(3000)], 1).long()  # the second's is habit
+    sides = sides.where(torch.rand(3000, 2) < 0.6, SIDES.index("bilateral"))
+    on_the_left = box_shares(torch.tensor([0.75, 0, 1, 1]), 4).expand(1, 2, -1) / 4.4 + 0.01
+
+    def fitted(studies, column):
+        calibration, counted = SideCalibration(2), torch.zeros(3000, 2, dtype=torch.bool)
+        counted[:studies, column] = True
+        calibration.fit(leans, probabilities, sides, counted)
+        return lambda maps: calibration(maps, probabilities[:1])[0, column].tolist()
+
+    assert fitted(3000, 0)(on_the_left) == pytest.approx([0.6, 0, 0.4], abs=0.08)
+    assert fitted(3000, 1)(on_the_left.flip(-1)) == pytest.approx([0.6, 0, 0.4], abs=0.08)
+    assert fitted(MIN_SIDES - 1, 0)(on_the_left) == pytest.approx([1 / 3] * 3)
 
 
 def test_a_rare_finding_follows_only_the_neighbours_that_it_has_an_edge_to():

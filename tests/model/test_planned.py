@@ -22,6 +22,7 @@ from atag.model.planned.report_plan import PlannedFinding
 from atag.model.planned.sentence_plan import SentencePlan
 from atag.model.planned.style import learn_style
 from atag.model.planned.targets import TargetReader
+from atag.model.planned.thresholds import Answers
 from atag.model.planned.writer import PlannedWriter
 
 LEXICON = Lexicon.builtin()
@@ -99,6 +100,16 @@ def test_a_doubtful_side_or_size_is_left_out_of_the_plan():
 
     assert planned(0.6, 0.3, 0.55) == ()
     assert planned(0.8, 0.9, 0.7) == ("right", "small")
+
+
+def test_what_must_not_be_missed_is_suspected_sooner():
+    names = ("pneumothorax", "nodule", "atelectasis")
+    graph = Graph("tiny", tuple(Abnormality(name, IDS[name], 10) for name in names))
+    planner, chances = Planner(graph, LEXICON), torch.rand(4000, 3)
+    truth = torch.rand(4000, 3) < chances
+    planner.fit_answers(Answers(chances, truth, torch.ones_like(truth)))
+    chosen = planner.choose(torch.tensor([[0.12] * 3, [0.08] * 3]), 1.0)
+    assert chosen.tolist() == [[True, True, False], [False] * 3]
 
 
 def test_a_likely_family_is_planned_by_its_likeliest_member_and_sensitivity_moves_the_line():

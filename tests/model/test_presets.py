@@ -32,6 +32,7 @@ TINY = [
     "decoder.dropout=0",
     "decoder.min_word_count=1",
     "decoder.max_tokens=16",
+    "search.min_tokens=0",
 ]
 
 

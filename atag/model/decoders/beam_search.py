@@ -7,7 +7,7 @@ from torch.nn import functional
 from atag.model.config import SearchConfig
 from atag.model.decoders.base import Decoder, State
 from atag.model.decoders.guidance import Guidance
-from atag.model.decoders.tokenizer import END, PAD, START, UNKNOWN
+from atag.model.decoders.tokenizer import END, IMPRESSION, PAD, START, UNKNOWN
 
 
 @torch.no_grad()
@@ -43,6 +43,8 @@ def beam_search(
             for each in states
         )
         following[..., [PAD, START, UNKNOWN]] = -torch.inf
+        if config.min_tokens != "auto" and step <= config.min_tokens:
+            following[..., [IMPRESSION, END]] = -torch.inf
         if config.no_repeats:
             _bar_repeats(following, texts, config.no_repeats)
         if guidance:

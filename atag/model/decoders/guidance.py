@@ -14,7 +14,8 @@ from atag.model.encoders.graph import Embedding
 
 PLAUSIBLE = 4.0
 """Only tokens within this log-probability of the likeliest can be chosen."""
-_NEVER = -30.0  # as a logit
+CERTAIN = 30.0
+"""As a logit."""
 
 
 class Guidance(NamedTuple):
@@ -34,13 +35,18 @@ class Guidance(NamedTuple):
 
 
 def emptied(embedding: Embedding, studies: Tensor | None = None) -> Embedding:
-    """With nothing left of the flagged studies, or of any."""
+    """With nothing left of the flagged studies, or of any, but whether they are normal.
+
+    Without that, guidance would seek out the rarest ways to say that nothing is wrong.
+    """
     if studies is None:
         studies = torch.ones(len(embedding.visual), dtype=torch.bool)
     flags = studies.to(embedding.visual.device)
-    return Embedding(
+    empty = Embedding(
         *(
-            part.masked_fill(flags.view(-1, *[1] * (part.ndim - 1)), _NEVER * ("logits" in name))
+            part.masked_fill(flags.view(-1, *[1] * (part.ndim - 1)), -CERTAIN * ("logits" in name))
             for name, part in zip(Embedding._fields, embedding, strict=True)
         )
     )
+    empty.abnormality_logits[:, 0] = embedding.abnormality_logits[:, 0]
+    return empty

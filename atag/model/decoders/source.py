@@ -7,6 +7,7 @@ from torch.nn import functional
 from atag.model.decoders.attention import AdditiveAttention, Attention, Tensors
 from atag.model.decoders.base import DecoderSpec
 from atag.model.decoders.hierarchical_attention import HierarchicalAttention
+from atag.model.decoders.salience import voiced
 from atag.model.encoders.graph import Embedding
 from atag.types import VIEWS
 
@@ -36,18 +37,12 @@ class Memory(nn.Module):
 
     def forward(self, embedding: Embedding) -> Tensors:
         if not self.is_image:
-            levels = zip(
-                self.identities, (embedding.abnormalities, embedding.attributes), strict=False
-            )
-            sets = [(who, functional.layer_norm(nodes, nodes.shape[-1:])) for who, nodes in levels]
-            if not self.setup.config.salience:
-                return tuple(who + nodes for who, nodes in sets)
-            # A node speaks louder the likelier its abnormality is, and an attribute with it.
-            salience = 0.3 + 2 * embedding.abnormality_logits[..., None].sigmoid().sqrt()
-            scales = salience, salience[:, 1:].index_select(1, self.setup.layout.owner)
-            return tuple(
-                scale * (who + nodes / 2) for (who, nodes), scale in zip(sets, scales, strict=False)
-            )
+            nodes = embedding.abnormalities, embedding.attributes
+            logits = embedding.abnormality_logits, embedding.attribute_logits
+            levels = zip(self.identities, nodes, logits, strict=False)
+            if self.setup.config.salience:
+                return tuple(voiced(*level) for level in levels)
+            return tuple(who + functional.layer_norm(own, own.shape[-1:]) for who, own, _ in levels)
         visual = embedding.visual
         if self.kind == "pooled":
             visual = visual.mean(2, keepdim=True)

@@ -1,11 +1,10 @@
 """Writers turn what the classifier saw into sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import nn
 
@@ -13,17 +12,13 @@ from atag.certainty import GRADES, WORDINGS, Certainty, Wording
 from atag.console import logger
 from atag.errors import AtagError
 from atag.extract.extractor import Extractor
+from atag.extract.finding import Finding
 from atag.kg.graph import Graph
 from atag.kg.membership import node_columns
 from atag.kg.ontology.lexicon import Lexicon
 from atag.model.classifier import Classified
-from atag.model.config import DecoderConfig, SearchConfig
-from atag.model.decoders.base import Decoder
-from atag.model.decoders.beam_search import beam_search
-from atag.model.decoders.guidance import Guidance, emptied
 from atag.model.decoders.outputs import Sentence
-from atag.model.decoders.tokenizer import Tokenizer
-from atag.model.encoders.graph import Embedding
+from atag.model.decoders.salience import Mention
 from atag.model.encoders.heads import HeldOut
 from atag.model.planned.composer import Composer, Statement
 from atag.model.planned.plan import Planner, Probabilities
@@ -60,6 +55,18 @@ class Writer(nn.Module):
         """Sets the thresholds at which findings are reported, graded and denied."""
         self.planner.fit(held_out)
 
+    def plan(self, seen: Classified, sensitivity: float = 1.0) -> list[ReportPlan]:
+        probabilities = Probabilities(*(getattr(seen, name) for name in Probabilities._fields))
+        return self.planner.plan(probabilities, sensitivity)
+
+    def mentions(self, findings: Iterable[Finding]) -> list[Mention]:
+        """Those of a text's findings that are in the graph."""
+        return [
+            Mention(self._concept_columns[found.concept], [a.name for a in found.attributes])
+            for found in findings
+            if found.concept in self._concept_columns
+        ]
+
     def write_plain(self, seen: Classified, plans: Sequence[ReportPlan]) -> list[PlainReport]:
         raise NotImplementedError
 
@@ -68,8 +75,7 @@ class Writer(nn.Module):
     ) -> Written:
         if wording not in WORDINGS:
             raise AtagError(f"The wording is one of: {', '.join(WORDINGS)}.")
-        probabilities = Probabilities(*(getattr(seen, name) for name in Probabilities._fields))
-        plans = self.planner.plan(probabilities, sensitivity)
+        plans = self.plan(seen, sensitivity)
         plain = self.write_plain(seen, plans)
         planned = self._flags(plans) if self.follows_plan or wording != "plain" else None
         if wording == "plain":
@@ -132,51 +138,3 @@ class NoWriter(Writer):
         self, seen: Classified, sensitivity: float = 1.0, wording: Wording = "calibrated"
     ) -> Written:
         return Written([[] for _ in seen.views], [{} for _ in seen.views])
-
-
-class FreeWriter(Writer):
-    """As in the papers: a decoder writes the whole report from the embedding."""
-
-    def __init__(
-        self,
-        graph: Graph,
-        lexicon: Lexicon,
-        decoder: Decoder,
-        tokenizer: Tokenizer,
-        config: DecoderConfig,
-        search: SearchConfig,
-    ) -> None:
-        super().__init__(graph, lexicon)
-        self.decoder, self.tokenizer = decoder, tokenizer
-        self.max_tokens, self._search = config.max_tokens, search
-        self.salience = config.salience and config.reads_encoder
-        # Training chooses an automatic one.
-        self.guidance = nn.Buffer(
-            torch.tensor(0.0 if search.guidance == "auto" else search.guidance)
-        )
-        self._last: tuple[Classified, list[PlainReport]] | None = None
-
-    def write_plain(self, seen: Classified, plans: Sequence[ReportPlan]) -> list[PlainReport]:
-        """Both wordings of the same studies take one search."""
-        if not (last := self._last) or last[0] is not seen:
-            last = self._last = (
-                seen,
-                self.decode(self.told(seen), float(self.guidance), self._search),
-            )
-        return last[1]
-
-    def told(self, seen: Classified) -> Embedding:
-        """What the decoder starts from: with salience, the calibrated logits."""
-        if not self.salience:
-            return seen.embedding
-        normal = seen.embedding.abnormality_logits[:, :1]
-        logits = torch.cat([normal, seen.abnormalities.logit(1e-6)], dim=1)
-        return seen.embedding._replace(abnormality_logits=logits)
-
-    def decode(self, embedding: Embedding, gamma: float, search: SearchConfig) -> list[PlainReport]:
-        start, count = self.decoder.start, len(embedding.visual)
-        guidance = Guidance(start(emptied(embedding)), gamma) if gamma else None
-        found = beam_search(
-            self.decoder, start(embedding), count, self.max_tokens, search, guidance
-        )
-        return [self.tokenizer.decode(beams[0]) for beams in found]

@@ -24,8 +24,8 @@ PEAK_BLUR = 0.05
 class Detections(NamedTuple):
     maps: Tensor  # [B, A, P]: log-probabilities of the positions
     logits: Tensor  # [B, A]
-    sides: Tensor  # [B, A, 3]: logits of SIDES, given the abnormality
-    zones: Tensor  # [B, A, 3]: those of ZONES
+    sides: Tensor  # [B, A, 3]: logits of SIDES, through which sides teach the maps
+    zones: Tensor  # [B, A, 3]: logits of ZONES, given the abnormality
 
 
 class Detector(nn.Module):
@@ -52,13 +52,6 @@ class Detector(nn.Module):
         self.side_bias = nn.Parameter(torch.zeros(abnormalities, len(SIDES)))
         self.zone_bias = nn.Parameter(torch.zeros(abnormalities, len(ZONES)))
 
-        def regions(edges: tuple[float, ...]) -> Tensor:
-            return _covered(torch.tensor(edges[:-1]), torch.tensor(edges[1:]), grid)
-
-        # The patient's left is the image's right.
-        self.halves = nn.Buffer(regions((0.0, 0.5, 1.0)).flip(0), persistent=False)
-        self.thirds = nn.Buffer(regions(ZONE_EDGES), persistent=False)
-
     def forward(self, frontal: Tensor) -> Detections:
         """`frontal` is [B, P, D]."""
         image = frontal.unflatten(1, (self.grid, self.grid)).movedim(-1, 1)
@@ -74,15 +67,15 @@ class Detector(nn.Module):
         log_mean_exp = scores[..., 0] - maps[..., 0] - math.log(self.grid**2)
         logits = (1 + 2 * self.gains) * log_mean_exp
 
-        shares = maps.exp().unflatten(-1, (self.grid, self.grid))
-        left, right = _log_sums(shares.sum(-2), self.halves).unbind(-1)
+        shares = maps.exp()
+        leans = leaning(shares)
         one_side, evenness, extent = (POSITION_GAIN * self.side_gains).unbind()
-        lean = (0.5 + one_side) * (left - right)
-        both = extent * logits.detach() + evenness * (left - right).abs()
+        lean, both = (0.5 + one_side) * leans, extent * logits.detach() + evenness * leans.abs()
         sides = torch.stack([lean, -lean, both], -1) + POSITION_GAIN * self.side_bias
-        zones = _log_sums(shares.sum(-1), self.thirds) + POSITION_GAIN * self.zone_bias
+        by_row = shares.unflatten(-1, (self.grid, self.grid)).sum(-1)
+        zones = _log_sums(by_row, ZONE_EDGES) + POSITION_GAIN * self.zone_bias
         if not self.training:  # a bias that is still zero was never taught, so nothing is known
-            sides, zones = sides * self.side_bias.any(), zones * self.zone_bias.any()
+            zones = zones * self.zone_bias.any()
         return Detections(maps, logits, sides, zones)
 
 
@@ -90,6 +83,12 @@ def averaged(members: Sequence[Detections]) -> Detections:
     """An ensemble's answer: the mean of its members' logits."""
     maps, *others = (torch.stack(parts).mean(0) for parts in zip(*members, strict=True))
     return Detections(maps.log_softmax(-1), *others)
+
+
+def leaning(maps: Tensor) -> Tensor:
+    """[..., P] of weights to the log-odds of the patient's left, which is the image's right."""
+    by_column = maps.unflatten(-1, (math.isqrt(maps.shape[-1]), -1)).sum(-2)
+    return _log_sums(by_column, (0.0, 0.5, 1.0)).diff().squeeze(-1)
 
 
 def box_shares(boxes: Tensor, grid: int) -> Tensor:
@@ -114,5 +113,8 @@ def _covered(start: Tensor, end: Tensor, grid: int) -> Tensor:
     return grid * edges.clamp(start[..., None], end[..., None]).diff()
 
 
-def _log_sums(shares: Tensor, regions: Tensor) -> Tensor:
+def _log_sums(shares: Tensor, edges: tuple[float, ...]) -> Tensor:
+    """Of a row of cells, between each two `edges`."""
+    bounds = shares.new_tensor(edges)
+    regions = _covered(bounds[:-1], bounds[1:], shares.shape[-1])
     return ((shares[..., None, :] * regions).sum(-1) + 1e-4).log()

@@ -111,21 +111,27 @@ class LabelCalibration(nn.Module):
         return change
 
 
-@torch.enable_grad()
 def _fit_logistic(
     logits_of: Callable[[Tensor], Tensor], penalties: Tensor, truth: Tensor, counted: Tensor | None
 ) -> Tensor:
+    weights = None if counted is None else counted.float()
+    return minimised(
+        lambda fitted: functional.binary_cross_entropy_with_logits(
+            logits_of(fitted), truth.float(), weights, reduction="sum"
+        ),
+        penalties,
+    )
+
+
+@torch.enable_grad()
+def minimised(loss_of: Callable[[Tensor], Tensor], penalties: Tensor) -> Tensor:
     """The parameters, shaped as `penalties`, that fit best. Penalties keep them finite."""
     fitted = torch.zeros(penalties.shape, device=penalties.device, requires_grad=True)
     optimizer = torch.optim.LBFGS([fitted], max_iter=100, line_search_fn="strong_wolfe")
-    weights = None if counted is None else counted.float()
 
     def loss() -> Tensor:
         optimizer.zero_grad()
-        total = functional.binary_cross_entropy_with_logits(
-            logits_of(fitted), truth.float(), weights, reduction="sum"
-        )
-        total = total + (penalties * fitted.square()).sum()
+        total = loss_of(fitted) + (penalties * fitted.square()).sum()
         total.backward()
         return total.detach()
 

@@ -21,6 +21,8 @@ SURE = {"side": 0.7, "size": 0.6, "place": 0.4, "zone": 0.7}
 """How likely an attribute must be, given its abnormality. For other types, likelier than not."""
 SUSPECTED_FROM = 0.25
 """Until held-out studies give a better threshold."""
+URGENT_FROM = 0.1
+"""What must not be missed is suspected from this probability, whatever is best for F1."""
 MOSTLY_PAIRED = 0.8
 """If more of the held-out frontals have a lateral, they say little about one that comes alone."""
 SIDES, ZONES = ("left", "right", "bilateral"), ("upper", "middle", "lower")
@@ -55,6 +57,8 @@ class Planner(nn.Module):
         members = [[family == name for family in families] for name in sorted(set(families) - {""})]
         shape = (len(members), len(families))
         self.members = nn.Buffer(torch.tensor(members).bool().view(shape), persistent=False)
+        urgent = [name in RELATIONS["urgent"] for name in self.names]
+        self.urgent = nn.Buffer(torch.tensor(urgent), persistent=False)
         self._opposites = [
             [self.names.index(name) for name in names]
             for names in RELATIONS["opposites"]
@@ -63,6 +67,7 @@ class Planner(nn.Module):
         self.family_calibration = Calibration(len(members))
         self.family_calibration.threshold.fill_(SUSPECTED_FROM)
         self.threshold = nn.Buffer(torch.tensor(SUSPECTED_FROM))
+        self.urgent_from = nn.Buffer(torch.tensor(1.0))
         self.both_views = Thresholds(len(self.names))
         self.frontal_only = Thresholds(len(self.names), FRONTAL_CONFIDENCE)
         self.lateral_only = Thresholds(len(self.names))  # it never denies
@@ -116,6 +121,7 @@ class Planner(nn.Module):
             best_threshold(calibration(logits)[family_known], family_truth[family_known])
         )
         self.threshold.copy_(best_threshold(probabilities[known], truth[known]))
+        self.urgent_from.fill_(URGENT_FROM)
 
     def _with_implied(self, answers: Answers) -> Answers:
         """To deny an opacity is also to hide atelectasis. Grades keep to the stricter labels."""
@@ -163,6 +169,7 @@ class Planner(nn.Module):
         for_family = functional.one_hot(likeliest, probabilities.shape[1]) * likely[..., None]
         ruled_out = (self.members & ~likely[..., None]).any(1)
         chosen = (reaches(probabilities, self.threshold) & ~ruled_out) | for_family.any(1)
+        chosen |= self.urgent & reaches(probabilities, self.urgent_from)
         for one, another in self._opposites:
             first_wins = probabilities[:, one] >= probabilities[:, another]
             chosen[:, one] &= first_wins

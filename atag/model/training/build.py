@@ -9,8 +9,8 @@ from atag.model.backbone import Backbone
 from atag.model.config import Config
 from atag.model.data.dataset import CachedStudies
 from atag.model.data.labels import Labels
+from atag.model.decoders.free_writer import FreeWriter
 from atag.model.decoders.tokenizer import Tokenizer
-from atag.model.decoders.writer import FreeWriter
 from atag.model.planned.style import learn_style
 from atag.model.planned.targets import Target, TargetReader
 from atag.model.planned.writer import PlannedWriter

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from atag.metrics.pointing import best_fixed_point
 from atag.model.classifier import Classifier
 from atag.model.data.dataset import CachedStudies
 from atag.model.data.labels import UNSTATED, Boxes, Labels
+from atag.model.encoders.detector import SIDES, leaning
 from atag.model.encoders.heads import HeldOut, best_threshold
 from atag.model.reporter import Reporter
 
@@ -35,7 +35,7 @@ def calibrate(
         for classifier, rows in answering
         for batch in rows.split(model.config.search.batch_size)
     ]
-    both, frontal, views, peaks, sides = (torch.cat(p).cpu() for p in zip(*parts, strict=True))
+    both, frontal, views, peaks, leans = (torch.cat(p).cpu() for p in zip(*parts, strict=True))
     rows = torch.cat([rows for _, rows in answering])
     truth, counted = labels.abnormalities[rows], labels.counted(rows, labels.known)
     counted &= views.any(1, keepdim=True)
@@ -46,8 +46,10 @@ def calibrate(
     both, frontal = refined(both), refined(frontal)
     model.abnormality_calibration.threshold.copy_(best_threshold(both[counted], truth[counted]))
     if model.detector:
-        stated = (labels.sides[rows] != UNSTATED) & views[:, :1]
-        model.side_sharpness.mul_(_best_sharpness(sides[stated], labels.sides[rows][stated].long()))
+        sides = _true_sides(model, studies, labels, rows)
+        stated = (sides != UNSTATED) & views[:, :1]
+        ours = stated & (labels.datasets[rows] < len(labels.calibrated_on))[:, None]
+        model.side_calibration.fit(leans, both, sides, ours if ours.any() else stated)
     if training_rows is not None:
         model.localises.copy_(
             _beats_fixed_point(peaks, labels.boxes(rows), labels.boxes(training_rows))
@@ -77,17 +79,21 @@ def _answers(model: Classifier, features: Tensor) -> tuple[Tensor, ...]:
         hidden = torch.stack([features[:, 0], torch.zeros_like(features[:, 1])], 1)
         frontal_only = model.classify(hidden).abnormalities
     frontal_only = frontal_only.where(both.views[:, :1], math.nan)
-    sides = both.views if both.sides is None else both.sides
-    return both.abnormalities, frontal_only, both.views, both.peaks[:, 0], sides
+    leans = leaning(both.attention[:, 0])
+    return both.abnormalities, frontal_only, both.views, both.peaks[:, 0], leans
 
 
-def _best_sharpness(probabilities: Tensor, truth: Tensor) -> float:
-    """The power of the sides' probabilities that fits best: 1 over a temperature."""
-    if len(truth) < 3 * MIN_BOXES:
-        return 1.0
-    logits = probabilities.clamp(min=1e-6).log()
-    powers = torch.logspace(-2, 2, 33, base=2).tolist()
-    return float(min(powers, key=lambda p: functional.cross_entropy(p * logits, truth).item()))
+def _true_sides(model: Reporter, studies: CachedStudies, labels: Labels, rows: Tensor) -> Tensor:
+    """A report's own words, where there is one. Labels have only the sides that are common enough
+    to be nodes, which would make it seem that a rare finding is always on the same side.
+    """
+    sides = labels.sides[rows].masked_fill(labels.has_report[rows, None], UNSTATED)
+    for own, report in zip(sides, studies.snapshot.reports.gather(rows.numpy()), strict=True):
+        found = (f for f in model.writer.extractor.findings(report) if f.status != "absent")
+        for column, attributes in model.writer.mentions(found):
+            for side in (SIDES.index(name) for name in attributes if name in SIDES):
+                own[column] = side if own[column] in (UNSTATED, side) else SIDES.index("bilateral")
+    return sides
 
 
 def _beats_fixed_point(peaks: Tensor, held_out: Boxes, training: Boxes) -> Tensor:

@@ -15,7 +15,7 @@ from atag.model.encoders.heads import log_odds
 
 OFFSET_GAIN = 10
 """Makes a dataset's offset the quickest way to learn that its studies are sicker."""
-BOX_WEIGHT, SIDE_WEIGHT, ZONE_WEIGHT = 0.5, 0.7, 0.2
+BOX_WEIGHT, SIDE_WEIGHT, ZONE_WEIGHT = 3.0, 1.5, 0.2
 
 
 class ClassificationLoss(nn.Module):

@@ -28,6 +28,8 @@ from atag.model.training.encoder_phase import EncoderPhase
 from atag.model.training.folds import fold_phases
 from atag.model.training.loop import fit
 from atag.model.training.phase import Phase
+from atag.model.training.report_phase import ReportPhase
+from atag.model.training.search_choice import choose_search
 from atag.snapshot import Snapshot, read_manifest
 from atag.workspace import Workspace
 
@@ -82,6 +84,9 @@ def train_snapshot(
             model.add_detectors(fold.model.detector for fold in folds)
             answering = [(model, encoding.validation_rows), *((f.model, f.left_out) for f in folds)]
             held_out = calibrate(model, studies, encoding.labels, answering, encoding.training_rows)
+            for phase in phases:
+                if isinstance(phase, ReportPhase):
+                    choose_search(phase)
             if config.backbone.name != "filters":
                 model.familiarity.fit(sample_features(studies))
             learned = snapshot.studies["dataset"].gather(studies.rows("train").numpy())
