@@ -10,7 +10,9 @@ import resource
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -62,14 +64,17 @@ def stand_in(folder: Path, images: int) -> None:
 def main() -> None:
     images = int(sys.argv[1]) if sys.argv[1:] else MIMIC_IMAGES
     with tempfile.TemporaryDirectory() as scratch:
-        stand_in(folder := Path(scratch), images)
+        with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # its memory does not count
+            apart.submit(stand_in, folder := Path(scratch), images).result()
         started, backbone = time.process_time(), Backbone(CONFIG.backbone)
         snapshot, splits = Snapshot.load(folder / "big"), ("train", "validation")
         studies = CachedStudies(snapshot, backbone, folder / "features", splits, training=True)
         build_model(CONFIG, studies, backbone)
         seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF)
-    print(f"A warm start with {images:,} images: {seconds:.0f} CPU seconds.")
-    print(f"At most {peak.ru_maxrss / 2**20:.1f} GiB, making the stand-ins included.")
+    print(
+        f"A warm start with {images:,} images: {seconds:.0f} CPU seconds, "
+        f"{peak.ru_maxrss / 2**20:.1f} GiB at most."
+    )
 
 
 if __name__ == "__main__":
