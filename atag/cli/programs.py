@@ -42,6 +42,7 @@ def _program(summary: str, *topics: typer.Typer) -> typer.Typer:
         cls=_WholeSummaries,
         help=summary,
         no_args_is_help=True,
+        context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )

@@ -28,8 +28,6 @@ def model_card(model: Reporter, manifest: RunManifest, held_out: HeldOut) -> str
     """Markdown, with the front matter that the Hugging Face Hub reads."""
     names, datasets = model.graph.names, np.array(held_out.datasets)
     scores = {name: _scores(held_out, datasets == name) for name in sorted(set(held_out.datasets))}
-    writes = model.config.decoder.kind != "none"
-    deniable = (model.writer.planner.both_views.denied_below > 0).tolist() if writes else []
     backbone = without_paths(model.config).backbone.name
     sources = dict.fromkeys([*manifest.datasets, *manifest.calibrated_on, backbone])
     return render_page(
@@ -41,7 +39,7 @@ def model_card(model: Reporter, manifest: RunManifest, held_out: HeldOut) -> str
         names=names,
         scores=scores,
         min_cases=MIN_CASES,
-        deniable=list(compress(names, deniable)),
+        deniable=list(compress(names, model.writer.planner.deniable.tolist())),
         localised=list(compress(names, model.localises.tolist())),
         terms={source: _TERMS.get(source, _UNKNOWN_TERMS) for source in sources},
     )

@@ -153,7 +153,7 @@ class Classifier(nn.Module):
         attention, sides, zones = embedding.attention, None, None
         if found:
             maps, zones = found.maps.exp(), found.zones.softmax(-1)
-            sides = self.side_calibration(maps, abnormalities)
+            sides = self._not_against(peaks_of(maps), self.side_calibration(maps, abnormalities))
             given = self._with_sides(given, sides).where(views[:, :1], given)
             lateral = _on_grid(attention[:, 1], self.config.backbone.grid)
             attention = torch.stack([maps, lateral], 1)
@@ -167,6 +167,12 @@ class Classifier(nn.Module):
         """[studies, abnormalities, views, positions]. Boxes say nothing of the lateral view."""
         frontal = (pooled(found.maps.detach().exp().mT, self.grid).mT + 1e-8).log()
         return torch.stack([frontal, torch.zeros_like(frontal)], 2)
+
+    def _not_against(self, peaks: Tensor, sides: Tensor) -> Tensor:
+        """The side that a validated map points away from is never likelier than not."""
+        other = (peaks[..., 0] > 0.5).long()  # its place in SIDES
+        doubted = functional.one_hot(other, len(SIDES)).bool() & self.localises[:, None]
+        return sides.clamp(max=0.5).where(doubted, sides)
 
     def _with_sides(self, given: Tensor, sides: Tensor) -> Tensor:
         """The encoder says how likely a report is to give a side, and the detector says which."""

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _TEXT_COLUMNS = ("id", "report", "findings_text", "impression_text")
 NOTICE = "A research draft, written by a model. It is not a diagnosis."
+_NO_TEXT = "This run has no text in this wording, which does not mean that the study is normal."
 
 Stance = Literal["asserted", "denied", "open"]
 """What a sentence does with a finding. `open` is for one that is not excluded."""
@@ -94,7 +95,7 @@ class Draft(Struct, frozen=True):
         for sentence in self.sentences:
             sections.setdefault(sentence.section.upper(), []).append(sentence.text)
         lines = [f"{section}: {' '.join(texts)}" for section, texts in sections.items()]
-        return "\n".join([*lines, "", self.notice])
+        return "\n".join([*(lines or [_NO_TEXT]), "", self.notice])
 
 
 class Failure(Struct, frozen=True):

@@ -22,7 +22,7 @@ from atag.metrics.outputs import BoxedFinding, Classification, RunOutputs
 from atag.metrics.pointing import best_fixed_point
 from atag.model.data.dataset import CachedStudies
 from atag.model.data.images import training_digests
-from atag.model.data.label_sets import relabelled
+from atag.model.data.label_sets import relabelled, require_shared_labels
 from atag.model.decoders.outputs import Predictions
 from atag.model.reporter import Reporter
 from atag.model.run import Run, RunManifest
@@ -159,6 +159,13 @@ def _snapshots(run: Run, given: Path | None, chosen: Selection) -> tuple[Snapsho
         )
     data = relabelled(Snapshot.load(folder), run.model.config)
     if folder != own:
+        recalibrated = set(run.manifest.calibrated_on) - run.manifest.datasets.keys()
+        if chosen.split != "test" and not recalibrated.isdisjoint(chosen.datasets):
+            raise AtagError(
+                "The run was calibrated on some of these studies. Choose the split test."
+            )
+        if not (data.reports != "").any():
+            require_shared_labels(data, run.model.graph)
         return data, Snapshot.load(own) if own else None
     if chosen.split == "all":
         raise AtagError("The run learnt from some of these studies. Choose the split test.")

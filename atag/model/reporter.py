@@ -16,7 +16,7 @@ from atag.model.decoders.base import DecoderSpec
 from atag.model.decoders.free_writer import FreeWriter
 from atag.model.decoders.outputs import Predictions
 from atag.model.decoders.tokenizer import MARKS, Tokenizer
-from atag.model.decoders.writer import NoWriter, Writer
+from atag.model.decoders.writer import NoDecoder, Writer
 from atag.model.planned.style import Style
 from atag.model.planned.writer import PlannedWriter
 
@@ -74,7 +74,7 @@ class Reporter(Classifier):
     def _make_writer(self) -> Writer:
         config, about = self.config, (self.graph, self.lexicon)
         if config.decoder.kind == "none":
-            return NoWriter(*about)
+            return NoDecoder(*about)
         tokenizer, positions = Tokenizer(self.language.words), self.grid**2
         spec = DecoderSpec(
             config.decoder, self.index, positions, config.encoder.width, len(tokenizer)

@@ -14,7 +14,7 @@ from atag.evaluation import evaluate
 from atag.model.generate import ReportWriter
 from atag.model.run import RunManifest
 from atag.snapshot import Snapshot
-from atag.training import train
+from atag.training import calibrate, train
 
 QUICK = {"metrics": "bleu,ce", "resamples": 0}
 
@@ -53,7 +53,9 @@ def test_another_hospital_with_labels_and_boxes_but_no_reports(toy):
     effusion = table["impression"].str.contains("(?i)effusion")
     labels = table.select("id", image="frontal").with_columns(effusion.cast(int).alias("Effusion"))
     labels.write_csv(source := toy.folder / "away" / "labels.csv")
-    boxes = labels.filter(effusion).select("image", label=pl.lit("Effusion"), x=1, y=1, w=9, h=9)
+    boxes = labels.filter(effusion).select(
+        "image", label=pl.lit("Effusion"), x=0, y=0, w=0.1, h=0.1
+    )
     boxes.write_csv(drawn := toy.folder / "away" / "boxes.csv")
     build("away", source, boxes=drawn, min_count=2, workspace=toy.options["workspace"])
 
@@ -65,6 +67,18 @@ def test_another_hospital_with_labels_and_boxes_but_no_reports(toy):
     assert (card["pointing.boxes"], card["pointing.fixed.inside"]) == (len(boxes), 1)
     assert card["wording.studies"] == 40
     assert "bleu_4" not in json.loads(card.render("json"))
+
+    options = {"workspace": toy.options["workspace"]}
+    copy = calibrate(toy.run, "away", out=toy.folder / "calibrated", **options)
+    with pytest.raises(AtagError, match="was calibrated on some"):
+        evaluate(copy, dataset="away", split="all", **toy.options)
+
+    labels.rename({"Effusion": "Hernia"}).write_csv(source := source.with_name("other.csv"))
+    build("other", source, min_count=2, **options)
+    with pytest.raises(AtagError, match="labels none of the run's abnormalities"):
+        evaluate(toy.run, dataset="other", **toy.options)
+    with pytest.raises(AtagError, match="labels none of the run's abnormalities"):
+        calibrate(toy.run, "other", out=toy.folder / "never", **options)
 
 
 def test_the_training_images_under_another_name_are_refused(toy):

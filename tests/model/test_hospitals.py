@@ -115,6 +115,16 @@ def test_recalibration_fits_another_hospital_and_trains_nothing(run, shared, tmp
     assert "calibrated on ward" in (copy / "README.md").read_text()
 
 
+def test_labels_alone_train_a_run_that_drafts(shared, quick_settings, tmp_path):
+    options = {"settings": quick_settings, "workspace": shared}
+    with pytest.raises(AtagError, match="only labels"):
+        train("ward", preset="trans-ag", out=tmp_path / "never", **options)
+    writer = ReportWriter(train("ward", out=tmp_path / "run", **options), force=True)
+    image = min(shared.home.with_name("ward").glob("images/*-frontal.png"))
+    assert "Not assessed: pneumothorax" in writer.write(image).report
+    assert "no text in this wording" in str(writer.write(image, wording="plain"))
+
+
 def test_a_run_can_be_shared(run, shared, hub, tmp_path, monkeypatch):
     (tmp_path / "usual").touch()
     files = [file for file in run.rglob("*") if file.is_file()]

@@ -122,6 +122,38 @@ def test_a_blank_beside_ones_and_zeros_is_unknown_and_a_strange_label_is_named(t
 
 
 @pytest.mark.parametrize(
+    ("table", "labels"),
+    [
+        ("image,Edema,Mass\na,n/a,1\nb,NA,-1\nc,,\n", ["M", "em?", ""]),
+        ("image,No Finding,Edema,Mass\na,1,,\nb,,Pos,\nc,,,\n", ["em", "Em", ""]),
+        ("image,labels\na,Edemma\nb,Edemma|Mass\nc,Edema\n", ["", "M", "Em"]),
+    ],
+)
+def test_what_nobody_called_absent_stays_unknown(tmp_path, table, labels):
+    def spelled(study):
+        letters = {"pulmonary edema": "e", "mass": "m"}
+        forms = {"present": str.upper, "absent": str, "uncertain": "{}?".format}
+        return "".join(forms[study.labels[n]](c) for n, c in letters.items() if n in study.labels)
+
+    write_images(tmp_path, "a.png", "b.png", "c.png")
+    studies, _ = read(write_file(tmp_path / "labels.csv", table), "table")
+    assert list(map(spelled, studies.values())) == labels
+
+
+def test_boxes_that_may_be_percentages_need_their_images_size(tmp_path):
+    def boxes(header, row):
+        drawn = write_file(tmp_path / "b.csv", f"image,label,x,y,width,height{header}\n{row}")
+        return read(labels, "table", boxes=drawn)[0]["a"].images[0].boxes
+
+    write_images(tmp_path, "a.png", size=(512, 512))
+    labels = write_file(tmp_path / "l.csv", "image,Effusion\na.png,1\n")
+    with pytest.raises(AtagError, match="may be percentages"):
+        boxes("", "a.png,Effusion,60,65,30,20")
+    assert boxes(",image_width,image_height", "a.png,Effusion,60,65,30,20,100,100")[0].x == 0.6
+    assert boxes("", "a.png,Effusion,0.6,0.65,0.3,0.2\na.png,Effusion,0,0.3,1.002,0.4")[0].x == 0.6
+
+
+@pytest.mark.parametrize(
     "boxes",
     [
         "image,label,x,y,width,height\na.png,Effusion,120,60,60,30\n",
@@ -157,6 +189,8 @@ def test_a_box_gives_its_finding_a_side_and_a_zone(tmp_path, boxes):
             "does not fit its image of 200×100",
         ),
         ("image,Edema\na.png,1\n", "a.png,Edema,5,10,0,20", "no area"),
+        ("image,Edema\na.png,1\n", "a.png,,5,10,9,20", "no label"),
+        ("image,Edema\na.png,1\n", "a,Edema,5,10,9,20\na,Edema,.5,.5,.2,.2", "is in fractions"),
         ("image,Edema\na.png,1\n", "a.png,Edema,5,ten,9,20", "not a plain number"),
     ],
 )

@@ -70,6 +70,15 @@ def test_each_grade_is_as_true_as_it_claims_even_for_an_overconfident_classifier
     assert not probable.any() or truth[probable].float().mean() >= CLAIMS["probable"][0] - 0.05
 
 
+def test_a_grade_that_is_false_at_one_hospital_is_given_up():
+    thresholds = Thresholds(1)
+    thresholds.fit_grades(answers(5000), with_margin=False)
+    thresholds.withdraw_false_grades(answers(5000))
+    assert thresholds.stated_from.isfinite().all()
+    thresholds.withdraw_false_grades(answers(5000, shift=3))
+    assert thresholds.stated_from.isinf().all() and thresholds.probable_from.isinf().all()
+
+
 def test_a_margin_asks_for_more_evidence():
     truth = torch.tensor([True] * 9 + [False] * 3 + [False] * 30)[:, None]
     probabilities = torch.tensor([0.9] * 12 + [0.1] * 30)[:, None]

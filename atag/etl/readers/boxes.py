@@ -42,6 +42,7 @@ _CORNERS = (*_SIZES[:2], ("right", "x max", "x2"), ("bottom", "y max", "y2"))
 _IMAGE_SIZE = ("image width", "image height")
 BOX_COLUMNS = (*(name for names in (*_SIZES, *_CORNERS[2:]) for name in names), *_IMAGE_SIZE)
 _OVERHANG = 0.02  # of the image, by which a box may reach past its edge
+_PERCENT = 100
 
 Size = tuple[float, float]
 
@@ -58,7 +59,7 @@ def has_boxes(header: Sequence[str]) -> bool:
 
 
 class Boxes:
-    """Boxes by image. Their units are pixels, or fractions if no number in them is above 1."""
+    """Boxes by image. Their units are pixels, or fractions if none reaches past 1."""
 
     def __init__(self, sources: Iterable[Table], lexicon: Lexicon) -> None:
         self._drawn: dict[str, list[_Drawn]] = defaultdict(list)
@@ -69,7 +70,7 @@ class Boxes:
                 f"{', '.join(sorted(unmapped)[:20])}. Rename them, or map them with --lexicon."
             )
         boxes = [drawn.box for each in self._drawn.values() for drawn in each]
-        self._in_pixels = any(max(b.x, b.y, b.width, b.height) > 1 for b in boxes)
+        self._reach = max((max(b.x + b.width, b.y + b.height) for b in boxes), default=0)
         self._used: set[str] = set()
 
     def of(self, names: Iterable[str], size: Size | str) -> tuple[Box, ...]:
@@ -79,11 +80,7 @@ class Boxes:
         """
         key = next((key for key in map(_key, names) if key in self._drawn), "")
         self._used.add(key)
-        boxes = []
-        for drawn in self._drawn.get(key, ()):
-            whole = (drawn.image_size or size) if self._in_pixels else (1, 1)
-            boxes.append(_scaled(drawn, image_size(whole) if isinstance(whole, str) else whole))
-        return tuple(boxes)
+        return tuple(_scaled(drawn, self._whole(drawn, size)) for drawn in self._drawn.get(key, ()))
 
     def warn(self) -> None:
         if unused := [each[0].place for key, each in self._drawn.items() if key not in self._used]:
@@ -91,6 +88,25 @@ class Boxes:
                 f"Images that have boxes, and were not found among the studies: {len(unused):,} "
                 f"(first: {unused[0]})."
             )
+
+    def _whole(self, drawn: _Drawn, size: Size | str) -> Size:
+        """The image's size in the table's units. In the wrong ones, a box would shrink into the
+        top left corner, and so give its finding to the upper zone of the right lung.
+        """
+        if self._reach <= 1 + _OVERHANG:
+            return 1, 1
+        if max(drawn.box.width, drawn.box.height) <= 1 + _OVERHANG:
+            raise AtagError(
+                f"{drawn.place}: the box is in fractions of its image, but others reach to "
+                f"{self._reach:g}. Give all in pixels, or all in fractions from 0 to 1."
+            )
+        whole = drawn.image_size or (image_size(size) if isinstance(size, str) else size)
+        if not drawn.image_size and self._reach <= _PERCENT * (1 + _OVERHANG) < min(whole) / 2:
+            raise AtagError(
+                f"{drawn.place}: no box reaches past {_PERCENT}, so they may be percentages. Add "
+                f"the columns image_width and image_height: {_PERCENT} if so, or else the pixels."
+            )
+        return whole
 
     def _read(self, table: Table, lexicon: Lexicon) -> Iterable[str]:
         """Yields the labels that the lexicon lacks."""
@@ -112,6 +128,8 @@ class Boxes:
                 width, height = (width - x, height - y) if corners else (width, height)
                 if min(width, height) <= 0:
                     raise AtagError(f"{where}: the box has no area. Correct it.")
+                if not row[label]:
+                    raise AtagError(f"{where}: the box has no label. Name its abnormality.")
                 wide, high = (row[name] and _number(row[name], where) for name in _IMAGE_SIZE)
                 if name := label_name(row[label], lexicon):
                     size = (float(wide), float(high)) if wide and high else None

@@ -24,11 +24,12 @@ from atag.io.ids import place
 from atag.io.tables import Table, column_key
 from atag.kg.ontology.lexicon import Lexicon
 
+_BLANKS = ("", "na", "nan", "null", "none")  # as R, pandas and SQL write them
 _STATUSES: dict[str, Status | None] = {
-    **dict.fromkeys(["1", "true", "yes", "y", "x", "present", "positive"], "present"),
-    **dict.fromkeys(["0", "false", "no", "n", "absent", "negative"], "absent"),
+    **dict.fromkeys(["1", "true", "yes", "y", "x", "present", "positive", "pos"], "present"),
+    **dict.fromkeys(["0", "false", "no", "n", "absent", "negative", "neg"], "absent"),
     **dict.fromkeys(["-1", "−1", "uncertain"], "uncertain"),  # noqa: RUF001
-    **dict.fromkeys(["", "na", "n/a", "nan", "null", "none", "unknown"]),
+    **dict.fromkeys([*_BLANKS, "n/a", "unknown", "?"]),
 }
 _PRECEDENCE = ("absent", "uncertain", "present")
 _NO_FINDING = ("no finding", "no findings", "normal")
@@ -58,11 +59,12 @@ def labelled_rows(
 ) -> list[LabelledRow]:
     """Labels come in a column each, or as a list of names in one column.
 
-    Such a list says that the rest are absent: all that any row names, and those in `known`.
+    Such a list says that the rest are absent: all that any row names, and those in `known`. One
+    with a name that is not understood does not, since that may be a misspelling of any of them.
     """
     rows: list[LabelledRow] = []
     listed: list[LabelledRow] = []
-    unmapped: dict[str, None] = {}
+    unmapped: dict[str, str] = {}
     for table in sources:
         for sheet in tables.find_sheets(table, (), IMAGE_COLUMNS):
             found, as_list = _sheet_rows(sheet, source, lexicon, unmapped)
@@ -80,8 +82,9 @@ def labelled_rows(
             "your labels with --lexicon."
         )
     if unmapped:
+        named = [name + where for name, where in unmapped.items()][:20]
         logger.warning(
-            f"These labels name no abnormality and are left out: {', '.join([*unmapped][:20])}. "
+            f"These labels name no abnormality and are left out: {', '.join(named)}. "
             "Rename them, or map them with --lexicon."
         )
     return rows
@@ -94,7 +97,7 @@ def merge_labels(labels: dict[str, Status], more: Iterable[tuple[str, Status]]) 
 
 
 def _sheet_rows(
-    sheet: Sheet, source: Source, lexicon: Lexicon, unmapped: dict[str, None]
+    sheet: Sheet, source: Source, lexicon: Lexicon, unmapped: dict[str, str]
 ) -> tuple[list[LabelledRow], bool]:
     sample, sheet = sampled(sheet)
     details = detail_columns(sheet, sample, source)
@@ -114,7 +117,8 @@ def _sheet_rows(
         )
     read = [key, *details.values(), *lists]
     sheet = sheet._replace(rows=without_stray_findings(sheet, (), read, set()))
-    records = list(tables.records(sheet, [key, *details.values(), *others, *lists]))
+    normal = columns.matching(sheet.header, _NO_FINDING)
+    records = list(tables.records(sheet, [key, *details.values(), *others, *lists, *normal]))
 
     statuses: dict[str, set[Status | None]] = defaultdict(set)
     rows = []
@@ -126,26 +130,33 @@ def _sheet_rows(
         for column in mapped:
             statuses[column].add(status := _status(cells[column], row.place, column))
             merge_labels(row.labels, [(mapped[column], status)] if status else ())
+        understood = True
         for label in (word.strip() for name in lists for word in re.split("[|;,]", cells[name])):
             if name := label_name(label, lexicon):
                 row.labels[name] = "present"
             elif label and label.lower().replace("_", " ") not in _NO_FINDING:
-                unmapped[redact_id(label)] = None
-            row.details["listed"] = row.details.get("listed") or label
+                unmapped.setdefault(redact_id(label), f" (first in row {number})")
+                understood = False
+            if label:
+                row.details["listed"] = "whole" * understood
         rows.append(row)
 
     for column in others:
         values = {_plain(cells[column]) for _, cells in records}
         if column not in mapped and "1" in values and values <= {"1", "0", "-1", ""}:
-            unmapped[column] = None
+            unmapped[column] = ""
     # In CheXpert's encoding a blank means "not mentioned", which the field takes as absent. So it
     # does in a column of ticks. Beside ones and zeros alone, it means that nobody looked.
     chexpert = columns.matching(sheet.header, _NO_FINDING[:2]) or any(
         "uncertain" in seen for seen in statuses.values()
     )
-    for column, seen in statuses.items():
-        if chexpert or seen == {"present", None}:
-            for row in rows:
+    ticked = [column for column, seen in statuses.items() if seen == {"present", None}]
+    for row, (_, cells) in zip(rows, records, strict=True):
+        blank = {column for column in (*mapped, *normal) if cells[column].lower() in _BLANKS}
+        if chexpert and len(blank) == len(mapped) + len(normal):
+            continue  # nobody has labelled this row
+        for column in mapped if chexpert else ticked:
+            if column in blank:
                 row.labels.setdefault(mapped[column], "absent")
     return rows, bool(lists)
 

@@ -116,10 +116,11 @@ class CachedStudies(Dataset[Tensor]):
 
 def _rows_of(snapshot: Snapshot, splits: Collection[str], limit: int | None) -> list[int]:
     with_images = snapshot.studies["images"].list.len() > 0
-    rows = []
+    rows: list[int] = []
     for split in splits:
         own = ((snapshot.studies["split"] == split) & with_images).arg_true().to_list()
-        rows += own[:: -(-len(own) // limit) if limit and own else 1]
+        count = min(len(own), limit or len(own))
+        rows += (own[place * len(own) // count] for place in range(count))
     return sorted(rows)
 
 

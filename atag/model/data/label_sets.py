@@ -3,12 +3,13 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import polars as pl
 from msgspec import structs
 
+from atag.errors import AtagError
 from atag.extract.chexpert import LABELS
 from atag.kg.building.facts import Facts
 from atag.kg.building.zhang import zhang_graph
@@ -77,3 +78,13 @@ def _rewired(snapshot: Snapshot, config: Config) -> Snapshot:
     )
     rewired = structs.replace(graph, abnormalities=nodes, edges=edges(graph.names, graph.edges))
     return replace(snapshot, graph=rewired)
+
+
+def require_shared_labels(snapshot: Snapshot, graph: Graph) -> None:
+    """`graph` is a run's."""
+    labelled = compress(snapshot.graph.names, map(np.any, snapshot.known.T))
+    if set(graph.names).isdisjoint(labelled):
+        raise AtagError(
+            f"This dataset labels none of the run's abnormalities, such as {graph.names[0]}. "
+            "Choose another, or map its labels with `atag-kg build --lexicon`."
+        )

@@ -87,7 +87,7 @@ class Writer(nn.Module):
         return Written(sentences, [*map(self._certainties, reports)], planned)
 
     def _explain_missing_thresholds(self) -> None:
-        if not self._has_written and not self.planner.can_deny:
+        if not self._has_written and not self.planner.deniable.any():
             logger.info(
                 "This run denies nothing: no finding was shown to be safe to deny, which takes "
                 f"{MIN_CASES} true cases. `atag calibrate` measures a run on labelled studies."
@@ -131,10 +131,8 @@ class Writer(nn.Module):
         return denied | {self._nodes[c]: "stated" for s in report for c in s.asserts}
 
 
-class NoWriter(Writer):
-    """Writes nothing: the model is a classifier alone."""
+class NoDecoder(Writer):
+    """For a classifier alone. Its drafts come from the phrasebook, and it has no plain wording."""
 
-    def write(
-        self, seen: Classified, sensitivity: float = 1.0, wording: Wording = "calibrated"
-    ) -> Written:
-        return Written([[] for _ in seen.views], [{} for _ in seen.views])
+    def write_plain(self, seen: Classified, plans: Sequence[ReportPlan]) -> list[PlainReport]:
+        return [[] for _ in plans]

@@ -73,8 +73,9 @@ class Planner(nn.Module):
         self.lateral_only = Thresholds(len(self.names))  # it never denies
 
     @property
-    def can_deny(self) -> bool:
-        return bool(self.both_views.denied_below.any() or self.frontal_only.denied_below.any())
+    def deniable(self) -> Tensor:
+        """Whether each abnormality can be denied, from some views."""
+        return (self.both_views.denied_below > 0) | (self.frontal_only.denied_below > 0)
 
     @torch.no_grad()
     def fit(self, held_out: HeldOut) -> None:
@@ -103,6 +104,9 @@ class Planner(nn.Module):
         if has_both[has_frontal & counted].float().mean() > MOSTLY_PAIRED:
             magnified = [name in RELATIONS["magnified"] for name in self.names]
             self.frontal_only.demote(torch.tensor(magnified, device=self.worded.device))
+        for dataset in datasets:
+            self.both_views.withdraw_false_grades(answers.take(has_both & dataset))
+            self.frontal_only.withdraw_false_grades(frontal.take(has_frontal & dataset))
 
     def fit_answers(self, answers: Answers) -> None:
         """As `fit`, for a classifier of which the views are not known. They count as both."""

@@ -87,6 +87,15 @@ class Thresholds(nn.Module):
             reached = reliability.reached_at(cut).clamp(min=LIKELIER_THAN_NOT)
             lowest.copy_(reached.where(was_seen & (taken > 0), math.inf))
 
+    def withdraw_false_grades(self, answers: Answers) -> None:
+        """Gives up a grade that is plainly less true than it claims at one of the hospitals."""
+        for grade, lowest in zip(GRADES, (self.stated_from, self.probable_from), strict=False):
+            truth = answers.truth[answers.known & (answers.probabilities >= lowest.cpu())]
+            claim, count = CLAIMS[grade][0], len(truth)
+            shortfall = claim * count - int(truth.sum())
+            if count >= MIN_STATEMENTS and shortfall > _Z * math.sqrt(claim * (1 - claim) * count):
+                lowest.fill_(math.inf)
+
     def demote(self, unreliable: Tensor) -> None:
         """What would be stated is probable, and the rest, with all of `unreliable`, possible."""
         self.probable_from.copy_(self.stated_from.masked_fill(unreliable, math.inf))

@@ -11,6 +11,7 @@ from atag.io.atomic import atomic_path, refuse_existing
 from atag.model.card import model_card
 from atag.model.data.dataset import CachedStudies
 from atag.model.data.images import ImageRoots, training_digests
+from atag.model.data.label_sets import require_shared_labels
 from atag.model.data.labels import Labels
 from atag.model.processes import log_rank0
 from atag.model.run import Run
@@ -30,6 +31,7 @@ def recalibrate(
     model, snapshot, cache_root = run.model, Snapshot.load(folder), workspace.folder("features")
     if snapshot.graph.names != model.graph.names:
         raise AtagError(f"{folder} is not labelled by the run's graph. Export it by that graph.")
+    require_shared_labels(snapshot, model.graph)
     studies = CachedStudies(
         snapshot, model.backbone, cache_root, ("train", "validation"), image_root=images
     )
@@ -39,7 +41,8 @@ def recalibrate(
     if len(rows) < MIN_STUDIES or not labels.abnormalities[rows].any():
         raise AtagError(
             f"Calibration needs {MIN_STUDIES} labelled studies with images, some of them abnormal, "
-            f"that are outside the test split and new to the run. There are {len(rows)}."
+            f"that are outside the test split and new to the run. There are {len(rows)}, "
+            f"of which {labels.abnormalities[rows].any(1).sum()} are abnormal."
         )
     held_out = calibrate(model, studies, labels, [(model, rows)])
     manifest = replace(run.manifest, calibrated_on=labels.calibrated_on)

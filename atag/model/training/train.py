@@ -41,6 +41,7 @@ def train_snapshot(
 ) -> None:
     check_blocks(config)
     snapshot = Snapshot.load(folder)
+    config = _for_reports_at_hand(config, snapshot)
     manifest = RunManifest(FORMAT, config, str(folder), read_manifest(folder).content_hash)
     _refuse_other_work(out, manifest)
 
@@ -101,6 +102,19 @@ def train_snapshot(
                 shutil.rmtree(studies.cache.folder, ignore_errors=True)
 
 
+def _for_reports_at_hand(config: Config, snapshot: Snapshot) -> Config:
+    """The default model can do without reports, as its drafts can come from the phrasebook."""
+    if config.decoder.kind == "none" or (snapshot.reports != "").any():
+        return config
+    if config.decoder.kind != "planned":
+        raise AtagError(
+            "This preset learns to write from reports, and these studies have only labels. Add a "
+            "dataset with reports and give --graph union, or else --set decoder.kind=none."
+        )
+    log_rank0("These studies have labels and no reports, so only the classifier is trained.")
+    return replace(config, decoder=replace(config.decoder, kind="none"))
+
+
 def _studies_needed(config: Config) -> int | None:
     """A run of a few steps does not wait for the features of studies that it would never see."""
     batch = max(config.encoder_schedule.batch_size, config.decoder_schedule.batch_size)
@@ -148,6 +162,9 @@ def _claimed(out: Path, manifest: RunManifest) -> Iterator[None]:
         with FileLock(checkpoints / "lock", timeout=0):
             device.wait_for_everyone()
             yield
+    except KeyboardInterrupt:
+        log_rank0("Stopped. Repeat the command to resume from the last checkpoint.")
+        raise
     except Timeout as error:
         raise AtagError(f"Another process is training into {out}.") from error
     shutil.rmtree(checkpoints)
