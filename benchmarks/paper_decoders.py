@@ -45,6 +45,18 @@ def scores(run: Path, snapshot: Snapshot, split: str) -> dict[str, object]:
     return results
 
 
+def table_cells(results: dict) -> list[str]:
+    """Gamma, the guided scores with intervals, RadRQI with shuffled images, and the plain scores."""
+
+    def score(search: str, key: str, system: str = "model") -> dict:
+        return next(r for r in results[search] if (r["system"], r["score"]) == (system, key))
+
+    guided = ("{value:.3f} ({low:.2f} to {high:.2f})".format(**score("guided", k)) for k in KEYS)
+    shuffled = "{value:.3f} (p = {p:.3f})".format(**score("guided", "radrqi.f1", "shuffled"))
+    plain = (f"{score('plain', key)['value']:.3f}" for key in KEYS)
+    return [f"{results['gamma']:g}", *guided, shuffled, *plain]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -64,7 +76,8 @@ def main() -> None:
                 timing.write_text(json.dumps(round(time.process_time() - started)))
             if not result.exists():
                 result.write_text(json.dumps(scores(run, Snapshot.load(folder), given.split)))
-            print(run.name, f"{timing.read_text()} CPU s", result.read_text(), flush=True)
+            cells = table_cells(json.loads(result.read_text()))
+            print("|", " | ".join([run.name, *cells, timing.read_text()]), "|", flush=True)
 
 
 if __name__ == "__main__":
