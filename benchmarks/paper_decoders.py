@@ -46,7 +46,7 @@ def scores(run: Path, snapshot: Snapshot, split: str) -> dict[str, object]:
 
 
 def table_cells(results: dict) -> list[str]:
-    """Gamma, the guided scores with intervals, RadRQI with shuffled images, and the plain scores."""
+    """Gamma, the guided scores, RadRQI with shuffled images, and the plain scores."""
 
     def score(search: str, key: str, system: str = "model") -> dict:
         return next(r for r in results[search] if (r["system"], r["score"]) == (system, key))

@@ -102,6 +102,8 @@ class DecoderConfig(_Settings, frozen=True):
     gate: Literal["none", "sentence", "token"] = "none"
     loops: Count = 3
     """N in equations 19 and 20, for the token gate."""
+    token_inertia: Amount = 0.0
+    """The token gate's bias towards keeping the graph. At 0, each update starts by halving it."""
     width: Count = 128
     heads: Count = 4
     layers: Count = 2

@@ -12,6 +12,7 @@ from atag.model.config import DecoderConfig, SearchConfig
 from atag.model.decoders.base import Decoder, DecoderSpec, State
 from atag.model.decoders.beam_search import beam_search
 from atag.model.decoders.free_writer import FreeWriter
+from atag.model.decoders.gate import Gate
 from atag.model.decoders.guidance import PLAUSIBLE, Guidance, emptied
 from atag.model.decoders.salience import Mention, Salience
 from atag.model.decoders.tokenizer import END, IMPRESSION, MARKS, START, Tokenizer
@@ -86,6 +87,17 @@ def test_no_study_affects_another_and_no_run_of_tokens_repeats(decoder, encoder,
     assert texts == [search(study[None], 3)[0] for study in features]
     assert not any(map(repeats, texts))
     assert any(map(repeats, search(features, 0)))
+
+
+@pytest.mark.parametrize(("inertia", "is_kept"), [(0, False), (6, True)])
+@torch.no_grad()
+def test_only_with_inertia_does_the_graph_outlast_a_sentence_of_token_gates(inertia, is_kept):
+    torch.manual_seed(0)
+    gate, first = Gate(8, 8, inertia), torch.randn(1, 200, 8)
+    nodes = first
+    for _ in range(20):
+        nodes = gate(torch.randn(1, 1, 8), nodes, torch.zeros_like(nodes))
+    assert (functional.cosine_similarity(nodes, first, dim=-1).mean() > 0.95) == is_kept
 
 
 def test_a_run_keeps_the_guidance_that_it_chose_or_was_given(snapshot, quick_settings, tmp_path):

@@ -11,8 +11,10 @@ def feed_forward(width: int, inner_width: int) -> nn.Module:
 
 
 class Gate(nn.Module):
-    def __init__(self, hidden_width: int, width: int) -> None:
+    def __init__(self, hidden_width: int, width: int, inertia: float = 0.0) -> None:
+        """`inertia` is a fixed bias towards keeping the nodes as they are. The paper has none."""
         super().__init__()
+        self.inertia = inertia
         self.feed_forward = feed_forward(width, width)
         # Each gives O⁽ᴵ⁾ and then O⁽ᶠ⁾.
         self.from_hidden = nn.Linear(hidden_width, 2 * width, bias=False)
@@ -22,8 +24,8 @@ class Gate(nn.Module):
         """[B, 1, hidden width], and [B, nodes, width] twice, to the next nodes."""
         summed = nodes + context
         increment = self.feed_forward(summed) + summed  # equation 10
-        gates = (self.from_hidden(hidden) + self.from_nodes(nodes.tanh())).sigmoid()  # 11
-        keep, add = gates.chunk(2, dim=-1)
+        keep, add = (self.from_hidden(hidden) + self.from_nodes(nodes.tanh())).chunk(2, dim=-1)
+        keep, add = (keep + self.inertia).sigmoid(), (add - self.inertia).sigmoid()  # 11
         updated: Tensor = keep * nodes + add * increment.tanh()  # 12
         return updated
 
@@ -31,11 +33,13 @@ class Gate(nn.Module):
 class GraphGate(nn.Module):
     """A gate for the abnormalities and one for the attributes."""
 
-    def __init__(self, layout: GraphIndex, hidden_width: int, width: int) -> None:
+    def __init__(
+        self, layout: GraphIndex, hidden_width: int, width: int, inertia: float = 0.0
+    ) -> None:
         super().__init__()
         self.layout = layout
-        self.abnormality_gate = Gate(hidden_width, width)
-        self.attribute_gate = Gate(hidden_width, width)
+        self.abnormality_gate = Gate(hidden_width, width, inertia)
+        self.attribute_gate = Gate(hidden_width, width, inertia)
 
     def forward(self, hidden: Tensor, sets: Tensors, weights: Tensors) -> Tensors:
         """`weights` are the hierarchical attention's, for one query."""

@@ -18,8 +18,10 @@ from atag.model.decoders.transformer import Transformer
 class _Gated(Transformer):
     def __init__(self, setup: DecoderSpec) -> None:
         super().__init__(setup)
-        self.gate = GraphGate(setup.layout, setup.config.width, setup.encoder_width)
-        self.loops = setup.config.loops
+        config = setup.config
+        inertia = config.token_inertia if config.gate == "token" else 0.0
+        self.gate = GraphGate(setup.layout, config.width, setup.encoder_width, inertia)
+        self.loops = config.loops
 
 
 class TokenGatedTransformer(_Gated):
