@@ -32,7 +32,7 @@ class BackboneConfig(_Settings, frozen=True):
     image_size: Count = 224
     frontal_size: Count | Literal["auto"] | None = "auto"
     """A larger size for frontal views. `auto` doubles the default backbone's default size, if
-    training images have the pixels and there is a detector.
+    training images have the pixels and there is a detector on a grid of 16 or more.
     """
     precision: Literal["auto", "float32"] = "auto"
     """`auto` computes frozen features in 16 bits where the processor is faster at that."""

@@ -201,12 +201,13 @@ def _planned(batches: Sequence[Predictions], section: str) -> Flags | None:
 def _predictions(
     model: Reporter, studies: CachedStudies, rows: Tensor, wording: Wording
 ) -> tuple[list[Predictions], list[Predictions]]:
-    """In the wording that is scored, and in the default one."""
+    """In the wording that is scored, and in the default one if the run has text in both."""
+    once = wording == "calibrated" or model.config.decoder.kind == "none"
     scored, drafts = [], []
     for batch in track(rows.split(model.config.search.batch_size), "Writing"):
         seen = model.classify(studies.features(batch))
-        drafts.append(model.describe(seen))
-        scored.append(drafts[-1] if wording == "calibrated" else model.describe(seen, 1, wording))
+        scored.append(model.describe(seen, 1, wording))
+        drafts.append(scored[-1] if once else model.describe(seen))
     return scored, drafts
 
 

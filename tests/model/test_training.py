@@ -97,7 +97,7 @@ def test_the_test_split_does_not_shape_the_model(snapshot, config, run, tmp_path
 def test_the_encoder_follows_its_stored_loss_curve(run):
     """A change that is meant to alter what the encoder learns must renew these."""
     losses = [epoch.loss for epoch in RunManifest.read(run).history["encoder"]]
-    assert losses == pytest.approx([1.045, 1.016], rel=0.01)
+    assert losses == pytest.approx([1.149, 1.111], rel=0.01)
 
 
 def test_a_warm_start_opens_no_image(home, snapshot, config, run, tmp_path, monkeypatch):

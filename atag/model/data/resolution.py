@@ -26,12 +26,12 @@ def with_frontal_size(
     backbone, usual = config.backbone, BackboneConfig()
     if backbone.frontal_size != "auto":
         return backbone
-    measured = (usual.name, usual.image_size, "none")  # larger images are known to help only this
-    if (
-        backbone.name,
-        backbone.image_size,
-        backbone.fine_tune,
-    ) != measured or not config.encoder.detector:
+    # Larger images are known to help only the default backbone, under a detector on its fine grid.
+    measured = all(
+        getattr(backbone, setting) == getattr(usual, setting)
+        for setting in ("name", "image_size", "fine_tune")
+    )
+    if not (measured and config.encoder.detector and backbone.grid >= usual.grid):
         return replace(backbone, frontal_size=None)
     training = (pl.col("split") == "train") & (pl.col("images").list.len() > 0)
     rows = snapshot.studies.select(training).to_series().arg_true().to_list()
